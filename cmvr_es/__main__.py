@@ -1,0 +1,3 @@
+from cmvr_es.cli.main import cmvr_es
+
+cmvr_es()

@@ -1,0 +1,1 @@
+"""Model-based maths for the two arms. Pure, like `safety`."""

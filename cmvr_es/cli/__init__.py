@@ -1,0 +1,1 @@
+"""The command line: builds backends and observers, and hands them to an edge."""

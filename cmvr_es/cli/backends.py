@@ -1,0 +1,60 @@
+"""Opens the arms that the settings name. This is the only place that asks whether an arm is simulated."""
+
+from contextlib import ExitStack
+from functools import partial
+
+from cmvr_es.config.common import EMULATOR_PREFIX, SIMULATED
+from cmvr_es.config.robot import RobotSettings
+from cmvr_es.config.ume import UmeSettings
+from cmvr_es.devices.arm import RobotArm
+from cmvr_es.devices.damiao.arm import OpenArm, UmeRobotArm
+from cmvr_es.devices.port import OpenBus
+from cmvr_es.devices.socketcan import exclusive_use, open_socketcan
+from cmvr_es.edges.setup import arm_setup
+from cmvr_es.errors import CmvrError, InputError
+from cmvr_es.joints import Side
+from cmvr_es.realtime.pacing import Clock
+from cmvr_es.sim.bus import EmulatedBus
+from cmvr_es.sim.remote import UnixBus
+from cmvr_es.sim.rig import Rig
+from cmvr_es.sim.rigs import rig_for
+
+
+class Backends:
+    """Everything that it opens is closed by `stack`."""
+
+    def __init__(self, settings: RobotSettings | UmeSettings, clock: Clock, stack: ExitStack) -> None:
+        self.rigs: dict[Side, Rig] = {}
+        """The arms that are simulated in this process."""
+        self._settings, self._clock, self._stack = settings, clock, stack
+
+    def open_arms(self) -> dict[Side, RobotArm]:
+        return {side: self.open_arm(side) for side in self._settings.sides}
+
+    def open_arm(self, side: Side) -> RobotArm:
+        settings, setup = self._settings, arm_setup(self._settings, side, self._clock)
+        if isinstance(settings, RobotSettings) and (name := settings.arm(side).backend) != "openarm":
+            raise InputError(f"{side}.backend: there is no backend {name!r}. Use openarm.")
+        backend = UmeRobotArm if isinstance(settings, UmeSettings) else OpenArm
+        try:
+            arm = backend(setup, self.bus_opener(side))
+        except OSError as error:
+            emulated = setup.interface.startswith(EMULATOR_PREFIX)
+            fix = (
+                "Start `cmvr-es emulate` first." if emulated else "Check that `ip link` lists it, and as up."
+            )
+            raise CmvrError(
+                f"{side}.interface: cannot open {setup.interface}: {error.strerror}. {fix}"
+            ) from None
+        self._stack.callback(arm.close)
+        return arm
+
+    def bus_opener(self, side: Side) -> OpenBus:
+        interface = self._settings.arm(side).interface
+        if interface == SIMULATED:
+            self.rigs[side] = rig_for(self._settings, side)
+            return partial(EmulatedBus, self.rigs[side], self._clock)
+        self._stack.enter_context(exclusive_use(interface))
+        if interface.startswith(EMULATOR_PREFIX):
+            return partial(UnixBus, interface.removeprefix(EMULATOR_PREFIX))
+        return partial(open_socketcan, interface)

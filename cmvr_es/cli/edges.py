@@ -1,0 +1,135 @@
+"""The `robot-edge` and `ume-edge` programs."""
+
+import logging
+import os
+import sys
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+import trio
+import typer
+
+from cmvr_es.cli.backends import Backends
+from cmvr_es.cli.console import EventLog
+from cmvr_es.cli.options import ArmsOption, ControlOption, RobotOption, SettingsOption, address_from
+from cmvr_es.config.fields import Address
+from cmvr_es.config.loading import load_robot_settings, load_ume_settings
+from cmvr_es.config.robot import RobotSettings
+from cmvr_es.config.ume import UmeSettings
+from cmvr_es.devices.arm import RobotArm
+from cmvr_es.edges.base import Document, Edge
+from cmvr_es.edges.control import bound_socket, default_socket
+from cmvr_es.edges.program import Program
+from cmvr_es.edges.robot.service import RobotEdge
+from cmvr_es.edges.ume.service import UmeEdge
+from cmvr_es.errors import CmvrError, InputError
+from cmvr_es.joints import Side
+from cmvr_es.panel.child import show_panel
+from cmvr_es.realtime.pacing import MonotonicClock, ThreadPacer, tune_interpreter
+from cmvr_es.safety.hardware_gate import missing_for_hardware, missing_for_network
+from cmvr_es.sim.link import delayed
+from cmvr_es.sim.rig import Rig
+from cmvr_es.wire.grpc_client import GrpcArmTeleopClient
+from cmvr_es.wire.grpc_server import GrpcServer
+
+log = logging.getLogger(__name__)
+
+NoPanelFlag = Annotated[bool, typer.Option("--no-panel", help="Write plain logs, even on a terminal.")]
+Build = Callable[[Mapping[Side, RobotArm]], Edge[Any, Any]]
+
+
+def robot_edge(
+    settings: SettingsOption = None,
+    arms: ArmsOption = None,
+    listen: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Where to serve gRPC.")] = None,
+    control: ControlOption = None,
+    no_panel: NoPanelFlag = False,
+) -> None:
+    """Run the robot's computer: the follower arm, behind its Safety Gate."""
+    loaded = load_robot_settings(settings, {"arms": arms, "link.listen": address_from("--listen", listen)})
+    _check_gates(settings, loaded, loaded.link.listen)
+    server = GrpcServer(loaded.link.listen, loaded.link.tls)
+    _run(
+        loaded, lambda opened: RobotEdge(loaded, opened, server.serve), loaded.link.listen, control, no_panel
+    )
+
+
+def ume_edge(
+    settings: SettingsOption = None,
+    arms: ArmsOption = None,
+    robot: RobotOption = None,
+    control: ControlOption = None,
+    no_panel: NoPanelFlag = False,
+) -> None:
+    """Run the exoskeleton's computer: compensation, retargeting and force feedback."""
+    loaded = load_ume_settings(settings, {"arms": arms, "link.robot": address_from("--robot", robot)})
+    _check_gates(settings, loaded, loaded.link.robot)
+    direct, delay = (
+        GrpcArmTeleopClient(loaded.link.robot, loaded.link.tls).connect,
+        loaded.simulation.link_delay_ms,
+    )
+    connect = delayed(direct, delay / 1000.0) if delay and not loaded.is_physical else direct
+    _run(loaded, lambda opened: UmeEdge(loaded, opened, connect), loaded.link.robot, control, no_panel)
+
+
+def _check_gates(path: Path | None, settings: RobotSettings | UmeSettings, address: Address) -> None:
+    if missing := missing_for_hardware(settings) + missing_for_network(settings.link, address):
+        heading = f"{path or 'the default settings'}: nothing was started. Still missing:"
+        raise CmvrError("\n  ".join([heading, *missing]))
+    if settings.device.cpu not in (None, *os.sched_getaffinity(0)):
+        raise InputError(
+            f"{path}: device.cpu: not available here. Use one of {sorted(os.sched_getaffinity(0))}."
+        )
+
+
+def _run(
+    settings: RobotSettings | UmeSettings,
+    build: Build,
+    address: Address,
+    control: Path | None,
+    no_panel: bool,
+) -> None:
+    events = EventLog()
+    events.install()
+    warnings = []
+    if not (address.is_loopback or settings.link.tls):
+        warnings.append(f"INSECURE: no TLS on {address}; anyone on this network can move the arm")
+        log.warning("%s", warnings[-1])
+
+    def annotate(document: Document) -> None:
+        document["warnings"] += warnings
+        document["events"] = list(events.recent)
+
+    async def panel() -> None:
+        with events.held():
+            await show_panel(program.document)
+
+    with ExitStack() as stack:
+        listener = stack.enter_context(bound_socket(path := control or default_socket(settings.edge)))
+        backends = Backends(settings, time.monotonic, stack)
+        program = Program(build(backends.open_arms()), settings.device.shutdown_budget_s)
+        program.annotators.append(annotate)
+        _show_simulation(program, backends.rigs)
+        if sys.stdout.isatty() and not no_panel:
+            program.observers.append(panel)
+        log.info("%s-edge, %s: control socket %s", settings.edge, " and ".join(settings.sides), path)
+        tune_interpreter(settings.device.cpu)
+        trio.run(program.run, ThreadPacer(settings.device.priority), listener, clock=MonotonicClock())
+
+
+def _show_simulation(program: Program, rigs: Mapping[Side, Rig]) -> None:
+    """Lets the simulated wearer see the panel, and the status document see the plant."""
+
+    def annotate(document: Document) -> None:
+        for side, rig in rigs.items():
+            document["arms"][side]["simulation"] = rig.truth()
+
+    program.annotators.append(annotate)
+    for rig in rigs.values():
+        if rig.wearer:
+            rig.wearer.is_followed = lambda: (
+                (s := program.edge.loop.status.peek()) is not None and s.mode == "engaged"
+            )

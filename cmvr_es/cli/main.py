@@ -1,0 +1,46 @@
+"""The three programs' entry points."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from cmvr_es.cli.console import errors_explained
+
+_COMMANDS = {
+    "demo": "demo",
+    "ctl": "ctl",
+    "robot-edge": "edges",
+    "ume-edge": "edges",
+}
+"""Each command, and the module that has a function of its name."""
+
+
+def _run(names: list[str], program: str, arguments: list[str], about: str | None = None) -> None:
+    app = typer.Typer(
+        help=about,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name in names:
+        app.command(name)(getattr(import_module(f"cmvr_es.cli.{_COMMANDS[name]}"), name.replace("-", "_")))
+    with errors_explained():
+        app(arguments, prog_name=program)
+
+
+def cmvr_es() -> None:
+    name = sys.argv[1] if len(sys.argv) > 1 else ""
+    if name in _COMMANDS:  # Importing only this command keeps `cmvr-es ctl estop` quick.
+        _run([name], f"cmvr-es {name}", sys.argv[2:])
+    else:
+        _run(list(_COMMANDS), "cmvr-es", sys.argv[1:], "Force-feedback teleoperation. Try `cmvr-es demo`.")
+
+
+def robot_edge() -> None:
+    _run(["robot-edge"], "robot-edge", sys.argv[1:])
+
+
+def ume_edge() -> None:
+    _run(["ume-edge"], "ume-edge", sys.argv[1:])

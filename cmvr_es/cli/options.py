@@ -1,0 +1,31 @@
+"""Options that several commands take."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cmvr_es.config.fields import Address, parse_address
+from cmvr_es.errors import InputError
+
+
+class ArmChoice(StrEnum):
+    RIGHT = "right"
+    LEFT = "left"
+    BOTH = "both"
+
+
+ArmsOption = Annotated[ArmChoice | None, typer.Option(case_sensitive=False, help="Which arms to run.")]
+SettingsOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A settings file. Without one, the arm is simulated.")
+]
+ControlOption = Annotated[Path | None, typer.Option(metavar="SOCKET", help="The edge's control socket.")]
+RobotOption = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Where robot-edge listens.")]
+
+
+def address_from(flag: str, text: str | None) -> Address | None:
+    try:
+        return None if text is None else parse_address(text)
+    except ValueError as error:
+        raise InputError(f"{flag}: {error}") from None

@@ -1,0 +1,105 @@
+"""Runs simulated edges as child processes, for the commands that need a whole system."""
+
+import ctypes
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import trio
+
+from cmvr_es.edges.control import Answer, ask
+from cmvr_es.errors import CmvrError
+from cmvr_es.files import shipped
+
+_START_TIMEOUT, _STOP_TIMEOUT = 30.0, 8.0
+_PR_SET_PDEATHSIG = 1
+
+
+def free_address() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+@dataclass
+class ChildEdge:
+    name: str
+    process: subprocess.Popen[bytes]
+    control: Path
+    log: Path
+
+    async def status(self) -> Answer:
+        try:
+            return await ask(self.control, "status")
+        except CmvrError:
+            raise CmvrError(f"{self.name}-edge has stopped. Its log:\n{self.log.read_text()}") from None
+
+    async def command(self, command: str) -> str | None:
+        """Returns the refusal, if there is one."""
+        error: str | None = (await ask(self.control, command)).get("error")
+        return error
+
+    async def wait_until(self, **wanted: Any) -> None:
+        """Each keyword is a key of the status document and a test for its value."""
+        with trio.move_on_after(_START_TIMEOUT):
+            while self.process.poll() is None:
+                try:
+                    status = await ask(self.control, "status")
+                    if all(test(status[key]) for key, test in wanted.items()):
+                        return
+                except CmvrError:
+                    pass  # It is still starting.
+                await trio.sleep(0.02)
+        raise CmvrError(f"{self.name}-edge did not get ready. Its log:\n{self.log.read_text()}")
+
+
+@asynccontextmanager
+async def child_edge(
+    name: str, folder: Path, extra_settings: str, *arguments: str
+) -> AsyncIterator[ChildEdge]:
+    """An edge on the shipped simulated settings plus `extra_settings`, on a processor of its own."""
+    settings, control, log = (folder / f"{name}.{suffix}" for suffix in ("toml", "sock", "log"))
+    processors = sorted(os.sched_getaffinity(0))
+    device = f"[device]\ncpu = {processors[-1 if name == 'ume' else 0]}"
+    settings.write_text(
+        f"{(shipped('settings') / f'{name}-sim.toml').read_text()}\n{device}\n{extra_settings}\n"
+    )
+    command = [
+        sys.executable,
+        "-m",
+        "cmvr_es",
+        f"{name}-edge",
+        f"--settings={settings}",
+        f"--control={control}",
+    ]
+    # Not Trio's own, which spawns from a worker thread: the child would be signalled when that thread ends.
+    with log.open("w") as output:
+        process = subprocess.Popen(  # noqa: ASYNC220
+            [*command, *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            preexec_fn=_end_with_parent,
+        )
+    try:
+        yield ChildEdge(name, process, control, log)
+    finally:
+        process.terminate()
+        with trio.move_on_after(_STOP_TIMEOUT, shield=True):
+            while process.poll() is None:  # noqa: ASYNC110
+                await trio.sleep(0.02)
+        process.kill()
+
+
+_prctl = ctypes.CDLL(None).prctl
+
+
+def _end_with_parent() -> None:
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)

@@ -1,0 +1,104 @@
+"""Settings that both edges have. docs/settings.md explains each key."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
+
+from cmvr_es.config.fields import DEFAULT_JOINT_COUNT, Hash, ModelName, NearbyPath, Seconds
+from cmvr_es.files import AnyCase, Table
+from cmvr_es.joints import SIDES, Side
+
+FORMAT_VERSION = 1
+DEFAULT_ADDRESS = "127.0.0.1:50551"
+SIMULATED = "sim"
+EMULATOR_PREFIX = "unix:"
+
+Arms = Literal["right", "left", "both"]
+Celsius = Annotated[StrictInt, Field(ge=20, le=120)]
+
+
+class ArmSettings(Table):
+    interface: Annotated[str, Field(pattern=r"^([A-Za-z0-9_.-]{1,15}|unix:.+)$")]
+    model: ModelName | None = None
+    calibration: NearbyPath | None = None
+    peer_calibration_hash: Hash | None = None
+
+    @property
+    def is_physical(self) -> bool:
+        return self.interface != SIMULATED and not self.interface.startswith(EMULATOR_PREFIX)
+
+
+class HardwareSettings(Table):
+    enabled: StrictBool = False
+    status_whitelist: tuple[Annotated[StrictInt, Field(ge=0, le=15)], ...] = ()
+    max_mos_temperature: Celsius | None = None
+    max_coil_temperature: Celsius | None = None
+    motor_timeout_ms: Annotated[StrictFloat, Field(ge=0, le=1000)] | None = None
+
+
+class DeviceSettings(Table):
+    watchdog_ms: Annotated[StrictFloat, Field(ge=5, le=500)] = 50.0
+    reply_timeout_ms: Annotated[StrictFloat, Field(ge=5, le=500)] = 40.0
+    shutdown_budget_s: Seconds = 4.0
+    priority: Annotated[StrictInt, Field(ge=0, le=98)] = 50
+    cpu: Annotated[StrictInt, Field(ge=0)] | None = None
+
+
+class TlsSettings(Table):
+    authority: NearbyPath
+    certificate: NearbyPath
+    key: NearbyPath
+
+
+class LinkSettings(Table):
+    watchdog_ms: Annotated[StrictFloat, Field(ge=40, le=1000)] = 100.0
+    max_round_trip_ms: Annotated[StrictFloat, Field(ge=40, le=1000)] = 150.0
+    tls: TlsSettings | None = None
+    allow_insecure_network: StrictBool = False
+
+
+class EdgeSettings(Table):
+    format_version: Literal[1]
+    arms: Annotated[Arms, AnyCase] = "right"
+    joint_count: Annotated[StrictInt, Field(ge=1, le=15)] = DEFAULT_JOINT_COUNT
+    right: ArmSettings | None = None
+    left: ArmSettings | None = None
+    hardware: HardwareSettings = HardwareSettings()
+    device: DeviceSettings = DeviceSettings()
+
+    @property
+    def sides(self) -> tuple[Side, ...]:
+        return SIDES if self.arms == "both" else (self.arms,)
+
+    @property
+    def is_physical(self) -> bool:
+        return any(self.arm(side).is_physical for side in self.sides)
+
+    def arm(self, side: Side) -> ArmSettings:
+        arm: ArmSettings = getattr(self, side)
+        return arm
+
+    @model_validator(mode="after")
+    def _each_arm_has_its_own_bus(self) -> Self:
+        for side in self.sides:
+            if getattr(self, side) is None:
+                raise ValueError(f"{side}: missing, but arms is {self.arms!r}. Add a [{side}] table.")
+        if self.arms == "both" and SIMULATED != self.arm("right").interface == self.arm("left").interface:
+            raise ValueError("left.interface: the same as right.interface. Give each arm its own bus.")
+        return self
+
+    @model_validator(mode="after")
+    def _the_host_notices_first(self) -> Self:
+        timeout, watchdog = self.hardware.motor_timeout_ms, self.device.watchdog_ms
+        if timeout and timeout <= watchdog:
+            raise ValueError(
+                f"hardware.motor_timeout_ms: {timeout:g} would expire before device.watchdog_ms "
+                f"({watchdog:g}). Make it larger."
+            )
+        return self
+
+    def _check_shutdown_fits(self, key: str, needed: float) -> None:
+        if needed >= self.device.shutdown_budget_s:
+            raise ValueError(
+                f"device.shutdown_budget_s: leaves no room for {key} ({needed:g} s). Make it larger."
+            )

@@ -1,0 +1,102 @@
+"""robot-edge's settings. docs/settings.md explains each key."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, StrictBool, StrictFloat, model_validator
+
+from cmvr_es.config.common import (
+    DEFAULT_ADDRESS,
+    ArmSettings,
+    EdgeSettings,
+    HardwareSettings,
+    LinkSettings,
+)
+from cmvr_es.config.fields import (
+    Accelerations,
+    AddressText,
+    Angle,
+    Dampings,
+    Jerks,
+    Positive,
+    Rate,
+    Seconds,
+    Speeds,
+    Stiffnesses,
+    Torques,
+    parse_address,
+    as_written,
+)
+from cmvr_es.files import AnyCase, Table
+from cmvr_es.joints import Side
+
+
+class RobotArmSettings(ArmSettings):
+    backend: Annotated[str, AnyCase] = "openarm"
+
+
+class RobotHardwareSettings(HardwareSettings):
+    effort_verified: StrictBool = False
+    on_exit: Annotated[Literal["torque-off", "hold"], AnyCase] | None = None
+
+    @model_validator(mode="after")
+    def _hold_outlasts_the_host(self) -> Self:
+        if self.on_exit == "hold" and self.motor_timeout_ms:
+            raise ValueError(
+                'on_exit = "hold" cannot work with a motor TIMEOUT, whose expiry drops the arm. '
+                'Set motor_timeout_ms = 0, or on_exit = "torque-off".'
+            )
+        return self
+
+
+class RobotLinkSettings(LinkSettings):
+    listen: AddressText = parse_address(DEFAULT_ADDRESS)
+    max_state_rate_hz: Rate = 400.0
+    max_valid_for_ms: Annotated[StrictFloat, Field(ge=5, le=200)] = 30.0
+
+
+class ServoSettings(Table):
+    rate_hz: Rate = 800.0
+    max_velocity: Speeds = as_written(4.0)
+    max_acceleration: Accelerations = as_written(40.0)
+    max_jerk: Jerks = as_written(4000.0)
+    # OpenArm's own gains, halved at the shoulder and wrist: docs/architecture.md says why.
+    kp: Stiffnesses = (120.0, 120.0, 120.0, 240.0, 12.0, 15.5, 12.5, 16.0)
+    kd: Dampings = (3.0, 3.0, 3.0, 3.0, 0.2, 0.2, 0.2, 0.2)
+    contact_torque: Torques = (20.0, 20.0, 12.0, 12.0, 3.0, 3.0, 3.0, 2.0)
+    holding_torque: Torques = (20.0, 20.0, 9.0, 9.0, 3.0, 3.0, 3.0, 2.0)
+    lowering_kd: Dampings = (5.0, 5.0, 3.0, 2.5, 0.3, 0.3, 0.3, 0.2)
+    lowering_s: Seconds = 3.0
+    align_speed: Annotated[Positive, Field(le=4)] = 1.0
+    align_timeout_s: Seconds = 10.0
+    resume_tolerance: Annotated[Positive, Field(le=0.5)] = 0.25
+    max_tracking_error: Annotated[StrictFloat, Field(ge=0.1, le=1.5)] = 0.7
+
+    @model_validator(mode="after")
+    def _holding_only_relaxes(self) -> Self:
+        if any(hold > push for hold, push in zip(self.holding_torque, self.contact_torque, strict=True)):
+            raise ValueError("holding_torque is above contact_torque on some joint. Lower it.")
+        return self
+
+
+class RobotSimulationSettings(Table):
+    wall_x: Annotated[StrictFloat, Field(ge=0.15, le=2)] | None = None
+    grasped_at: Annotated[Angle, Field(lt=0)] | None = None
+
+
+class RobotSettings(EdgeSettings):
+    edge: Annotated[Literal["robot"], AnyCase]
+    right: RobotArmSettings | None = None
+    left: RobotArmSettings | None = None
+    hardware: RobotHardwareSettings = RobotHardwareSettings()
+    link: RobotLinkSettings = RobotLinkSettings()
+    servo: ServoSettings = as_written({})
+    simulation: RobotSimulationSettings = RobotSimulationSettings()
+
+    def arm(self, side: Side) -> RobotArmSettings:
+        arm: RobotArmSettings = getattr(self, side)
+        return arm
+
+    @model_validator(mode="after")
+    def _lowering_fits_the_budget(self) -> Self:
+        self._check_shutdown_fits("servo.lowering_s", self.servo.lowering_s)
+        return self

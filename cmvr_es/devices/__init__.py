@@ -1,0 +1,1 @@
+"""Arms: the `RobotArm` interface and its backends."""

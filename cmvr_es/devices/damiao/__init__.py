@@ -1,0 +1,1 @@
+"""Damiao motors on a CAN-FD bus."""

@@ -1,0 +1,94 @@
+"""The cyclic exchange with one bus of motors: one frame to each a tick, and each reply to its motor."""
+
+from cmvr_es.devices.damiao import codec
+from cmvr_es.devices.damiao.motor import Motor
+from cmvr_es.devices.port import CanPort, Frame
+from cmvr_es.joints import ServoCommand
+
+MOST_UNANSWERED = 3
+"""Then a motor is sent no more commands. With no one to acknowledge them they would wait in the kernel,
+and go out when the motors' power came back."""
+_BATCH_DEADLINE = 0.010
+"""Seconds from the start of a tick. What is not sent by then is too old to send."""
+_PROBE_INTERVAL = 0.25
+
+
+class MotorChain:
+    def __init__(self, port: CanPort, motors: list[Motor], reply_timeout: float) -> None:
+        self.port, self.motors = port, motors
+        self.fault: str | None = None
+        self.lost_replies = 0
+        self.frames_heard = 0
+        self.muted = False
+        """Send nothing, so as to hear whether anything else is talking."""
+        self._reply_timeout = reply_timeout
+        self._by_reply_id = {codec.REPLY_ID_OFFSET + motor.id: motor for motor in motors}
+        self._command_ids = {codec.REGISTER_ID, *(motor.id for motor in motors)}
+
+    def latch(self, problem: str | None) -> None:
+        self.fault = self.fault or problem
+
+    def collect(self, now: float) -> None:
+        """Takes in the replies to the last batch."""
+        frames = self.port.receive()
+        self.frames_heard += len(frames)
+        for frame in frames:
+            motor, data = self._by_reply_id.get(frame.arbitration_id), frame.data
+            if frame.is_extended_id:
+                continue
+            if motor and len(data) == 8 and data[0] & 15 == motor.id:
+                if problem := motor.hear(data):
+                    self.latch(problem)
+            elif frame.arbitration_id in self._command_ids:
+                self.latch(f"{self.port.name}: another program is commanding these motors: stop it")
+        if self.port.failure:
+            self.latch(self.port.failure)
+            for motor in self.motors:
+                motor.silent, motor.driven = True, False
+        elif waiting := [motor for motor in self.motors if motor.unanswered and not motor.silent]:
+            self._miss(now, waiting)
+
+    def _miss(self, now: float, waiting: list[Motor]) -> None:
+        self.lost_replies += sum(motor.unanswered < MOST_UNANSWERED for motor in waiting)
+        gone = [
+            motor
+            for motor in waiting
+            if motor.unanswered >= MOST_UNANSWERED and now - motor.waiting_since >= self._reply_timeout
+        ]
+        for motor in gone:
+            motor.silent, motor.driven = True, False
+        if gone:
+            who = "any motor" if len(gone) == len(self.motors) else ", ".join(motor.name for motor in gone)
+            hint = f" ({self.port.hint})" if self.port.hint else ""
+            self.latch(f"{self.port.name}: no reply from {who}{hint}: check motor power and the CAN cable")
+
+    def exchange(self, now: float, command: ServoCommand) -> None:
+        """Sends one batch: the command to driven motors, and a harmless poll to the rest."""
+        if self.muted or self.port.failure:
+            return
+        frames: list[Frame] = []
+        for motor, q, dq, kp, kd, torque in zip(self.motors, *command, strict=True):
+            if not motor.unanswered:
+                motor.waiting_since = now
+            elif motor.unanswered >= MOST_UNANSWERED:
+                if motor.silent and now - motor.asked_at >= _PROBE_INTERVAL:
+                    motor.asked_at = now
+                    frames.append(motor.refresh)
+                continue
+            if motor.driven:
+                frames.append(motor.command(q, dq, kp, kd, torque))
+            elif motor.status == codec.ENABLED and not motor.armed:
+                frames.append((motor.id, codec.DISABLE))
+            else:
+                frames.append(motor.errand or motor.refresh)
+                motor.errand = None
+            motor.asked_at = now
+            motor.unanswered += 1
+        self.port.send(frames, now + _BATCH_DEADLINE)
+
+    def disable_all(self, now: float) -> bool:
+        for motor in self.motors:
+            motor.armed = motor.driven = False
+            motor.errand, motor.slip = None, 0.0
+        frames = [(motor.id, codec.DISABLE) for motor in self.motors]
+        return self.port.send(frames, now + _BATCH_DEADLINE) == len(frames) and not self.port.failure

@@ -1,0 +1,1 @@
+"""The two programs, and what they have in common."""

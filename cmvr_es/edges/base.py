@@ -1,0 +1,142 @@
+"""What the two edges share: the device domain, operator commands, the status document and the log."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Generic, Protocol, TypeVar
+
+import trio
+
+from cmvr_es.config.common import EdgeSettings
+from cmvr_es.edges.device import DeviceLoop
+from cmvr_es.edges.samples import Link, Order
+from cmvr_es.joints import ArmReading
+from cmvr_es.realtime.pacing import Pacer
+from cmvr_es.safety.modes import WAY_ON, Control
+
+log = logging.getLogger(__name__)
+
+Document = dict[str, Any]
+"""JSON-ready."""
+_POLL = 0.005
+_ANSWER_TIMEOUT = 2.0
+
+
+class EdgeStatus(Protocol):
+    @property
+    def mode(self) -> str: ...
+    @property
+    def reason(self) -> str | None: ...
+    @property
+    def settling(self) -> bool:
+        """The outcome of the last order is not known yet."""
+
+    @property
+    def readings(self) -> Sequence[ArmReading]: ...
+
+
+Status = TypeVar("Status", bound=EdgeStatus)
+
+_SUCCESS = {
+    Control.TORQUE_ON: ("holding", "floating", "aligning", "following", "engaged"),
+    Control.ENGAGE: ("aligning", "engaged"),
+    Control.CLEAR: ("passive", "holding", "floating", "aligning", "following", "engaged", "stopping"),
+}
+"""The modes that show that an order which takes time has worked."""
+
+
+class Edge(ABC, Generic[Link, Status]):
+    name: str
+
+    def __init__(self, settings: EdgeSettings, loop: DeviceLoop[Link, Status]) -> None:
+        self.loop = loop
+        self._settings = settings
+
+    @abstractmethod
+    async def _run_link(self, task_status: trio.TaskStatus[None]) -> None: ...
+
+    @abstractmethod
+    def _describe(self, status: Status, document: Document) -> None:
+        """Adds this edge's own keys to the status document."""
+
+    @property
+    def status(self) -> Status:
+        status = self.loop.status.peek()
+        assert status is not None, "`run` has not reported that it started"
+        return status
+
+    async def run(self, pacer: Pacer, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        """Runs until `loop.exiting` is set, or a domain crashes. Either way the motors are stopped first."""
+        async with trio.open_nursery() as domains:
+
+            async def device() -> None:
+                await self.loop.run(pacer)
+                domains.cancel_scope.cancel()
+
+            domains.start_soon(device)
+            while (status := self.loop.status.peek()) is None or status.settling:  # noqa: ASYNC110
+                await trio.sleep(_POLL)
+            domains.start_soon(self._log_changes)
+            await domains.start(self._run_link)
+            task_status.started()
+
+    async def command(self, control: Control) -> str | None:
+        """Gives an operator's command and waits for its outcome: None, or why it did not work."""
+        ticket = self.loop.submit(Order(control))
+        with trio.move_on_after(_ANSWER_TIMEOUT):
+            while not ticket.taken or (control in _SUCCESS and self.status.settling):  # noqa: ASYNC110
+                await trio.sleep(_POLL)
+            if ticket.refusal or control not in _SUCCESS or self.status.mode in _SUCCESS[control]:
+                return ticket.refusal
+            return self.status.reason or f"{control} was interrupted"
+        return "the device thread does not answer: use the physical emergency stop"
+
+    def document(self) -> Document:
+        """The answer to `status`; docs/operating.md lists its keys."""
+        status, timing, now = self.status, self.loop.schedule.timing(), trio.current_time()
+        age = now - self.loop.ticked_at
+        document: Document = {
+            "edge": self.name,
+            "mode": status.mode,
+            "session": None,
+            "reason": status.reason,
+            "next": WAY_ON.get(status.mode),
+            "simulated": not self._settings.is_physical,
+            "exiting": self.loop.exiting,
+            "warnings": [],
+            "time": self.loop.ticked_at,
+            "loop": {
+                "hz": timing.rate_hz,
+                "ticks": timing.ticks,
+                "late": timing.skipped + timing.overran,
+                "worst_wake_ms": timing.worst_wake * 1000.0,
+            },
+            "arms": {
+                side: {
+                    "q": reading.q,
+                    "dq": reading.dq,
+                    "torque": reading.torque,
+                    "temperature": reading.temperature,
+                    "enabled": reading.driven,
+                    "lost_replies": reading.lost_replies,
+                }
+                for side, reading in zip(self._settings.sides, status.readings, strict=True)
+            },
+        }
+        if age * 1000.0 > self._settings.device.watchdog_ms:
+            document["warnings"].append(f"the device thread has not ticked for {age:.2f} s")
+        self._describe(status, document)
+        return document
+
+    async def _log_changes(self) -> None:
+        """The device thread may not log, so its news is picked up here."""
+        mode = reason = None
+        while True:
+            status = self.status
+            if (status.mode, status.reason) != (mode, reason):
+                level = logging.ERROR if status.mode in ("fault", "estop") else logging.INFO
+                why = f": {status.reason}" if status.reason and status.reason != reason else ""
+                log.log(level, "%s%s", status.mode, why)
+                mode, reason = status.mode, status.reason
+            self.loop.log_disables()
+            await trio.sleep(0.05)

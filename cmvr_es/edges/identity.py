@@ -1,0 +1,50 @@
+"""The models and calibrations that an edge's settings name, and the hashes that both edges compare."""
+
+from typing import NamedTuple
+
+from cmvr_es.config.calibration import Calibration, load_calibration
+from cmvr_es.config.common import EdgeSettings
+from cmvr_es.config.robot import RobotSettings
+from cmvr_es.config.ume import UmeSettings
+from cmvr_es.errors import InputError
+from cmvr_es.joints import Side
+from cmvr_es.messages import UNITS, ArmIdentity
+from cmvr_es.models.description import ArmModel, load_model
+
+
+class LocalArm(NamedTuple):
+    model: ArmModel
+    calibration: Calibration
+
+
+def local_arm(settings: EdgeSettings, side: Side) -> LocalArm:
+    arm, kind = settings.arm(side), "ume" if isinstance(settings, UmeSettings) else "openarm"
+    model = _fitting_model(arm.model or f"{kind}_{side}", settings, side)
+    return LocalArm(model, load_calibration(arm.calibration, settings.joint_count))
+
+
+def follower_model(settings: UmeSettings, side: Side) -> ArmModel:
+    return _fitting_model(settings.arm(side).follower_model or f"openarm_{side}", settings, side)
+
+
+def identities(settings: RobotSettings | UmeSettings) -> tuple[ArmIdentity, ...]:
+    """What this edge believes of each robot arm. A peer is taken to be uncalibrated unless told otherwise."""
+    found = []
+    for side in settings.sides:
+        model, calibration = local_arm(settings, side)
+        ours = calibration.fingerprint()
+        peer_joints = settings.joint_count if isinstance(settings, UmeSettings) else 8
+        theirs = settings.arm(side).peer_calibration_hash or load_calibration(None, peer_joints).fingerprint()
+        if isinstance(settings, UmeSettings):
+            model, ours, theirs = follower_model(settings, side), theirs, ours
+        found.append(ArmIdentity(side, model.fingerprint(), model.joint_names, UNITS, ours, theirs))
+    return tuple(found)
+
+
+def _fitting_model(name: str, settings: EdgeSettings, side: Side) -> ArmModel:
+    model = load_model(name)
+    if model.side != side:
+        raise InputError(f"{side}: the model {name} is of a {model.side} arm. Name a {side} one.")
+    if len(model.joints) != settings.joint_count:
+        raise InputError(f"joint_count: the model {name} has {len(model.joints)} joints. Make them agree.")
+    return model

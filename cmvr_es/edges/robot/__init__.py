@@ -1,0 +1,1 @@
+"""robot-edge: the robot's computer."""

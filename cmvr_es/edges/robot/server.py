@@ -1,0 +1,75 @@
+"""`ArmTeleopService`: admits streams as sessions, or says why not."""
+
+import contextlib
+import logging
+import secrets
+
+import trio
+
+from cmvr_es.edges.robot.session import Robot, Session
+from cmvr_es.errors import LinkError
+from cmvr_es.messages import ClientKind, Open, Refused, RobotFrame
+from cmvr_es.safety.handshake import differences
+from cmvr_es.safety.link import RateLimit
+from cmvr_es.wire.stream import RobotStream
+
+log = logging.getLogger(__name__)
+
+OPEN_TIMEOUT = 2.0
+MAX_OBSERVERS = MAX_CONTROLLERS = 4
+"""Counted apart, so that observers can never keep a controlling client out."""
+
+
+class ArmTeleopService:
+    def __init__(self, robot: Robot) -> None:
+        self.sessions: dict[str, Session] = {}
+        self._robot = robot
+        self._log_allowance: RateLimit | None = None
+
+    @property
+    def controller(self) -> Session | None:
+        """The lease holder's session, or else the oldest that could take the lease."""
+        if (holder := self._robot.lease.holder) and holder.session in self.sessions:
+            return self.sessions[holder.session]
+        return next((s for s in self.sessions.values() if s.kind is not ClientKind.OBSERVER), None)
+
+    async def teleoperate(self, stream: RobotStream) -> None:
+        """Serves one stream to its end. Nothing that a client does makes it raise."""
+        outcome = await self._admit(stream)
+        if isinstance(outcome, list):
+            self._log(logging.WARNING, f"refused a client: {'; '.join(outcome)}")
+            with trio.move_on_after(OPEN_TIMEOUT), contextlib.suppress(LinkError):
+                await stream.send(RobotFrame("", 1, 0, Refused(tuple(outcome))))
+            return
+        self.sessions[outcome.id] = outcome
+        self._log(logging.INFO, f"session {outcome.id} opened for a client of kind {outcome.kind}")
+        try:
+            self._log(logging.INFO, f"session {outcome.id} ended: {await outcome.run()}")
+        finally:
+            del self.sessions[outcome.id]
+
+    async def _admit(self, stream: RobotStream) -> Session | list[str]:
+        try:
+            with trio.fail_after(OPEN_TIMEOUT):
+                first = await stream.receive()
+        except trio.TooSlowError:
+            return [f"no Open came within {OPEN_TIMEOUT:g} s"]
+        except LinkError as error:
+            return [str(error)]
+        if not isinstance(request := first.body, Open):
+            return ["the first frame must be Open"]
+        if (reasons := differences(request, self._robot.arms)) or request.kind is None:
+            return reasons
+        observes = request.kind is ClientKind.OBSERVER
+        most = MAX_OBSERVERS if observes else MAX_CONTROLLERS
+        if sum((s.kind is ClientKind.OBSERVER) == observes for s in self.sessions.values()) >= most:
+            return [f"the robot already has {most} sessions of this kind, which is its limit"]
+        session_id = secrets.token_hex(4)
+        return Session(self._robot, stream, session_id, request.kind, request.state_rate_hz, first.sequence)
+
+    def _log(self, level: int, text: str) -> None:
+        """A client that reconnects in a loop must not flood the log."""
+        now = trio.current_time()
+        self._log_allowance = self._log_allowance or RateLimit(now, per_second=1.0, burst=20.0)
+        if self._log_allowance.allows(now):
+            log.log(level, "%s", text)

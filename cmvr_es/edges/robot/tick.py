@@ -1,0 +1,180 @@
+"""The robot's servo step: the safe servo executor, and the only way to its motors."""
+
+from collections.abc import Sequence
+
+from cmvr_es.config.robot import RobotSettings
+from cmvr_es.edges.robot.engagement import Aim, Engagement, EngagementEndedError
+from cmvr_es.edges.robot.follower import Follower
+from cmvr_es.edges.robot.samples import Authority, Ended, Estopped, RobotStatus
+from cmvr_es.edges.samples import Inputs, Order, Outputs
+from cmvr_es.joints import ArmReading, Switch, joined
+from cmvr_es.messages import RobotMode
+from cmvr_es.models.description import ArmModel
+from cmvr_es.safety.limiter import Limiter, Limits
+from cmvr_es.safety.lowering import Lowering
+from cmvr_es.safety.modes import MOTORS_DISABLED, Cause, Control, Drive, Interlock, Latch
+
+
+def limits_for(settings: RobotSettings, models: Sequence[ArmModel]) -> Limits:
+    servo, arms = settings.servo, len(models)
+    return Limits(
+        joined(model.lower for model in models),
+        joined(model.upper for model in models),
+        servo.max_velocity * arms,
+        servo.max_acceleration * arms,
+        servo.max_jerk * arms,
+    )
+
+
+class RobotTick:
+    def __init__(
+        self, settings: RobotSettings, models: Sequence[ArmModel], rate_hz: float, effort_verified: bool
+    ) -> None:
+        self._settings, self._period, self._effort_verified = settings, 1.0 / rate_hz, effort_verified
+        self._followers = [
+            Follower(model, settings.servo, index * len(model.joints), effort_verified)
+            for index, model in enumerate(models)
+        ]
+        self._limits = limits_for(settings, models)
+        self._limiter = Limiter(self._limits, self._period)
+        self._interlock = Interlock()
+        self._engagement: Engagement | None = None
+        self._ended, self._estopped = Ended(), Estopped()
+        self._lowering: Lowering | None = None
+        self._readings: tuple[ArmReading, ...] = ()
+        self._exiting = False
+
+    def step(self, now: float, inputs: Inputs[Authority]) -> Outputs[RobotStatus]:
+        self._readings, self._exiting = inputs.readings, inputs.exiting
+        arms, limiter = list(zip(self._followers, inputs.readings, strict=True)), self._limiter
+        for follower, reading in arms:
+            if (fault := follower.sense(now, reading, limiter)) and not self._interlock.latch:
+                self._stop(now, Cause.FAULT, fault)
+        refusals = tuple([self._obey(now, order) for order in inputs.orders])
+        finished = inputs.exiting and self._wind_down(now)
+
+        if aim := self._follow(now, inputs.link):
+            limiter.track(*aim)
+        else:
+            limiter.brake()
+
+        if lowering := self._lowering:
+            if all(lowering.finished(now, reading) for reading in inputs.readings):
+                self._lowering = None
+                for follower in self._followers:
+                    follower.switch = Switch.TORQUE_OFF
+            outputs = [follower.lower(now, reading, lowering) for follower, reading in arms]
+        else:
+            engaged = self._engagement is not None
+            outputs = [follower.servo(reading, limiter, engaged, self._period) for follower, reading in arms]
+        switching = any([output.switch for output in outputs])
+        return Outputs(tuple(outputs), self._status(switching), refusals, finished)
+
+    def _follow(self, now: float, authority: Authority) -> Aim | None:
+        permit = authority.permit
+        if self._engagement and self._engagement.permit != permit:
+            self._stop(now, Cause.RELEASED, authority.reason or "a new engagement took over")
+        if permit and permit.epoch > self._ended.epoch and not self._engagement:
+            if refusal := self._refuse_motion():
+                self._ended = Ended(permit.epoch, f"the robot refused: {refusal}")
+            else:
+                self._engagement = Engagement(now, permit, self._settings, self._followers, self._limits)
+        if not self._engagement:
+            return None
+        try:
+            q = joined([reading.q for reading in self._readings])
+            return self._engagement.aim(now, authority.setpoint, self._limiter.q, q)
+        except EngagementEndedError as ended:
+            self._stop(now, Cause.RELEASED, str(ended))
+            return None
+
+    def _stop(self, now: float, cause: Cause, reason: str) -> None:
+        reaction = self._interlock.stop(cause, reason)
+        if self._engagement:
+            self._ended, self._engagement = Ended(self._engagement.permit.epoch, reason), None
+        if reaction.follower is Drive.LOWER:
+            servo = self._settings.servo
+            self._lowering = self._lowering or Lowering(now, servo.lowering_s, servo.lowering_kd)
+        elif reaction.latch is Latch.ESTOP and not self._exiting:
+            self._lowering = None  # Sinking is motion too.
+        if reaction.latch:
+            for follower, reading in zip(self._followers, self._readings, strict=True):
+                follower.abandon_torque_on(reading)
+
+    def _obey(self, now: float, order: Order) -> str | None:
+        match order.control:
+            case Control.ESTOP:
+                reason = order.reason or "estop given at the robot"
+                self._estopped = Estopped(self._estopped.number + 1, reason, order.session)
+                self._stop(now, Cause.PEER_ESTOP if order.session else Cause.ESTOP, reason)
+            case Control.DISENGAGE if self._engagement:
+                self._stop(now, Cause.RELEASED, "disengage given at the robot")
+            case Control.TORQUE_OFF:
+                self._stop(now, Cause.TORQUE_OFF, "torque-off given at the robot")
+            case Control.TORQUE_ON:
+                return self._torque_on()
+            case Control.ENGAGE:
+                return self._refuse_motion() or "only the client can engage: send engage at the exoskeleton"
+            case Control.CLEAR if self._interlock.latch:
+                self._interlock.clear()
+                for follower, reading in zip(self._followers, self._readings, strict=True):
+                    follower.forgive_tracking_error(reading, self._limiter)
+                    follower.switch = follower.switch or Switch.CLEAR
+        return None
+
+    def _torque_on(self) -> str | None:
+        if refusal := self._refuse_power():
+            return refusal
+        for follower, reading in zip(self._followers, self._readings, strict=True):
+            if not all(reading.driven):
+                follower.switch = Switch.TORQUE_ON
+        return None
+
+    def _refuse_power(self) -> str | None:
+        if self._exiting or self._lowering:
+            return "the arm is being lowered: wait until it is passive"
+        if any(r.busy for r in self._readings) or any(follower.switch for follower in self._followers):
+            return self._interlock.refusal() or "the motors are being checked: try again"
+        return self._interlock.refusal()
+
+    def _refuse_motion(self) -> str | None:
+        driven = all(all(reading.driven) for reading in self._readings)
+        return self._refuse_power() or (None if driven else MOTORS_DISABLED)
+
+    def _wind_down(self, now: float) -> bool:
+        """Returns whether the edge may now exit."""
+        if self._engagement:
+            self._stop(now, Cause.RELEASED, "robot-edge is exiting")
+        if self._lowering or not self._limiter.at_rest or any(reading.busy for reading in self._readings):
+            return False
+        if self._settings.hardware.on_exit == "hold" or not any(f.energised for f in self._followers):
+            return True
+        self._stop(now, Cause.TORQUE_OFF, "robot-edge is exiting")
+        return False
+
+    def _mode(self) -> RobotMode:
+        if latch := self._interlock.latch:
+            return RobotMode(latch)
+        if (engagement := self._engagement) and not engagement.expired:
+            return RobotMode.FOLLOWING if engagement.aligned else RobotMode.ALIGNING
+        if self._lowering or not self._limiter.at_rest:
+            return RobotMode.STOPPING
+        return RobotMode.HOLDING if any(any(r.driven) for r in self._readings) else RobotMode.PASSIVE
+
+    def _status(self, switching: bool) -> RobotStatus:
+        readings = self._readings
+        healthy = self._interlock.latch is not Latch.FAULT and all(
+            [all(r.driven) and not r.fault for r in readings]
+        )
+        return RobotStatus(
+            self._mode(),
+            self._interlock.reason,
+            switching or any([reading.busy for reading in readings]),
+            readings,
+            self._engagement.permit if self._engagement else None,
+            self._ended,
+            self._estopped,
+            self._limiter.q,
+            joined([follower.effort for follower in self._followers]),
+            self._effort_verified and healthy,
+        )

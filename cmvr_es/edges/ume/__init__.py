@@ -1,0 +1,1 @@
+"""ume-edge: the exoskeleton's computer."""

@@ -1,0 +1,149 @@
+"""`UmeTeleopTask`: keeps a session with the robot, and carries the haptic loop's intent over it."""
+
+import logging
+from collections.abc import Awaitable, Callable
+
+import trio
+from trio_util import wait_any
+
+from cmvr_es.config.ume import UmeLinkSettings
+from cmvr_es.edges.samples import Order
+from cmvr_es.edges.ume.loop import UmeHapticLoop
+from cmvr_es.edges.ume.samples import Intent, RobotView
+from cmvr_es.errors import LinkError
+from cmvr_es.messages import (
+    PROTOCOL_VERSION,
+    ArmIdentity,
+    ClientKind,
+    Command,
+    Engage,
+    Estop,
+    Event,
+    EventKind,
+    Heartbeat,
+    Open,
+    Release,
+    State,
+)
+from cmvr_es.safety.link import Watchdog
+from cmvr_es.safety.modes import Control
+from cmvr_es.wire.session import ClientSession
+from cmvr_es.wire.stream import Connect
+
+log = logging.getLogger(__name__)
+
+HEARTBEAT_PERIOD = 0.02
+FIRST_BACK_OFF, LONGEST_BACK_OFF = 0.05, 1.0
+_LASTING_SESSION = 2.0
+"""Seconds. Only a session that has lasted this long resets the back-off."""
+
+
+class UmeTeleopTask:
+    def __init__(
+        self, loop: UmeHapticLoop, connect: Connect, link: UmeLinkSettings, arms: tuple[ArmIdentity, ...]
+    ) -> None:
+        self._loop, self._connect, self._link = loop, connect, link
+        self._request = Open(PROTOCOL_VERSION, ClientKind.TELEOPERATOR, link.state_rate_hz, arms)
+
+    async def run(self) -> None:
+        back_off, logged = FIRST_BACK_OFF, None
+        while True:
+            began = trio.current_time()
+            try:
+                async with self._connect() as stream:
+                    session = await ClientSession.open(stream, self._request)
+                    log.info("session %s opened with the robot", session.id)
+                    logged = None
+                    problem = await _Session(self._loop, session, self._link).run()
+            except LinkError as error:
+                problem = str(error)
+                self._loop.link.send(RobotView(problem=problem))
+            if problem != logged:
+                log.warning("no session: %s", logged := problem)
+            if trio.current_time() - began >= _LASTING_SESSION:
+                back_off = FIRST_BACK_OFF
+            await trio.sleep(back_off)
+            back_off = min(2.0 * back_off, LONGEST_BACK_OFF)
+
+
+class _Session:
+    """Sender, receiver and watchdog. When one of them ends, the others are cancelled."""
+
+    def __init__(self, loop: UmeHapticLoop, session: ClientSession, link: UmeLinkSettings) -> None:
+        self._loop, self._session, self._link = loop, session, link
+        self._watchdog = Watchdog(trio.current_time(), link.watchdog_ms / 1000.0)
+        self._max_round_trip = link.max_round_trip_ms / 1000.0
+        self._ignored = ""
+        self._problem: str | None = None
+        self._engagement = 0
+        self._estops_told = loop.outbox.peek().estops
+
+    async def run(self) -> str:
+        """Returns why the session ended."""
+        try:
+            await wait_any(*(self._noting(task) for task in (self._send, self._receive, self._watch)))
+        finally:
+            self._problem = self._problem or "ume-edge is exiting"
+            self._loop.link.send(RobotView(problem=self._problem))
+        return self._problem
+
+    def _noting(self, task: Callable[[], Awaitable[None]]) -> Callable[[], Awaitable[None]]:
+        async def run() -> None:
+            try:
+                await task()
+            except LinkError as error:
+                self._problem = self._problem or str(error)
+
+        return run
+
+    async def _watch(self) -> None:
+        while not self._watchdog.expired(trio.current_time()):
+            await trio.sleep_until(self._watchdog.deadline)
+        raise LinkError(f"link watchdog: no usable state for {self._link.watchdog_ms:g} ms{self._ignored}")
+
+    async def _receive(self) -> None:
+        session, ledger, released = self._session, self._session.ledger, None
+        while True:
+            body, age = await session.receive()
+            if isinstance(body, State):
+                if age > self._max_round_trip:
+                    self._ignored = (
+                        f"; the round trip was {min(age, 99.0) * 1000:.0f} ms, over link.max_round_trip_ms"
+                    )
+                    continue
+                self._watchdog.feed(now := trio.current_time())
+                view = RobotView(
+                    session.id, body, now, ledger.held_up(age), ledger.round_trip, released, "it was replaced"
+                )
+                self._loop.link.send(view)
+            elif isinstance(body, Event) and body.kind is EventKind.RELEASED:
+                released = body
+            elif isinstance(body, Event) and body.kind is EventKind.ESTOP:
+                self._loop.submit(Order(Control.ESTOP, body.reason, session.id))
+
+    async def _send(self) -> None:
+        await self._session.send(Heartbeat())
+        while True:
+            intent = None
+            with trio.move_on_after(HEARTBEAT_PERIOD):
+                intent = await self._loop.outbox.receive()
+            if intent is None or not await self._say(intent):
+                await self._session.send(Heartbeat())
+
+    async def _say(self, intent: Intent) -> bool:
+        """Returns whether a command was sent."""
+        session = self._session
+        if intent.estops > self._estops_told:
+            self._estops_told = intent.estops
+            await session.send(Estop("estop given at the exoskeleton"))
+        # An engagement belongs to the session in which it was asked for, and never carries over.
+        engagement = intent.engagement if intent.session == session.id else 0
+        if engagement != self._engagement:
+            self._engagement = engagement
+            await session.send(Engage(engagement) if engagement else Release(intent.reason))
+        now = trio.current_time()
+        valid_for = self._link.valid_for_ms / 1000.0 - (now - intent.sampled_at)
+        if not engagement or valid_for <= 0.0 or session.ledger.unanswered_for(now) > self._max_round_trip:
+            return False
+        await session.send(Command(valid_for, intent.q, intent.dq))
+        return True

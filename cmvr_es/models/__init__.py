@@ -1,0 +1,1 @@
+"""Arm descriptions, and their kinematics and dynamics."""

@@ -1,0 +1,1 @@
+"""Status documents on a terminal."""

@@ -1,0 +1,1 @@
+"""Paced threads, and the channels between them and Trio."""

@@ -1,0 +1,136 @@
+"""Calls a synchronous tick on absolute deadlines: in a thread, or in a task for the mock clock."""
+
+import gc
+import logging
+import os
+import sys
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+import trio
+
+log = logging.getLogger(__name__)
+
+Clock = Callable[[], float]
+Tick = Callable[[float], bool]
+"""Takes `now`; returns whether to go on."""
+
+
+class MonotonicClock(trio.abc.Clock):
+    """Trio time without the random offset, so that processes on one machine can compare timestamps."""
+
+    def start_clock(self) -> None:
+        pass
+
+    def current_time(self) -> float:
+        return time.monotonic()
+
+    def deadline_to_sleep_time(self, deadline: float) -> float:
+        return deadline - time.monotonic()
+
+
+def edge_clock() -> Clock:
+    """Trio's own clock, in a form that a thread may call."""
+    return trio.lowlevel.current_clock().current_time
+
+
+class Timing(NamedTuple):
+    ticks: int
+    skipped: int
+    overran: int
+    """Ticks that ended after the next one was due."""
+    worst_wake: float
+    """The latest start among the recent ticks, in seconds after its deadline."""
+    rate_hz: float
+    """Over the recent ticks."""
+
+
+class Schedule:
+    """Deadlines on a fixed grid. Missed ones are skipped and counted, never made up in a burst."""
+
+    def __init__(self, rate_hz: float) -> None:
+        self.period = 1.0 / rate_hz
+        self._due: float | None = None
+        self._ticks = self._skipped = self._overran = 0
+        self._recent: deque[tuple[float, float]] = deque(maxlen=round(rate_hz / 2))
+
+    def advance(self, started: float, ended: float) -> float:
+        """Accounts for one tick, and returns the next deadline."""
+        due = started if self._due is None else self._due
+        missed = max(0, int((started - due) / self.period))
+        self._recent.append((started, started - due))
+        self._ticks += 1
+        self._skipped += missed
+        self._due = due + (missed + 1) * self.period
+        self._overran += ended > self._due
+        return self._due
+
+    def timing(self) -> Timing:
+        """Safe from any thread."""
+        recent = self._recent.copy()
+        span = recent[-1][0] - recent[0][0] if recent else 0.0
+        worst = max((wake for _, wake in recent), default=0.0)
+        rate = (len(recent) - 1) / span if span else 0.0
+        return Timing(self._ticks, self._skipped, self._overran, worst, rate)
+
+
+Pacer = Callable[[Tick, Schedule], Awaitable[None]]
+"""Runs a tick until it returns False. Cancellation does not end it: the tick must stop its motors first."""
+
+
+async def pace_in_task(tick: Tick, schedule: Schedule) -> None:
+    with trio.CancelScope(shield=True):
+        while tick(now := trio.current_time()):
+            await trio.sleep_until(schedule.advance(now, now))
+
+
+class ThreadPacer:
+    def __init__(self, priority: int) -> None:
+        self._priority = priority
+
+    async def __call__(self, tick: Tick, schedule: Schedule) -> None:
+        if self._priority and not may_use_realtime(self._priority):
+            log.warning(
+                "Real-time scheduling was refused, so the loop will be less punctual. "
+                "Raise this user's rtprio limit to %d to allow it.",
+                self._priority,
+            )
+            self._priority = 0
+        with trio.CancelScope(shield=True):
+            await trio.to_thread.run_sync(self._run, tick, schedule, edge_clock(), thread_name="device")
+
+    def _run(self, tick: Tick, schedule: Schedule, clock: Clock) -> None:
+        _set_priority(self._priority)
+        try:
+            while tick(now := clock()):
+                ended = clock()
+                # Sleeping even when late lets the Trio thread have the GIL.
+                time.sleep(max(schedule.advance(now, ended) - ended, 0.0))
+        finally:
+            _set_priority(0)  # Trio reuses its worker threads.
+
+
+def _set_priority(priority: int) -> None:
+    """For the calling thread alone; 0 is ordinary scheduling."""
+    os.sched_setscheduler(0, os.SCHED_FIFO if priority else os.SCHED_OTHER, os.sched_param(priority))
+
+
+def may_use_realtime(priority: int) -> bool:
+    try:
+        _set_priority(priority)
+    except PermissionError:
+        return False
+    _set_priority(0)
+    return True
+
+
+def tune_interpreter(cpu: int | None) -> None:
+    """Call once, after start-up and before any thread is started."""
+    if cpu is not None:
+        os.sched_setaffinity(0, {cpu})
+    # At the default of 5 ms, a thread that wants the GIL waits four whole ticks for it.
+    sys.setswitchinterval(100e-6)
+    gc.collect()
+    gc.freeze()

@@ -1,0 +1,124 @@
+"""A Damiao motor's firmware, byte for byte. It shares no code with the driver, so their errors cannot cancel.
+
+Behaviour that only an unofficial reconstruction of firmware V17 describes is emulated too.
+"""
+
+import math
+import struct
+from typing import NamedTuple
+
+
+class MotorFacts(NamedTuple):
+    series: bytes
+    ranges: tuple[float, float, float]
+    gear_ratio: float
+    rotor_inertia: float
+    """At the output, in kg m^2."""
+    torque_cap: float
+
+
+MOTORS = {
+    "DM4310": MotorFacts(b"50", (12.5, 30.0, 10.0), 10.0, 0.0018, 7.8),
+    "DM4340": MotorFacts(b"51", (12.5, 10.0, 28.0), 40.0, 0.032, 33.4),
+    "DM8009": MotorFacts(b"64", (12.5, 45.0, 54.0), 9.0, 0.0158, 41.4),
+}
+MST_ID, ESC_ID, TIMEOUT, CTRL_MODE, FIRMWARE, PMAX, VMAX, TMAX = 7, 8, 9, 10, 14, 21, 22, 23
+FILTER_HZ = 40.0
+LIMP = (0.0, 0.0, 0.0, 0.0, 0.0)
+_INTEGER_REGISTERS = {MST_ID, ESC_ID, TIMEOUT, CTRL_MODE, FIRMWARE, 15, 35}
+_READ_ONLY = {FIRMWARE, 15, 20, 80}
+_SPECIAL = b"\xff" * 7
+_TIMEOUT_UNIT = 50e-6
+
+
+class EmulatedMotor:
+    """`shaft`, `speed` and `torque` are the plant's, in joint coordinates; speed and torque are filtered."""
+
+    def __init__(self, facts: MotorFacts, motor_id: int, timeout_ms: float) -> None:
+        pmax, vmax, tmax = facts.ranges
+        self.flash: dict[int, float] = {
+            **{0: 15.0, 2: 100.0, 3: 0.8, 20: facts.gear_ratio, 29: 32.0, 32: FILTER_HZ, 35: 9},
+            **{MST_ID: 0x10 + motor_id, ESC_ID: motor_id, TIMEOUT: round(timeout_ms * 20), CTRL_MODE: 1},
+            **{FIRMWARE: int.from_bytes(facts.series + b"17", "little"), PMAX: pmax, VMAX: vmax, TMAX: tmax},
+        }
+        self.registers = dict(self.flash)
+        self.flash_writes = 0
+        self.status = 0
+        self.mos_temperature, self.coil_temperature = 32, 30
+        self.shaft = self.speed = self.torque = 0.0
+        self.direction, self.zero = 1.0, 0.0
+        """How it is mounted: its own angle is direction * shaft + zero."""
+        self.target = LIMP
+        """q, dq, kp, kd and torque, in joint coordinates."""
+        self._fed_at = 0.0
+
+    def power_up(self) -> None:
+        """Unsaved registers are lost, and the turn count is folded to within half a turn of zero."""
+        self.registers, self.status, self.target = dict(self.flash), 0, LIMP
+        angle = self.direction * self.shaft + self.zero
+        self.zero += math.remainder(angle, math.tau) - angle
+
+    def trip(self, status: int) -> None:
+        self.status, self.target = status, LIMP
+
+    def check_timeout(self, now: float) -> None:
+        timeout = self.registers[TIMEOUT]
+        if timeout and self.status == 1 and now - self._fed_at > timeout * _TIMEOUT_UNIT:
+            self.trip(0xD)
+
+    def on_command(self, now: float, data: bytes | bytearray) -> bytes:
+        """A frame to ESC_ID."""
+        self._fed_at = now
+        if data[7] >= 0xFB and data[:7] == _SPECIAL and data[7] != 0xFF:
+            self._on_special(data[7])
+        elif self.status == 1 and self.registers[CTRL_MODE] == 1:
+            bits, registers, sign = int.from_bytes(data), self.registers, self.direction
+            self.target = (
+                sign * (((bits >> 48) / 32767.5 - 1.0) * registers[PMAX] - self.zero),
+                sign * ((bits >> 36 & 4095) / 2047.5 - 1.0) * registers[VMAX],
+                (bits >> 24 & 4095) * (500.0 / 4095),
+                (bits >> 12 & 4095) * (5.0 / 4095),
+                sign * ((bits & 4095) / 2047.5 - 1.0) * registers[TMAX],
+            )
+        return self.feedback()
+
+    def _on_special(self, code: int) -> None:
+        if code == 0xFC and self.status == 0:
+            self.status = 1
+        elif code == 0xFD:
+            self.trip(0 if self.status == 1 else self.status)
+        elif code == 0xFB:
+            self.trip(0)
+        elif code == 0xFE:
+            self.zero = -self.direction * self.shaft
+            self.target = (self.shaft, *self.target[1:])
+            self.flash_writes += 1
+
+    def on_register(self, data: bytes | bytearray) -> bytes | None:
+        """A frame to 0x7FF that names this motor. These do not feed the TIMEOUT."""
+        operation, register = data[2], data[3]
+        layout = "<I" if register in _INTEGER_REGISTERS else "<f"
+        if operation == 0xCC:
+            return self.feedback()
+        if operation == 0xAA and self.status != 1:
+            self.flash, self.flash_writes = dict(self.registers), self.flash_writes + 1
+            return bytes(data[:4])
+        if operation == 0x55 and register in self.registers and register not in _READ_ONLY:
+            (self.registers[register],) = struct.unpack_from(layout, data, 4)
+            if register == CTRL_MODE:
+                self.target = LIMP
+        if operation in (0x33, 0x55):
+            angle = self.direction * self.shaft + self.zero
+            value = angle if register == 80 else self.registers.get(register, 0)
+            return bytes(data[:4]) + struct.pack(layout, value)
+        return None
+
+    def feedback(self) -> bytes:
+        """Nothing is clamped: each field wraps, and the torque spills into the velocity."""
+        registers, sign = self.registers, self.direction
+        q = int(((sign * self.shaft + self.zero) / registers[PMAX] + 1.0) * 32767.5) & 0xFFFF
+        v = int((sign * self.speed / registers[VMAX] + 1.0) * 2047.5) & 0xFFF
+        torque = int((sign * self.torque / registers[TMAX] + 1.0) * 2047.5) & 0xFFFF
+        head = (int(registers[ESC_ID]) | self.status << 4) & 0xFF
+        temperatures = self.mos_temperature << 8 | self.coil_temperature
+        return (head << 56 | q << 40 | v << 28 | torque << 16 | temperatures).to_bytes(8)

@@ -1,0 +1,95 @@
+"""One simulated arm: emulated motors on a plant, with a wearer if it is the exoskeleton."""
+
+import math
+from typing import Any
+
+from cmvr_es.config.robot import RobotSimulationSettings
+from cmvr_es.joints import Vector, clamp, zeros
+from cmvr_es.models.description import ArmModel
+from cmvr_es.sim import operator
+from cmvr_es.sim.motor import ESC_ID, FILTER_HZ, MOTORS, MST_ID, EmulatedMotor
+from cmvr_es.sim.operator import Operator
+from cmvr_es.sim.plant import OPENARM_FRICTION, UME_FRICTION, Friction, Plant
+
+_SHORTEST_STEP, _LONGEST_STEP = 0.0006, 0.0026
+_LONGEST_CATCH_UP = 2.0
+"""Seconds. Physics is computed on demand, and after a longer pause the rest of the pause is left out."""
+
+
+class Rig:
+    def __init__(self, model: ArmModel, plant: Plant, timeout_ms: float, wearer: Operator | None) -> None:
+        self.model, self.plant, self.wearer = model, plant, wearer
+        self.motors = [
+            EmulatedMotor(MOTORS[joint.motor], number, timeout_ms)
+            for number, joint in enumerate(model.joints, start=1)
+        ]
+        self._time: float | None = None
+        self._sense(0.0)
+        self.reindex()
+
+    def reindex(self) -> None:
+        """Call after changing a motor's ESC_ID."""
+        self._by_id = {int(motor.registers[ESC_ID]): motor for motor in self.motors}
+
+    def advance(self, now: float) -> None:
+        if self._time is None:
+            self._time = now
+        if now - self._time < _SHORTEST_STEP:
+            return
+        span = min(now - self._time, _LONGEST_CATCH_UP)
+        steps = math.ceil(span / _LONGEST_STEP)
+        dt, self._time = span / steps, now
+        for remaining in range(steps - 1, -1, -1):
+            time = now - remaining * dt
+            for motor in self.motors:
+                motor.check_timeout(time)
+            pull = self.wearer.pull(time, dt) if self.wearer else None
+            self.plant.step(dt, [motor.target for motor in self.motors], pull)
+            self._sense(dt)
+
+    def deliver(self, now: float, can_id: int, data: bytes | bytearray) -> tuple[int, bytes] | None:
+        """Gives one frame to the motors, and returns the reply. They speak only when asked."""
+        is_register = can_id == 0x7FF
+        if len(data) != 8 or not (motor := self._by_id.get(data[0] if is_register else can_id & 0xFF)):
+            return None
+        reply = motor.on_register(data) if is_register else motor.on_command(now, data)
+        return None if reply is None else (int(motor.registers[MST_ID]), reply)
+
+    def truth(self) -> dict[str, Any]:
+        """What no sensor on the arm could tell. Safe from any thread."""
+        if self.wearer:
+            push = zip(operator.STIFFNESS, self.wearer.intent, self.motors, strict=True)
+            return {"push": [stiffness * (goal - motor.shaft) for stiffness, goal, motor in push]}
+        return {"contact_force_n": self._contact_force}
+
+    def _sense(self, dt: float) -> None:
+        plant, share = self.plant, 1.0 - math.exp(-math.tau * FILTER_HZ * dt)
+        self._contact_force = plant.contact_force
+        for motor, q, dq, torque in zip(
+            self.motors, plant.q.tolist(), plant.dq.tolist(), plant.motor_torque.tolist(), strict=True
+        ):
+            motor.shaft = q
+            motor.speed += share * (dq - motor.speed)
+            motor.torque += share * (torque - motor.torque)
+
+
+def exoskeleton_rig(model: ArmModel, scenario: str, gravity: Vector, timeout_ms: float) -> Rig:
+    wearer = Operator(model.side, scenario)
+    plant = Plant(model, UME_FRICTION, wearer.intent, gravity)
+    plant.attach_grip(operator.STIFFNESS, operator.DAMPING)
+    return Rig(model, plant, timeout_ms, wearer)
+
+
+def follower_rig(model: ArmModel, scene: RobotSimulationSettings, timeout_ms: float) -> Rig:
+    """It starts hanging at rest, with its gripper half open."""
+    count = len(model.joints)
+    pose = [clamp(0.0, *joint.range) for joint in model.joints]
+    if model.gripper is not None:
+        pose[model.gripper] = sum(model.joints[model.gripper].range) / 2.0
+        if scene.grasped_at is not None:
+            pose[model.gripper] = min(pose[model.gripper], scene.grasped_at)
+    friction = OPENARM_FRICTION if count == 8 else Friction(zeros(count), (0.1,) * count)
+    plant = Plant(model, friction, tuple(pose), wall_x=scene.wall_x)
+    if model.gripper is not None and scene.grasped_at is not None:
+        plant.stops[model.gripper, 1] = scene.grasped_at
+    return Rig(model, plant, timeout_ms, None)

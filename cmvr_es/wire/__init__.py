@@ -1,0 +1,1 @@
+"""gRPC and protobuf. Nothing outside this package knows either."""

@@ -1,0 +1,84 @@
+"""`GrpcArmTeleopClient`: opens Teleoperate streams to one robot."""
+
+import asyncio
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import trio
+import trio_asyncio
+from grpclib.client import Channel
+from grpclib.config import Configuration
+from grpclib.const import Cardinality
+from grpclib.exceptions import StreamTerminatedError
+
+from cmvr_es.config.common import TlsSettings
+from cmvr_es.config.fields import Address
+from cmvr_es.errors import LinkError
+from cmvr_es.messages import ClientFrame, RobotFrame
+from cmvr_es.wire import codec, tls
+from cmvr_es.wire.grpc_stream import TELEOPERATE, WINDOW_BYTES, GrpcStream, RawCodec
+from cmvr_es.wire.stream import ClientStream
+
+CONNECT_TIMEOUT = 2.0
+_Stream = GrpcStream[ClientFrame, RobotFrame]
+
+
+class GrpcArmTeleopClient:
+    def __init__(self, address: Address, keys: TlsSettings | None = None, method: str = TELEOPERATE) -> None:
+        self._address, self._method = address, method
+        self._context = tls.client_context(keys) if keys else None
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[ClientStream]:
+        """One new connection, with one stream. Errors from the block come out as they are, not in a group."""
+        failure: Exception | None = None
+        async with trio_asyncio.open_loop() as loop:
+            opened: asyncio.Future[_Stream] = loop.create_future()
+            call = loop.create_task(self._call(opened))
+            try:
+                with trio.move_on_after(CONNECT_TIMEOUT) as waiting:
+                    stream = await trio_asyncio.run_aio_future(opened)
+                if waiting.cancelled_caught:
+                    raise LinkError(f"{self._address} did not answer within {CONNECT_TIMEOUT:g} s")
+                yield stream
+            except Exception as error:
+                failure = error
+            finally:
+                call.cancel()
+        if failure:
+            raise failure
+
+    async def _call(self, opened: "asyncio.Future[_Stream]") -> None:
+        """In asyncio: holds the call open until it is cancelled, or the connection ends."""
+        config = Configuration(
+            http2_connection_window_size=WINDOW_BYTES,
+            http2_stream_window_size=WINDOW_BYTES,
+            ssl_target_name_override=tls.ROBOT_NAME,
+        )
+        channel = Channel(*self._address, codec=RawCodec(), ssl=self._context, config=config)
+        try:
+            async with channel.request(self._method, Cardinality.STREAM_STREAM, bytes, bytes) as call:
+                await call.send_request()
+                stream = GrpcStream(call._stream, codec.encode_client_frame, codec.decode_robot_frame)
+                if not opened.done():
+                    opened.set_result(stream)
+                try:
+                    with call._wrapper:  # This is how grpclib reports a reset or a lost connection.
+                        await asyncio.Future()
+                finally:
+                    stream.hang_up()
+        except (OSError, StreamTerminatedError, UnicodeError) as error:
+            if not opened.done():
+                opened.set_exception(LinkError(self._explain(error)))
+        finally:
+            channel.close()
+
+    def _explain(self, error: Exception) -> str:
+        if isinstance(error, ConnectionRefusedError):
+            return f"nothing is listening at {self._address}: start robot-edge, or check the address"
+        if self._context and isinstance(error, ssl.SSLError | ConnectionResetError):
+            return (
+                f"TLS with {self._address} failed ({error}): both need keys from one run of `cmvr-es certs`"
+            )
+        return f"cannot reach {self._address}: {error}"

@@ -1,0 +1,168 @@
+"""Serves `ArmTeleopService` over gRPC, and keeps any one connection from disturbing the others."""
+
+import asyncio
+import logging
+import os
+import time
+from typing import Any, cast
+
+import grpclib.server
+import trio
+import trio_asyncio
+from grpclib.config import Configuration
+from grpclib.const import Cardinality, Handler, Status
+from grpclib.exceptions import GRPCError
+from grpclib.protocol import H2Protocol
+
+from cmvr_es.config.common import TlsSettings
+from cmvr_es.config.fields import Address
+from cmvr_es.errors import CmvrError
+from cmvr_es.wire import codec, tls
+from cmvr_es.wire.grpc_stream import TELEOPERATE, WINDOW_BYTES, GrpcStream, RawCodec
+from cmvr_es.wire.stream import Service
+
+log = logging.getLogger(__name__)
+
+MAX_CONNECTIONS = MAX_STREAMS = 64
+_IDLE_CHECK = 3.0
+_PIECE_BYTES = 512
+_TIME_SLICE, _PAUSE = 0.001, 0.01
+"""Seconds of parsing after which a connection with a backlog must pause, and for how long."""
+_MOST_UNSENT_BYTES = 1 << 20
+
+
+class _Connection(H2Protocol):
+    """Parses a flood a little at a time, and drops a peer that has no stream or never reads."""
+
+    open_ones: set["_Connection"]
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self._transport = cast(asyncio.Transport, transport)
+        self._backlog = bytearray()
+        self._suspect = True
+        self._timer = asyncio.get_event_loop().call_later(_IDLE_CHECK, self._drop_if_idle)
+        self.open_ones.add(self)
+        if len(self.open_ones) > MAX_CONNECTIONS:
+            self.drop()
+
+    def connection_lost(self, exc: BaseException | None) -> None:
+        self._timer.cancel()
+        self.open_ones.discard(self)
+        super().connection_lost(exc)
+
+    def drop(self) -> None:
+        self._transport.abort()
+
+    def data_received(self, data: bytes) -> None:
+        paused = bool(self._backlog)
+        self._backlog += data
+        if not paused:
+            self._parse()
+
+    def _parse(self) -> None:
+        transport, began = self._transport, time.thread_time()
+        while self._backlog and not transport.is_closing():
+            if transport.get_write_buffer_size() > _MOST_UNSENT_BYTES:
+                self.drop()
+            elif time.thread_time() - began > _TIME_SLICE:
+                transport.pause_reading()
+                asyncio.get_event_loop().call_later(_PAUSE, self._parse)
+                return
+            else:
+                piece = bytes(self._backlog[:_PIECE_BYTES])
+                del self._backlog[:_PIECE_BYTES]
+                try:
+                    super().data_received(piece)
+                except Exception:  # grpclib raises on frames that it does not expect.
+                    self.drop()
+        if not transport.is_closing() and not transport.is_reading():
+            transport.resume_reading()
+
+    def _drop_if_idle(self) -> None:
+        idle = not self.processor.streams or not self.connection.write_ready.is_set()
+        if idle and self._suspect:
+            self.drop()
+        else:
+            self._suspect = idle
+            self._timer = asyncio.get_event_loop().call_later(_IDLE_CHECK, self._drop_if_idle)
+
+
+class _Server(grpclib.server.Server):
+    def __init__(self, service: Service, sessions: trio.Nursery) -> None:
+        self._service, self._sessions = service, sessions
+        self.connections: set[_Connection] = set()
+        self.accepting = True
+        config = Configuration(
+            http2_connection_window_size=WINDOW_BYTES, http2_stream_window_size=WINDOW_BYTES
+        )
+        super().__init__([self], codec=RawCodec(), config=config)
+
+    def __mapping__(self) -> dict[str, Handler]:
+        return {TELEOPERATE: Handler(self._teleoperate, Cardinality.STREAM_STREAM, bytes, bytes)}
+
+    def _protocol_factory(self) -> H2Protocol:
+        plain = super()._protocol_factory()
+        connection = _Connection(plain.handler, plain.config, plain.h2_config)
+        connection.open_ones = self.connections
+        return connection
+
+    async def _teleoperate(self, call: grpclib.server.Stream[Any, Any]) -> None:
+        """In asyncio: holds the call open while a Trio task serves it."""
+        if len(self._sessions.child_tasks) >= MAX_STREAMS:
+            raise GRPCError(Status.RESOURCE_EXHAUSTED, f"the limit is {MAX_STREAMS} streams")
+        await call.send_initial_metadata()
+        stream = GrpcStream(call._stream, codec.encode_robot_frame, codec.decode_client_frame)
+        served = asyncio.Event()
+
+        async def serve() -> None:
+            try:
+                await self._service.teleoperate(stream)
+            finally:
+                served.set()
+
+        if self.accepting:
+            self._sessions.start_soon(serve)
+            try:
+                await served.wait()
+            finally:
+                stream.hang_up()
+
+
+class GrpcServer:
+    def __init__(self, address: Address, keys: TlsSettings | None = None) -> None:
+        self.address = address
+        """Once it is listening, this has the real port even if 0 was asked for."""
+        self._context = tls.server_context(keys) if keys else None
+
+    async def serve(
+        self, service: Service, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
+    ) -> None:
+        async with trio_asyncio.open_loop():
+            server: _Server | None = None
+            try:
+                async with trio.open_nursery() as sessions:
+                    server = _Server(service, sessions)
+                    await self._listen(server)
+                    task_status.started()
+                    try:
+                        await trio.sleep_forever()
+                    finally:
+                        server.accepting = False
+            finally:
+                if server and server._server:  # Only now, after the sessions have said goodbye.
+                    server.close()
+                    for connection in list(server.connections):
+                        connection.processor.close()
+
+    async def _listen(self, server: _Server) -> None:
+        try:
+            await trio_asyncio.aio_as_trio(server.start)(*self.address, ssl=self._context)
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
+            raise CmvrError(
+                f"cannot listen on {self.address}: {cause}. Choose another with --listen."
+            ) from None
+        port = cast(asyncio.Server, server._server).sockets[0].getsockname()[1]
+        self.address = self.address._replace(port=port)
+        log.info("listening on %s%s", self.address, " with mutual TLS" if self._context else "")

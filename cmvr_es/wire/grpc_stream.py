@@ -1,0 +1,133 @@
+"""A grpclib stream as a Trio stream.
+
+grpclib is written for asyncio, and trio-asyncio runs it in Trio's own thread. Its per-message API would cost
+an asyncio task for each message, and would buffer a message of any size. So grpclib makes the call, and this
+module then exchanges messages with the HTTP/2 stream under it. pyproject.toml bounds grpclib's version for that.
+"""
+
+from collections.abc import Callable, Coroutine
+from typing import Any, Generic, TypeVar
+
+import grpclib.protocol
+import h2.exceptions
+import trio
+import trio_asyncio
+from grpclib.encoding.base import CodecBase
+
+from cmvr_es.errors import LinkError, ProtocolError
+from cmvr_es.wire.stream import MAX_MESSAGE_BYTES
+
+SERVICE = "/cmvr.teleop.v1.ArmTeleopService"
+TELEOPERATE = f"{SERVICE}/Teleoperate"
+WINDOW_BYTES = 2 * MAX_MESSAGE_BYTES
+"""HTTP/2 flow control keeps a peer from sending more than this ahead of our reading."""
+_HEADER_BYTES = 5
+
+Sent = TypeVar("Sent")
+Received = TypeVar("Received")
+
+
+class RawCodec(CodecBase):
+    """Leaves messages as bytes; `wire.codec` does the rest."""
+
+    __content_subtype__ = "proto"
+
+    def encode(self, message: bytes, message_type: Any) -> bytes:
+        return message
+
+    def decode(self, data: bytes, message_type: Any) -> bytes:
+        return data
+
+
+class _Inbox:
+    """Takes the place of grpclib's receive buffer, and wakes a Trio task directly."""
+
+    def __init__(self, acknowledge: Callable[[int], None]) -> None:
+        self._acknowledge = acknowledge
+        self._bytes = bytearray()
+        self._unacknowledged = 0
+        self._ended = False
+        self._waiting = trio.lowlevel.ParkingLot()
+
+    def add(self, data: bytes, ack_size: int) -> None:
+        self._bytes += data
+        self._unacknowledged += ack_size
+        self._waiting.unpark_all()
+
+    def eof(self) -> None:
+        self._ended = True
+        self._waiting.unpark_all()
+
+    def unacked_size(self) -> int:
+        size, self._unacknowledged = self._unacknowledged, 0
+        return size
+
+    async def message(self) -> bytes:
+        if self._bytes:
+            await trio.lowlevel.checkpoint()  # A backlog must not starve other tasks.
+        while True:
+            if len(pending := self._bytes) >= _HEADER_BYTES:
+                size = int.from_bytes(pending[1:_HEADER_BYTES])
+                if pending[0]:
+                    raise ProtocolError("a message was compressed, which is not supported")
+                if size > MAX_MESSAGE_BYTES:
+                    raise ProtocolError(f"a message had {size} bytes; the limit is {MAX_MESSAGE_BYTES}")
+                if len(pending) >= (end := _HEADER_BYTES + size):
+                    message = bytes(pending[_HEADER_BYTES:end])
+                    del pending[:end]
+                    return message
+            if self._ended:
+                raise LinkError("the stream was closed")
+            if self._unacknowledged >= WINDOW_BYTES // 8:
+                self._acknowledge(self.unacked_size())
+            await self._waiting.park()
+
+
+class GrpcStream(Generic[Sent, Received]):
+    def __init__(
+        self,
+        http2: grpclib.protocol.Stream,
+        encode: Callable[[Sent], bytes],
+        decode: Callable[[bytes], Received],
+    ) -> None:
+        self._http2, self._encode, self._decode = http2, encode, decode
+        self._inbox = _Inbox(self._acknowledge)
+        early = http2.buffer._unacked
+        while not early.empty():
+            data, _, ack_size = early.get_nowait()
+            self._inbox.add(data, ack_size)
+        if http2.buffer._eof:
+            self._inbox.eof()
+        http2.buffer = self._inbox  # type: ignore[assignment]
+
+    def hang_up(self) -> None:
+        """What has already arrived can still be read."""
+        self._inbox.eof()
+
+    async def receive(self) -> Received:
+        return self._decode(await self._inbox.message())
+
+    async def send(self, frame: Sent) -> None:
+        await trio.lowlevel.checkpoint_if_cancelled()
+        if not self._http2.closable:
+            raise LinkError("the stream was closed")
+        data = self._encode(frame)
+        try:
+            await _run_in_this_task(self._http2.send_data(len(data).to_bytes(_HEADER_BYTES) + data))
+        except (h2.exceptions.H2Error, OSError) as error:
+            raise LinkError("the stream was closed") from error
+
+    def _acknowledge(self, size: int) -> None:
+        if self._http2.id is not None and not self._http2.connection.is_closing():
+            self._http2.connection.ack(self._http2.id, size)
+
+
+async def _run_in_this_task(coroutine: Coroutine[Any, None, None]) -> None:
+    """Runs an asyncio coroutine that seldom waits. When it does not, it costs no trip through a scheduler."""
+    try:
+        while True:
+            await trio_asyncio.run_aio_future(coroutine.send(None))
+    except StopIteration:
+        pass
+    finally:
+        coroutine.close()
