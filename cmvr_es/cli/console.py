@@ -29,7 +29,7 @@ class EventLog(logging.Handler):
         logger = logging.getLogger("cmvr_es")
         logger.setLevel(logging.INFO)
         logger.addHandler(self)
-        # These would print a traceback for each client that misbehaves; the session's own log names the cause.
+        # These would print a traceback for each bad client; the session's own log names the cause.
         for library in ("grpclib", "asyncio", "can"):
             logging.getLogger(library).setLevel(logging.CRITICAL)
 
@@ -43,7 +43,8 @@ class EventLog(logging.Handler):
     @contextmanager
     def held(self) -> Iterator[None]:
         """While a panel has the screen. The last lines are written out afterwards."""
-        self._held = held = deque(maxlen=50)
+        held: deque[str] = deque(maxlen=50)
+        self._held = held
         try:
             yield
         finally:

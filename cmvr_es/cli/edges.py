@@ -79,10 +79,9 @@ def _check_gates(path: Path | None, settings: RobotSettings | UmeSettings, addre
     if missing := missing_for_hardware(settings) + missing_for_network(settings.link, address):
         heading = f"{path or 'the default settings'}: nothing was started. Still missing:"
         raise CmvrError("\n  ".join([heading, *missing]))
-    if settings.device.cpu not in (None, *os.sched_getaffinity(0)):
-        raise InputError(
-            f"{path}: device.cpu: not available here. Use one of {sorted(os.sched_getaffinity(0))}."
-        )
+    processors = len(os.sched_getaffinity(0))
+    if not -processors <= (settings.device.cpu or 0) < processors:
+        raise InputError(f"{path}: device.cpu: only {processors} are available. Use 0 to {processors - 1}.")
 
 
 def _run(

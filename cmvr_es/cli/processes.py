@@ -1,7 +1,6 @@
 """Runs simulated edges as child processes, for the commands that need a whole system."""
 
 import ctypes
-import os
 import signal
 import socket
 import subprocess
@@ -63,13 +62,9 @@ class ChildEdge:
 async def child_edge(
     name: str, folder: Path, extra_settings: str, *arguments: str
 ) -> AsyncIterator[ChildEdge]:
-    """An edge on the shipped simulated settings plus `extra_settings`, on a processor of its own."""
+    """An edge on the shipped simulated settings plus `extra_settings`."""
     settings, control, log = (folder / f"{name}.{suffix}" for suffix in ("toml", "sock", "log"))
-    processors = sorted(os.sched_getaffinity(0))
-    device = f"[device]\ncpu = {processors[-1 if name == 'ume' else 0]}"
-    settings.write_text(
-        f"{(shipped('settings') / f'{name}-sim.toml').read_text()}\n{device}\n{extra_settings}\n"
-    )
+    settings.write_text((shipped("settings") / f"{name}-sim.toml").read_text() + extra_settings)
     command = [
         sys.executable,
         "-m",
@@ -93,7 +88,7 @@ async def child_edge(
     finally:
         process.terminate()
         with trio.move_on_after(_STOP_TIMEOUT, shield=True):
-            while process.poll() is None:  # noqa: ASYNC110
+            while process.poll() is None:
                 await trio.sleep(0.02)
         process.kill()
 

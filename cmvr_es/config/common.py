@@ -41,7 +41,7 @@ class DeviceSettings(Table):
     reply_timeout_ms: Annotated[StrictFloat, Field(ge=5, le=500)] = 40.0
     shutdown_budget_s: Seconds = 4.0
     priority: Annotated[StrictInt, Field(ge=0, le=98)] = 50
-    cpu: Annotated[StrictInt, Field(ge=0)] | None = None
+    cpu: StrictInt | None = None
 
 
 class TlsSettings(Table):

@@ -23,8 +23,8 @@ from cmvr_es.config.fields import (
     Speeds,
     Stiffnesses,
     Torques,
-    parse_address,
     as_written,
+    parse_address,
 )
 from cmvr_es.files import AnyCase, Table
 from cmvr_es.joints import Side

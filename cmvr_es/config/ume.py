@@ -75,8 +75,8 @@ class GuardSettings(Table):
         *(40.0,) * 4,
     )
     max_speed: Speeds = as_written(5.0)
-    lower: Angles = (-1.6, -1.6, -1.6, -0.1, -1.4, -1.2, -1.2, -1.3)
-    upper: Angles = (1.6, 1.6, 2.0, 2.3, 1.4, 1.2, 1.0, 0.1)
+    lower: Angles = (-1.6, -1.6, -2.0, -0.1, -1.4, -1.2, -1.2, -1.3)
+    upper: Angles = (1.6, 1.6, 1.6, 2.3, 1.4, 1.2, 1.0, 0.1)
     max_push_back: Torques = (3.0, 3.0, 3.0, 3.0, 0.5, 0.5, 0.5, 0.3)
 
     @model_validator(mode="after")

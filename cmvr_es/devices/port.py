@@ -29,15 +29,18 @@ class CanPort:
         self.failure: str | None = None
         self.hint = ""
         """The last trouble that was survived, which may explain why replies then stopped."""
+        self.was_late = False
+        """The last batch was cut short by its deadline."""
         self._open_bus, self._clock = open_bus, clock
         self._bus = open_bus()
 
     def send(self, frames: Sequence[Frame], deadline: float) -> int:
         """Returns how many frames the kernel took before the deadline. That is not delivery."""
         send, clock, message = self._bus.send, self._clock, can.Message
+        self.was_late = False
         for sent, (can_id, data) in enumerate(frames):
             if clock() > deadline:
-                self.hint = "a batch missed its deadline"
+                self.was_late = True
                 return sent
             try:
                 send(message(0.0, can_id, False, data=data, is_fd=True, bitrate_switch=True), 0.0)

@@ -74,7 +74,7 @@ class Edge(ABC, Generic[Link, Status]):
                 domains.cancel_scope.cancel()
 
             domains.start_soon(device)
-            while (status := self.loop.status.peek()) is None or status.settling:  # noqa: ASYNC110
+            while (status := self.loop.status.peek()) is None or status.settling:
                 await trio.sleep(_POLL)
             domains.start_soon(self._log_changes)
             await domains.start(self._run_link)
@@ -84,7 +84,7 @@ class Edge(ABC, Generic[Link, Status]):
         """Gives an operator's command and waits for its outcome: None, or why it did not work."""
         ticket = self.loop.submit(Order(control))
         with trio.move_on_after(_ANSWER_TIMEOUT):
-            while not ticket.taken or (control in _SUCCESS and self.status.settling):  # noqa: ASYNC110
+            while not ticket.taken or (control in _SUCCESS and self.status.settling):
                 await trio.sleep(_POLL)
             if ticket.refusal or control not in _SUCCESS or self.status.mode in _SUCCESS[control]:
                 return ticket.refusal

@@ -19,6 +19,7 @@ def main() -> None:
     for ignored in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ignored, signal.SIG_IGN)
     os.nice(10)
+    os.sched_setaffinity(0, range(os.cpu_count() or 1))  # Not just the edge's own processor.
     console = Console()
     with Live(console=console, screen=True, auto_refresh=False) as live:
         for document in sys.stdin:

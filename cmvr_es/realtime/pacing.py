@@ -13,6 +13,9 @@ import trio
 
 log = logging.getLogger(__name__)
 
+_MOST_LOAD, _MOST_OVERDRAFT = 0.7, 0.005
+"""The share of the time that ticks may take, and the seconds by which they may run ahead of that share."""
+
 Clock = Callable[[], float]
 Tick = Callable[[float], bool]
 """Takes `now`; returns whether to go on."""
@@ -53,6 +56,7 @@ class Schedule:
     def __init__(self, rate_hz: float) -> None:
         self.period = 1.0 / rate_hz
         self._due: float | None = None
+        self._overdraft = 0.0
         self._ticks = self._skipped = self._overran = 0
         self._recent: deque[tuple[float, float]] = deque(maxlen=round(rate_hz / 2))
 
@@ -65,6 +69,13 @@ class Schedule:
         self._skipped += missed
         self._due = due + (missed + 1) * self.period
         self._overran += ended > self._due
+        # An overloaded real-time thread would starve the link. Leaving out a tick is the gentler failure.
+        spent = min(ended - started, 2.0 * self.period)
+        self._overdraft = max(0.0, self._overdraft + spent - _MOST_LOAD * self.period * (missed + 1))
+        if self._overdraft > _MOST_OVERDRAFT:
+            self._overdraft -= _MOST_LOAD * self.period
+            self._due += self.period
+            self._skipped += 1
         return self._due
 
     def timing(self) -> Timing:
@@ -129,7 +140,9 @@ def may_use_realtime(priority: int) -> bool:
 def tune_interpreter(cpu: int | None) -> None:
     """Call once, after start-up and before any thread is started."""
     if cpu is not None:
-        os.sched_setaffinity(0, {cpu})
+        # On one processor, Trio cannot run while a real-time tick does, so it cannot take the GIL each time
+        # that a system call or MuJoCo gives it away.
+        os.sched_setaffinity(0, {sorted(os.sched_getaffinity(0))[cpu]})
     # At the default of 5 ms, a thread that wants the GIL waits four whole ticks for it.
     sys.setswitchinterval(100e-6)
     gc.collect()

@@ -8,6 +8,8 @@ import ruckig
 
 from cmvr_es.joints import Vector, clamp, zeros
 
+LONGEST_STEP = 3
+"""In periods. After a longer gap the reference goes on from where it was, and does not leap."""
 _PLANNED_BRAKING = 0.8
 """Approaches are planned with this share of the acceleration limit; the rest corrects for lag."""
 
@@ -31,12 +33,12 @@ class Limiter:
     def __init__(self, limits: Limits, period: float) -> None:
         count = len(limits.lower)
         self.q = self.dq = self.ddq = self._rest = zeros(count)
-        self._period = period
+        self._longest_step = LONGEST_STEP * period
         self._limits = limits
         self._joints = []
         for lower, upper, velocity, acceleration, jerk in zip(*limits, strict=True):
             braking = _PLANNED_BRAKING * acceleration
-            reaction_time = 3.0 * acceleration / jerk + 2.0 * period
+            reaction_time = 3.0 * acceleration / jerk + self._longest_step
             self._joints.append((lower, upper, velocity, 2.0 * braking, braking * reaction_time))
         self._ruckig = ruckig.Ruckig(count, period)
         self._trajectory = ruckig.Trajectory(count)
@@ -57,8 +59,8 @@ class Limiter:
         self.dq = (*self.dq[:joint], 0.0, *self.dq[joint + 1 :])
         self.ddq = (*self.ddq[:joint], 0.0, *self.ddq[joint + 1 :])
 
-    def track(self, target: Sequence[float], velocity: Sequence[float]) -> None:
-        """One period toward a target that is at `target` now, and moving at `velocity`."""
+    def track(self, target: Sequence[float], velocity: Sequence[float], dt: float) -> None:
+        """One step toward a target that is at `target` now, and moving at `velocity`."""
         if not math.isfinite(sum(target) + sum(velocity)):
             raise ValueError(f"the target is not finite: {target}, {velocity}")
         sqrt, wanted = math.sqrt, []
@@ -72,21 +74,21 @@ class Limiter:
             down = sqrt(c * c + twice_braking * (q - lower)) - c if q > lower else 0.0
             v += closing if error > 0.0 else -closing
             wanted.append(clamp(clamp(v, -down, up), -fastest, fastest))
-        self._advance(wanted)
+        self._advance(wanted, dt)
 
-    def brake(self) -> None:
-        """One period of the quickest stop that the limits allow."""
-        if not self.at_rest and self._advance(self._rest) <= self._period:
+    def brake(self, dt: float) -> None:
+        """One step of the quickest stop that the limits allow."""
+        if not self.at_rest and self._advance(self._rest, dt):
             self.dq = self.ddq = self._rest
 
-    def _advance(self, velocity: Sequence[float]) -> float:
-        """Returns the time that reaching `velocity` takes in all."""
+    def _advance(self, velocity: Sequence[float], dt: float) -> bool:
+        """Returns whether `velocity` has been reached."""
+        dt = min(dt, self._longest_step)
         given = self._input
         given.current_position, given.current_velocity, given.current_acceleration = self.q, self.dq, self.ddq
         given.target_velocity = velocity
         result = self._ruckig.calculate(given, self._trajectory)
         if result != ruckig.Result.Working:
             raise ArithmeticError(f"Ruckig found no motion ({result}) for {given}")
-        self.q, self.dq, self.ddq = map(tuple, self._trajectory.at_time(self._period))
-        duration: float = self._trajectory.duration
-        return duration
+        self.q, self.dq, self.ddq = map(tuple, self._trajectory.at_time(dt))
+        return bool(self._trajectory.duration <= dt)

@@ -21,7 +21,6 @@ class EmulatedBus(can.BusABC):
 
     def send(self, msg: can.Message, timeout: float | None = None) -> None:
         now = self._clock()
-        self.rig.advance(now)
         if not msg.is_extended_id and (reply := self.rig.deliver(now, msg.arbitration_id, msg.data)):
             self._replies.append(can.Message(now, reply[0], False, data=reply[1], is_fd=True))
 

@@ -12,11 +12,12 @@ from cmvr_es.messages import ClientFrame, RobotFrame
 from cmvr_es.wire.stream import ClientStream, Connect
 
 T = TypeVar("T")
+U = TypeVar("U")
 _IN_FLIGHT = 1024
 
 
 class Pipe(Generic[T]):
-    """One direction of a connection. As with TCP, frames arrive in order, and a full pipe blocks its sender."""
+    """One direction of a connection. As with TCP, order is kept, and a full pipe blocks its sender."""
 
     def __init__(self, delay: float = 0.0) -> None:
         self.delay = delay
@@ -45,11 +46,17 @@ class Pipe(Generic[T]):
         self._entrance.close()
 
 
-class End(Generic[T]):
-    """One end of two pipes."""
+class End(Generic[T, U]):
+    """A stream made of two pipes."""
 
-    def __init__(self, send: Callable[..., Awaitable[None]], receive: Callable[[], Awaitable[T]]) -> None:
-        self.send, self.receive = send, receive
+    def __init__(self, outgoing: Pipe[T], incoming: Pipe[U]) -> None:
+        self.outgoing, self.incoming = outgoing, incoming
+
+    async def send(self, frame: T) -> None:
+        await self.outgoing.send(frame)
+
+    async def receive(self) -> U:
+        return await self.incoming.receive()
 
 
 def delayed(connect: Connect, delay: float) -> Connect:
@@ -71,7 +78,7 @@ def delayed(connect: Connect, delay: float) -> Connect:
             nursery.start_soon(carry, up.receive, stream.send)
             nursery.start_soon(carry, stream.receive, down.send)
             try:
-                yield End(up.send, down.receive)
+                yield End(up, down)
             except LinkError as error:
                 failure = error
             nursery.cancel_scope.cancel()

@@ -29,6 +29,7 @@ _INTEGER_REGISTERS = {MST_ID, ESC_ID, TIMEOUT, CTRL_MODE, FIRMWARE, 15, 35}
 _READ_ONLY = {FIRMWARE, 15, 20, 80}
 _SPECIAL = b"\xff" * 7
 _TIMEOUT_UNIT = 50e-6
+_WORDS, _FEEDBACK = struct.Struct(">4H"), struct.Struct(">BHBHH")
 
 
 class EmulatedMotor:
@@ -48,41 +49,52 @@ class EmulatedMotor:
         self.shaft = self.speed = self.torque = 0.0
         self.direction, self.zero = 1.0, 0.0
         """How it is mounted: its own angle is direction * shaft + zero."""
-        self.target = LIMP
-        """q, dq, kp, kd and torque, in joint coordinates."""
+        self._command: bytes | bytearray | None = None
+        self._feedback: bytes | None = None
         self._fed_at = 0.0
 
     def power_up(self) -> None:
         """Unsaved registers are lost, and the turn count is folded to within half a turn of zero."""
-        self.registers, self.status, self.target = dict(self.flash), 0, LIMP
+        self.registers = dict(self.flash)
+        self.trip(0)
         angle = self.direction * self.shaft + self.zero
         self.zero += math.remainder(angle, math.tau) - angle
 
     def trip(self, status: int) -> None:
-        self.status, self.target = status, LIMP
+        self.status, self._command, self._feedback = status, None, None
 
-    def check_timeout(self, now: float) -> None:
-        timeout = self.registers[TIMEOUT]
-        if timeout and self.status == 1 and now - self._fed_at > timeout * _TIMEOUT_UNIT:
+    def sense(self, shaft: float, speed: float, torque: float, filter_share: float) -> None:
+        self.shaft, self._feedback = shaft, None
+        self.speed += filter_share * (speed - self.speed)
+        self.torque += filter_share * (torque - self.torque)
+
+    def target(self, now: float) -> tuple[float, float, float, float, float]:
+        """The q, dq, kp, kd and torque that it is applying, in joint coordinates."""
+        registers, sign = self.registers, self.direction
+        if self.status == 1 and 0 < registers[TIMEOUT] < (now - self._fed_at) / _TIMEOUT_UNIT:
             self.trip(0xD)
+        if self._command is None:
+            return LIMP
+        q, b, c, d = _WORDS.unpack(self._command)
+        return (
+            sign * ((q / 32767.5 - 1.0) * registers[PMAX] - self.zero),
+            sign * ((b >> 4) / 2047.5 - 1.0) * registers[VMAX],
+            ((b & 15) << 8 | c >> 8) * (500.0 / 4095),
+            ((c & 255) << 4 | d >> 12) * (5.0 / 4095),
+            sign * ((d & 4095) / 2047.5 - 1.0) * registers[TMAX],
+        )
 
     def on_command(self, now: float, data: bytes | bytearray) -> bytes:
         """A frame to ESC_ID."""
         self._fed_at = now
-        if data[7] >= 0xFB and data[:7] == _SPECIAL and data[7] != 0xFF:
+        if data[0] == 0xFF and data[:7] == _SPECIAL and 0xFB <= data[7] <= 0xFE:
             self._on_special(data[7])
         elif self.status == 1 and self.registers[CTRL_MODE] == 1:
-            bits, registers, sign = int.from_bytes(data), self.registers, self.direction
-            self.target = (
-                sign * (((bits >> 48) / 32767.5 - 1.0) * registers[PMAX] - self.zero),
-                sign * ((bits >> 36 & 4095) / 2047.5 - 1.0) * registers[VMAX],
-                (bits >> 24 & 4095) * (500.0 / 4095),
-                (bits >> 12 & 4095) * (5.0 / 4095),
-                sign * ((bits & 4095) / 2047.5 - 1.0) * registers[TMAX],
-            )
-        return self.feedback()
+            self._command = data
+        return self._feedback or self.feedback()
 
     def _on_special(self, code: int) -> None:
+        self._feedback = None
         if code == 0xFC and self.status == 0:
             self.status = 1
         elif code == 0xFD:
@@ -91,7 +103,7 @@ class EmulatedMotor:
             self.trip(0)
         elif code == 0xFE:
             self.zero = -self.direction * self.shaft
-            self.target = (self.shaft, *self.target[1:])
+            self._command = self._command and b"\x7f\xff" + self._command[2:]
             self.flash_writes += 1
 
     def on_register(self, data: bytes | bytearray) -> bytes | None:
@@ -99,14 +111,15 @@ class EmulatedMotor:
         operation, register = data[2], data[3]
         layout = "<I" if register in _INTEGER_REGISTERS else "<f"
         if operation == 0xCC:
-            return self.feedback()
+            return self._feedback or self.feedback()
+        self._feedback = None
         if operation == 0xAA and self.status != 1:
             self.flash, self.flash_writes = dict(self.registers), self.flash_writes + 1
             return bytes(data[:4])
         if operation == 0x55 and register in self.registers and register not in _READ_ONLY:
             (self.registers[register],) = struct.unpack_from(layout, data, 4)
             if register == CTRL_MODE:
-                self.target = LIMP
+                self._command = None
         if operation in (0x33, 0x55):
             angle = self.direction * self.shaft + self.zero
             value = angle if register == 80 else self.registers.get(register, 0)
@@ -121,4 +134,5 @@ class EmulatedMotor:
         torque = int((sign * self.torque / registers[TMAX] + 1.0) * 2047.5) & 0xFFFF
         head = (int(registers[ESC_ID]) | self.status << 4) & 0xFF
         temperatures = self.mos_temperature << 8 | self.coil_temperature
-        return (head << 56 | q << 40 | v << 28 | torque << 16 | temperatures).to_bytes(8)
+        self._feedback = _FEEDBACK.pack(head, q, v >> 4, ((v & 15) << 12 | torque), temperatures)
+        return self._feedback

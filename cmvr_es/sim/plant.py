@@ -48,7 +48,7 @@ class Plant:
         physics.dof_armature[:] = [MOTORS[joint.motor].rotor_inertia for joint in model.joints]
         physics.dof_frictionloss[:] = friction.coulomb
         physics.dof_damping[:] = self._viscous = friction.viscous
-        physics.dof_solref[:, 0] = physics.jnt_solref[:, 0] = 0.005
+        physics.dof_solref[:, 0] = physics.jnt_solref[:, 0] = 0.008
         physics.jnt_limited[:] = True
         physics.jnt_range[:] = [
             (low - _HARD_STOP, high + _HARD_STOP) for low, high in zip(model.lower, model.upper, strict=True)

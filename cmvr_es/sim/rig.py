@@ -11,7 +11,8 @@ from cmvr_es.sim.motor import ESC_ID, FILTER_HZ, MOTORS, MST_ID, EmulatedMotor
 from cmvr_es.sim.operator import Operator
 from cmvr_es.sim.plant import OPENARM_FRICTION, UME_FRICTION, Friction, Plant
 
-_SHORTEST_STEP, _LONGEST_STEP = 0.0006, 0.0026
+_SHORTEST_STEP, _LONGEST_STEP = 0.002, 0.004
+"""Seconds. In an 800 Hz loop the physics steps on every second tick, which halves its cost."""
 _LONGEST_CATCH_UP = 2.0
 """Seconds. Physics is computed on demand, and after a longer pause the rest of the pause is left out."""
 
@@ -24,6 +25,7 @@ class Rig:
             for number, joint in enumerate(model.joints, start=1)
         ]
         self._time: float | None = None
+        self._step_due = -math.inf
         self._sense(0.0)
         self.reindex()
 
@@ -38,17 +40,17 @@ class Rig:
             return
         span = min(now - self._time, _LONGEST_CATCH_UP)
         steps = math.ceil(span / _LONGEST_STEP)
-        dt, self._time = span / steps, now
+        dt, self._time, self._step_due = span / steps, now, now + _SHORTEST_STEP
         for remaining in range(steps - 1, -1, -1):
             time = now - remaining * dt
-            for motor in self.motors:
-                motor.check_timeout(time)
             pull = self.wearer.pull(time, dt) if self.wearer else None
-            self.plant.step(dt, [motor.target for motor in self.motors], pull)
+            self.plant.step(dt, [motor.target(time) for motor in self.motors], pull)
             self._sense(dt)
 
     def deliver(self, now: float, can_id: int, data: bytes | bytearray) -> tuple[int, bytes] | None:
         """Gives one frame to the motors, and returns the reply. They speak only when asked."""
+        if now >= self._step_due:
+            self.advance(now)
         is_register = can_id == 0x7FF
         if len(data) != 8 or not (motor := self._by_id.get(data[0] if is_register else can_id & 0xFF)):
             return None
@@ -68,9 +70,7 @@ class Rig:
         for motor, q, dq, torque in zip(
             self.motors, plant.q.tolist(), plant.dq.tolist(), plant.motor_torque.tolist(), strict=True
         ):
-            motor.shaft = q
-            motor.speed += share * (dq - motor.speed)
-            motor.torque += share * (torque - motor.torque)
+            motor.sense(q, dq, torque, share)
 
 
 def exoskeleton_rig(model: ArmModel, scenario: str, gravity: Vector, timeout_ms: float) -> Rig:

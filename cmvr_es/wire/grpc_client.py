@@ -16,8 +16,9 @@ from cmvr_es.config.common import TlsSettings
 from cmvr_es.config.fields import Address
 from cmvr_es.errors import LinkError
 from cmvr_es.messages import ClientFrame, RobotFrame
-from cmvr_es.wire import codec, tls
-from cmvr_es.wire.grpc_stream import TELEOPERATE, WINDOW_BYTES, GrpcStream, RawCodec
+from cmvr_es.wire import tls
+from cmvr_es.wire.cyclic import ClientCodec
+from cmvr_es.wire.grpc_stream import TELEOPERATE, WINDOW_BYTES, GrpcStream, RawCodec, asyncio_loop
 from cmvr_es.wire.stream import ClientStream
 
 CONNECT_TIMEOUT = 2.0
@@ -33,7 +34,7 @@ class GrpcArmTeleopClient:
     async def connect(self) -> AsyncIterator[ClientStream]:
         """One new connection, with one stream. Errors from the block come out as they are, not in a group."""
         failure: Exception | None = None
-        async with trio_asyncio.open_loop() as loop:
+        async with asyncio_loop() as loop:
             opened: asyncio.Future[_Stream] = loop.create_future()
             call = loop.create_task(self._call(opened))
             try:
@@ -60,7 +61,7 @@ class GrpcArmTeleopClient:
         try:
             async with channel.request(self._method, Cardinality.STREAM_STREAM, bytes, bytes) as call:
                 await call.send_request()
-                stream = GrpcStream(call._stream, codec.encode_client_frame, codec.decode_robot_frame)
+                stream = GrpcStream(call._stream, ClientCodec())
                 if not opened.done():
                     opened.set_result(stream)
                 try:

@@ -17,8 +17,9 @@ from grpclib.protocol import H2Protocol
 from cmvr_es.config.common import TlsSettings
 from cmvr_es.config.fields import Address
 from cmvr_es.errors import CmvrError
-from cmvr_es.wire import codec, tls
-from cmvr_es.wire.grpc_stream import TELEOPERATE, WINDOW_BYTES, GrpcStream, RawCodec
+from cmvr_es.wire import tls
+from cmvr_es.wire.cyclic import RobotCodec
+from cmvr_es.wire.grpc_stream import TELEOPERATE, WINDOW_BYTES, GrpcStream, RawCodec, asyncio_loop
 from cmvr_es.wire.stream import Service
 
 log = logging.getLogger(__name__)
@@ -112,7 +113,7 @@ class _Server(grpclib.server.Server):
         if len(self._sessions.child_tasks) >= MAX_STREAMS:
             raise GRPCError(Status.RESOURCE_EXHAUSTED, f"the limit is {MAX_STREAMS} streams")
         await call.send_initial_metadata()
-        stream = GrpcStream(call._stream, codec.encode_robot_frame, codec.decode_client_frame)
+        stream = GrpcStream(call._stream, RobotCodec())
         served = asyncio.Event()
 
         async def serve() -> None:
@@ -138,7 +139,7 @@ class GrpcServer:
     async def serve(
         self, service: Service, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
     ) -> None:
-        async with trio_asyncio.open_loop():
+        async with asyncio_loop():
             server: _Server | None = None
             try:
                 async with trio.open_nursery() as sessions:

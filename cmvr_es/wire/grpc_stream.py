@@ -2,11 +2,13 @@
 
 grpclib is written for asyncio, and trio-asyncio runs it in Trio's own thread. Its per-message API would cost
 an asyncio task for each message, and would buffer a message of any size. So grpclib makes the call, and this
-module then exchanges messages with the HTTP/2 stream under it. pyproject.toml bounds grpclib's version for that.
+module exchanges the messages with the HTTP/2 stream under it. That is why grpclib's version is bounded.
 """
 
-from collections.abc import Callable, Coroutine
-from typing import Any, Generic, TypeVar
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
+from typing import Any, Generic, Protocol, TypeVar
 
 import grpclib.protocol
 import h2.exceptions
@@ -15,16 +17,40 @@ import trio_asyncio
 from grpclib.encoding.base import CodecBase
 
 from cmvr_es.errors import LinkError, ProtocolError
-from cmvr_es.wire.stream import MAX_MESSAGE_BYTES
+from cmvr_es.wire.stream import MAX_MESSAGE_BYTES, Received_co, Sent_contra
 
 SERVICE = "/cmvr.teleop.v1.ArmTeleopService"
 TELEOPERATE = f"{SERVICE}/Teleoperate"
 WINDOW_BYTES = 2 * MAX_MESSAGE_BYTES
 """HTTP/2 flow control keeps a peer from sending more than this ahead of our reading."""
 _HEADER_BYTES = 5
+_LONGEST_STREAK = 16
 
 Sent = TypeVar("Sent")
 Received = TypeVar("Received")
+
+
+@asynccontextmanager
+async def asyncio_loop() -> AsyncIterator[asyncio.AbstractEventLoop]:
+    """trio-asyncio's loop, without the three turns of Trio's scheduler that it spends after each read.
+
+    They let callbacks run before the next read, and the cyclic path schedules none.
+    """
+    async with trio_asyncio.open_loop() as loop:
+        standard = loop._io_task
+
+        async def io_task(fd: int, handle: Any, wait_ready: Callable[[int], Awaitable[None]]) -> None:
+            if wait_ready is not trio.lowlevel.wait_readable:
+                await standard(fd, handle, wait_ready)
+                return
+            with handle._scope, suppress(OSError, trio.ClosedResourceError):  # The socket was closed.
+                while not handle._cancelled:
+                    await wait_ready(fd)
+                    if not handle._cancelled:
+                        handle._run()
+
+        loop._io_task = io_task
+        yield loop
 
 
 class RawCodec(CodecBase):
@@ -45,7 +71,7 @@ class _Inbox:
     def __init__(self, acknowledge: Callable[[int], None]) -> None:
         self._acknowledge = acknowledge
         self._bytes = bytearray()
-        self._unacknowledged = 0
+        self._unacknowledged = self._streak = 0
         self._ended = False
         self._waiting = trio.lowlevel.ParkingLot()
 
@@ -63,8 +89,12 @@ class _Inbox:
         return size
 
     async def message(self) -> bytes:
-        if self._bytes:
-            await trio.lowlevel.checkpoint()  # A backlog must not starve other tasks.
+        # A backlog is read ahead of other tasks, or it would grow whenever this computer is busy;
+        # but only so far, so that a flood cannot starve them.
+        self._streak += 1
+        if self._streak % _LONGEST_STREAK == 0:
+            await trio.lowlevel.checkpoint()
+        await trio.lowlevel.checkpoint_if_cancelled()
         while True:
             if len(pending := self._bytes) >= _HEADER_BYTES:
                 size = int.from_bytes(pending[1:_HEADER_BYTES])
@@ -80,17 +110,18 @@ class _Inbox:
                 raise LinkError("the stream was closed")
             if self._unacknowledged >= WINDOW_BYTES // 8:
                 self._acknowledge(self.unacked_size())
+            self._streak = 0
             await self._waiting.park()
 
 
+class Codec(Protocol[Sent_contra, Received_co]):
+    def encode(self, frame: Sent_contra) -> bytes: ...
+    def decode(self, data: bytes) -> Received_co: ...
+
+
 class GrpcStream(Generic[Sent, Received]):
-    def __init__(
-        self,
-        http2: grpclib.protocol.Stream,
-        encode: Callable[[Sent], bytes],
-        decode: Callable[[bytes], Received],
-    ) -> None:
-        self._http2, self._encode, self._decode = http2, encode, decode
+    def __init__(self, http2: grpclib.protocol.Stream, codec: Codec[Sent, Received]) -> None:
+        self._http2, self._encode, self._decode = http2, codec.encode, codec.decode
         self._inbox = _Inbox(self._acknowledge)
         early = http2.buffer._unacked
         while not early.empty():

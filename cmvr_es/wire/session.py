@@ -53,7 +53,7 @@ class ClientSession:
         await self._stream.send(ClientFrame(self.id, *self.ledger.stamp(trio.current_time()), body))
 
     async def receive(self) -> tuple[RobotBody | None, float]:
-        """The next body, and how long the oldest frame that the robot had not read when it sent it has waited."""
+        """The next body, and a bound on its age: that of our oldest frame which it does not echo."""
         frame = await self._stream.receive()
         now, body = trio.current_time(), frame.body
         if frame.session != self.id:

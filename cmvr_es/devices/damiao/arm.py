@@ -38,7 +38,9 @@ class DamiaoArm(RobotArm):
         chain, motors, self._now = self._chain, self._motors, now
         gap = now - self._commanded_at
         if gap >= self._watchdog and any(motor.driven for motor in motors):
-            chain.latch(f"the local watchdog saw no tick for {gap * 1000:.0f} ms: check this computer's load")
+            chain.latch(
+                f"the local watchdog saw no whole batch for {gap * 1000:.0f} ms: check this computer's load"
+            )
         chain.collect(now)
         if self._procedure:
             self._advance(self._procedure, now)
@@ -52,8 +54,8 @@ class DamiaoArm(RobotArm):
     def servo(self, now: float, command: ServoCommand) -> None:
         if not math.isfinite(sum(map(sum, command))):
             raise ValueError(f"a servo command is not finite: {command}")
-        self._commanded_at = now
-        self._chain.exchange(now, command)
+        if self._chain.exchange(now, command):
+            self._commanded_at = now
 
     def torque_on(self, now: float) -> None:
         if not self._chain.fault and not self._procedure:

@@ -10,6 +10,7 @@ MOST_UNANSWERED = 3
 and go out when the motors' power came back."""
 _BATCH_DEADLINE = 0.010
 """Seconds from the start of a tick. What is not sent by then is too old to send."""
+_DISABLE_DEADLINE = 0.1
 _PROBE_INTERVAL = 0.25
 
 
@@ -62,33 +63,37 @@ class MotorChain:
             hint = f" ({self.port.hint})" if self.port.hint else ""
             self.latch(f"{self.port.name}: no reply from {who}{hint}: check motor power and the CAN cable")
 
-    def exchange(self, now: float, command: ServoCommand) -> None:
-        """Sends one batch: the command to driven motors, and a harmless poll to the rest."""
+    def exchange(self, now: float, command: ServoCommand) -> bool:
+        """Sends one batch: the command to driven motors, and a poll to the rest. False if it was late."""
         if self.muted or self.port.failure:
-            return
+            return True
         frames: list[Frame] = []
+        asked: list[Motor] = []
         for motor, q, dq, kp, kd, torque in zip(self.motors, *command, strict=True):
-            if not motor.unanswered:
-                motor.waiting_since = now
-            elif motor.unanswered >= MOST_UNANSWERED:
-                if motor.silent and now - motor.asked_at >= _PROBE_INTERVAL:
-                    motor.asked_at = now
-                    frames.append(motor.refresh)
-                continue
-            if motor.driven:
-                frames.append(motor.command(q, dq, kp, kd, torque))
+            if motor.unanswered >= MOST_UNANSWERED:
+                if not motor.silent or now - motor.asked_at < _PROBE_INTERVAL:
+                    continue
+                frames.append(motor.refresh)
+            elif motor.driven:
+                frames.append((motor.id, motor.codec.command(q, dq, kp, kd, torque)))
             elif motor.status == codec.ENABLED and not motor.armed:
                 frames.append((motor.id, codec.DISABLE))
             else:
                 frames.append(motor.errand or motor.refresh)
-                motor.errand = None
-            motor.asked_at = now
+            asked.append(motor)
+        sent = self.port.send(frames, now + _BATCH_DEADLINE)
+        # A frame that the kernel refused counts as lost. One that we were too late to send is our own doing.
+        for motor in asked[:sent] if self.port.was_late else asked:
+            if not motor.unanswered:
+                motor.waiting_since = now
+            motor.asked_at, motor.errand = now, None
             motor.unanswered += 1
-        self.port.send(frames, now + _BATCH_DEADLINE)
+        return not self.port.was_late
 
     def disable_all(self, now: float) -> bool:
         for motor in self.motors:
             motor.armed = motor.driven = False
-            motor.errand, motor.slip = None, 0.0
+            motor.errand = None
+            motor.forget_slip()
         frames = [(motor.id, codec.DISABLE) for motor in self.motors]
-        return self.port.send(frames, now + _BATCH_DEADLINE) == len(frames) and not self.port.failure
+        return self.port.send(frames, now + _DISABLE_DEADLINE) == len(frames) and not self.port.failure

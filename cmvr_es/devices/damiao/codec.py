@@ -2,6 +2,7 @@
 
 import struct
 from enum import IntEnum
+from math import floor
 from typing import NamedTuple
 
 REGISTER_ID = 0x7FF
@@ -12,7 +13,7 @@ MIT_MODE = 1
 TIMEOUT_COUNTS_PER_MS = 20
 
 CLEAR_ERROR, ENABLE, DISABLE = (b"\xff" * 7 + bytes([code]) for code in (0xFB, 0xFC, 0xFD))
-_LAST_BEFORE_SPECIAL = 0xFFFF_FFFF_FFFF_FFFA
+_COMMAND, _FEEDBACK = struct.Struct(">4H").pack, struct.Struct(">BHBHBB").unpack
 
 DISABLED, ENABLED = 0, 1
 FAULTS = {
@@ -48,7 +49,7 @@ class Ranges(NamedTuple):
 class MotorType(NamedTuple):
     ranges: Ranges
     velocity_ranges: tuple[float, ...]
-    """VMAX differs between revisions and supply voltages, so the motor's own is used if it is one of these."""
+    """VMAX differs with revision and supply voltage, so the motor's own is used if it is one of these."""
 
 
 MOTOR_TYPES = {
@@ -59,41 +60,40 @@ MOTOR_TYPES = {
 
 
 class Codec:
-    """The cyclic frames of one motor. This runs 16 times a tick, hence the spelled-out arithmetic."""
+    """The cyclic frames of one motor, in joint coordinates: joint = direction * (motor - offset).
 
-    __slots__ = ("_q_step", "_torque_step", "_v_step", "ranges")
+    This runs 16 times a tick, so every scale is worked out beforehand, and the arithmetic is spelled out.
+    """
 
-    def __init__(self, ranges: Ranges) -> None:
+    __slots__ = ("_scales", "ranges")
+
+    def __init__(self, ranges: Ranges, direction: float = 1.0, offset: float = 0.0) -> None:
         self.ranges = ranges
-        self._q_step = 2.0 * ranges.position / 65535
-        self._v_step = 2.0 * ranges.velocity / 4095
-        self._torque_step = 2.0 * ranges.torque / 4095
+        self._scales = (  # Codes per unit, and the code of a joint angle of zero.
+            direction * 32767.5 / ranges.position,
+            32767.5 * (1.0 + offset / ranges.position),
+            direction * 2047.5 / ranges.velocity,
+            direction * 2047.5 / ranges.torque,
+        )
 
     def command(self, q: float, dq: float, kp: float, kd: float, torque: float) -> bytes:
         """Clamps each field, because one that overflowed would wrap to the opposite sign."""
-        p, v, t = self.ranges
-        bits = (
-            (65535 if q >= p else 0 if q <= -p else int((q + p) / self._q_step)) << 48
-            | (4095 if dq >= v else 0 if dq <= -v else int((dq + v) / self._v_step)) << 36
-            | (4095 if kp >= MAX_KP else 0 if kp <= 0.0 else int(kp * 4095 / MAX_KP)) << 24
-            | (4095 if kd >= MAX_KD else 0 if kd <= 0.0 else int(kd * 4095 / MAX_KD)) << 12
-            | (4095 if torque >= t else 0 if torque <= -t else int((torque + t) / self._torque_step))
-        )
-        # With every field near its top, a command would spell Enable, Disable or Set Zero.
-        return (bits if bits < _LAST_BEFORE_SPECIAL else _LAST_BEFORE_SPECIAL).to_bytes(8)
+        per_rad, zero, per_speed, per_nm = self._scales
+        a, b, e = floor(q * per_rad + zero), floor(dq * per_speed + 2047.5), floor(torque * per_nm + 2047.5)
+        c, d = floor(kp * 4095.0 / MAX_KP), floor(kd * 4095.0 / MAX_KD)
+        if not (0 <= a < 0xFFFF and 0 <= b | c | d | e <= 0xFFF):
+            a = min(max(a, 0), 0xFFFF)
+            b, c, d, e = (min(max(code, 0), 0xFFF) for code in (b, c, d, e))
+            if a == 0xFFFF and b & c & d == 0xFFF:  # Any higher, and it would spell Enable or Set Zero.
+                e = min(e, 0xFFA)
+        return _COMMAND(a, b << 4 | c >> 8, (c & 255) << 8 | d >> 4, (d & 15) << 12 | e)
 
     def feedback(self, data: bytes | bytearray) -> tuple[int, float, float, float, int, int]:
         """Status, position, velocity, torque, and the MOS and coil temperatures in degrees Celsius."""
-        p, v, t = self.ranges
-        head, q_high, q_low, v_high, shared, torque_low, mos, coil = data
-        return (
-            head >> 4,
-            (q_high << 8 | q_low) * self._q_step - p,
-            (v_high << 4 | shared >> 4) * self._v_step - v,
-            ((shared & 15) << 8 | torque_low) * self._torque_step - t,
-            mos,
-            coil,
-        )
+        per_rad, zero, per_speed, per_nm = self._scales
+        head, q, v_high, rest, mos, coil = _FEEDBACK(data)
+        dq, torque = (v_high << 4 | rest >> 12) - 2047.5, (rest & 4095) - 2047.5
+        return head >> 4, (q - zero) / per_rad, dq / per_speed, torque / per_nm, mos, coil
 
 
 def refresh_request(motor_id: int) -> bytes:

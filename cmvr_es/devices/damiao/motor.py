@@ -25,7 +25,6 @@ class Motor:
         self.id = index + 1
         self.refresh: Frame = (codec.REGISTER_ID, codec.refresh_request(self.id))
         self._joint = joint
-        self._codec = Codec(MOTOR_TYPES[joint.motor].ranges)
         self._offset = setup.calibration.offset[index]
         self._direction = float(setup.calibration.direction[index])
         self._accepted = frozenset(hardware.status_whitelist) - codec.FAULTS.keys()
@@ -48,16 +47,19 @@ class Motor:
         """A frame that takes this motor's place in the next batch."""
         self.slip = 0.0
         """By how much its reading has jumped. Taken out, so that a glitch cannot make the joint leap."""
+        self._recode(MOTOR_TYPES[joint.motor].ranges)
 
     @property
     def has_bad_status(self) -> bool:
         return self.status is not None and self.status not in self._accepted
 
-    def command(self, q: float, dq: float, kp: float, kd: float, torque: float) -> Frame:
-        sign = self._direction
-        return self.id, self._codec.command(
-            sign * (q + self.slip) + self._offset, sign * dq, kp, kd, sign * torque
-        )
+    def forget_slip(self) -> None:
+        self.slip = 0.0
+        self._recode(self.codec.ranges)
+
+    def _recode(self, ranges: codec.Ranges) -> None:
+        self.codec = Codec(ranges, self._direction, self._offset + self._direction * self.slip)
+        self._wrapped = 1.5 * ranges.torque
 
     def hear(self, data: bytearray) -> str | None:
         """Takes in one reply, and returns what is wrong with the motor, if anything."""
@@ -66,24 +68,29 @@ class Motor:
         if data[1] == 0 and bytes(data[:4]) in self._read_headers:
             self.registers[data[3]] = codec.register_value(data)
             return None
-        status, angle, speed, torque, mos, coil = self._codec.feedback(data)
-        sign, problem = self._direction, None
-        q, torque = sign * (angle - self._offset) - self.slip, sign * torque
-        if self.driven and status == ENABLED:
-            _, fastest, strongest = self._codec.ranges
-            jump = q - self.q
-            if abs(jump) > _JUMP_MARGIN and abs(jump) > fastest * (self.asked_at - self.measured_at):
-                self.slip, q = self.slip + jump, self.q
-                problem = f"{self.name} jumped by {jump:.2f} rad: send torque-off, and check its encoder"
-            elif abs(torque - self.torque) > 1.5 * strongest:
-                problem = f"{self.name}'s torque reading wrapped past {strongest:g} Nm: check for a jam"
-        self.q, self.dq, self.torque, self.measured_at = q, sign * speed, torque, self.asked_at
+        status, q, self.dq, torque, mos, coil = self.codec.feedback(data)
+        problem = None
+        leapt = abs(q - self.q) > _JUMP_MARGIN or abs(torque - self.torque) > self._wrapped
+        if leapt and self.driven and status == ENABLED:
+            q, problem = self._judge_leap(q, torque)
+        self.q, self.torque, self.measured_at = q, torque, self.asked_at
         self.temperature = mos if mos > coil else coil
         if status != self.status or status not in self._accepted:
             problem = self._take_status(status) or problem
         if mos > self._max_mos or coil > self._max_coil:
             return problem or f"{self.name} is too hot (MOS {mos} C, coil {coil} C): let it cool"
         return problem
+
+    def _judge_leap(self, q: float, torque: float) -> tuple[float, str | None]:
+        """Returns the position to believe, and the problem."""
+        jump, (_, fastest, strongest) = q - self.q, self.codec.ranges
+        if abs(jump) > max(_JUMP_MARGIN, fastest * (self.asked_at - self.measured_at)):
+            self.slip += jump
+            self._recode(self.codec.ranges)
+            return self.q, f"{self.name} jumped by {jump:.2f} rad: send torque-off, and check its encoder"
+        if abs(torque - self.torque) > self._wrapped:
+            return q, f"{self.name}'s torque reading wrapped past {strongest:g} Nm: check for a jam"
+        return q, None
 
     def _take_status(self, status: int) -> str | None:
         before, self.status = self.status, status
@@ -114,7 +121,7 @@ class Motor:
                 f"{self.name} has TIMEOUT {timeout_ms:g} ms, but hardware.motor_timeout_ms is "
                 f"{self._timeout_ms:g}: store that value in the motor"
             )
-        self._codec = Codec(ranges)
+        self._recode(ranges)
         return None
 
     def pose_problem(self) -> str | None:

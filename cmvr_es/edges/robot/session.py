@@ -38,7 +38,7 @@ from cmvr_es.safety.modes import Control
 from cmvr_es.wire.stream import RobotStream
 
 HOLDER_RATE, OTHERS_RATE = 2000.0, 200.0
-"""Messages a second that the lease holder, and any other client, may send. A second's worth may come at once."""
+"""Messages a second from the lease holder, and from any other client. A second's worth may come at once."""
 SEND_TIMEOUT = 1.0
 _GOODBYE_TIMEOUT = 0.05
 
@@ -136,7 +136,7 @@ class Session:
             now = trio.current_time()
             if not self._allowance.allows(now, 1.0 if self._executor else HOLDER_RATE / OTHERS_RATE):
                 raise ProtocolError(
-                    f"too many messages; the limit is {OTHERS_RATE:g} a second, {HOLDER_RATE:g} engaged"
+                    f"over {OTHERS_RATE:g} messages a second, or {HOLDER_RATE:g} while engaged"
                 )
             if frame.session != self.id:
                 raise ProtocolError(f"a frame carried another session's id, {frame.session[:20]!r}")
@@ -177,7 +177,7 @@ class Session:
             raise ProtocolError("a command held NaN or infinity")
         link = self._robot.link
         valid_for = min(command.valid_for, link.max_valid_for_ms / 1000.0)
-        # One that was held up on the way for longer than its validity has expired already.
+        # One that was held up for longer than its validity has expired already.
         if self.ledger.held_up(age) >= valid_for or age * 1000.0 > link.max_round_trip_ms:
             return False
         if executor := self._executor:

@@ -1,5 +1,6 @@
 """The robot's servo step: the safe servo executor, and the only way to its motors."""
 
+import math
 from collections.abc import Sequence
 
 from cmvr_es.config.robot import RobotSettings
@@ -43,8 +44,10 @@ class RobotTick:
         self._lowering: Lowering | None = None
         self._readings: tuple[ArmReading, ...] = ()
         self._exiting = False
+        self._stepped_at = -math.inf
 
     def step(self, now: float, inputs: Inputs[Authority]) -> Outputs[RobotStatus]:
+        dt, self._stepped_at = now - self._stepped_at, now
         self._readings, self._exiting = inputs.readings, inputs.exiting
         arms, limiter = list(zip(self._followers, inputs.readings, strict=True)), self._limiter
         for follower, reading in arms:
@@ -54,9 +57,9 @@ class RobotTick:
         finished = inputs.exiting and self._wind_down(now)
 
         if aim := self._follow(now, inputs.link):
-            limiter.track(*aim)
+            limiter.track(*aim, dt)
         else:
-            limiter.brake()
+            limiter.brake(dt)
 
         if lowering := self._lowering:
             if all(lowering.finished(now, reading) for reading in inputs.readings):
@@ -66,7 +69,7 @@ class RobotTick:
             outputs = [follower.lower(now, reading, lowering) for follower, reading in arms]
         else:
             engaged = self._engagement is not None
-            outputs = [follower.servo(reading, limiter, engaged, self._period) for follower, reading in arms]
+            outputs = [follower.servo(reading, limiter, engaged, dt) for follower, reading in arms]
         switching = any([output.switch for output in outputs])
         return Outputs(tuple(outputs), self._status(switching), refusals, finished)
 

@@ -261,12 +261,12 @@ class ClientFrame(betterproto2.Message):
     The id from the robot's first frame; empty with `Open`. Any other id ends the session.
     """
 
-    sequence: "int" = betterproto2.field(2, betterproto2.TYPE_UINT64)
+    sequence: "int" = betterproto2.field(2, betterproto2.TYPE_FIXED64)
     """
     A count from 1 that strictly increases within the session. A repeat or a step back ends the session.
     """
 
-    echo: "int" = betterproto2.field(3, betterproto2.TYPE_UINT64)
+    echo: "int" = betterproto2.field(3, betterproto2.TYPE_FIXED64)
     """
     The newest `RobotFrame.sequence` that the client has read; 0 with `Open`. From it the robot learns
     this frame's true age on its own clock. A frame that is too old is ignored.
@@ -310,7 +310,7 @@ default_message_pool.register_message("cmvr.teleop.v1", "ClientFrame", ClientFra
 
 @dataclass(eq=False, repr=False)
 class Command(betterproto2.Message):
-    valid_for_us: "int" = betterproto2.field(1, betterproto2.TYPE_UINT32)
+    valid_for_us: "int" = betterproto2.field(1, betterproto2.TYPE_FIXED32)
     """
     Microseconds for which this command may be followed, from its arrival, on the robot's clock. The robot
     caps it; 0 has expired on arrival. When the newest command expires the arm brakes.
@@ -476,12 +476,12 @@ class RobotFrame(betterproto2.Message):
     This session's id, chosen by the robot; empty with `Refused`.
     """
 
-    sequence: "int" = betterproto2.field(2, betterproto2.TYPE_UINT64)
+    sequence: "int" = betterproto2.field(2, betterproto2.TYPE_FIXED64)
     """
     A count from 1 that strictly increases within the session.
     """
 
-    echo: "int" = betterproto2.field(3, betterproto2.TYPE_UINT64)
+    echo: "int" = betterproto2.field(3, betterproto2.TYPE_FIXED64)
     """
     The newest `ClientFrame.sequence` that the robot has read, for measuring age on the client's clock.
     """
@@ -512,12 +512,12 @@ default_message_pool.register_message("cmvr.teleop.v1", "RobotFrame", RobotFrame
 
 @dataclass(eq=False, repr=False)
 class State(betterproto2.Message):
-    robot_time_us: "int" = betterproto2.field(1, betterproto2.TYPE_UINT64)
+    robot_time_us: "int" = betterproto2.field(1, betterproto2.TYPE_FIXED64)
     """
     When the joints were measured, in microseconds on the robot's monotonic clock. For diagnosis only.
     """
 
-    age_us: "int" = betterproto2.field(2, betterproto2.TYPE_UINT32)
+    age_us: "int" = betterproto2.field(2, betterproto2.TYPE_FIXED32)
     """
     Microseconds from that measurement until this frame was sent, on the robot's clock.
     """
@@ -527,7 +527,7 @@ class State(betterproto2.Message):
     What the robot is doing.
     """
 
-    engagement: "int" = betterproto2.field(4, betterproto2.TYPE_UINT32)
+    engagement: "int" = betterproto2.field(4, betterproto2.TYPE_FIXED32)
     """
     This session's `Engage.engagement` while the robot is acting on it, otherwise 0.
     """
