@@ -24,9 +24,11 @@ from cmvr_es.errors import InputError
 from cmvr_es.panel.demo import demo_panel, summary_table
 from cmvr_es.sim.measure import Measurements
 from cmvr_es.sim.operator import WALL_X
+from cmvr_es.sim.relay import relay_to
 
 _SAMPLE_PERIOD = 0.05
 _SAMPLES_A_FRAME = 4
+_CONNECT_TIMEOUT = 5.0
 
 
 class Scenario(StrEnum):
@@ -46,11 +48,17 @@ class _Demo:
     async def run(self, folder: Path) -> None:
         address, arms = free_address(), f"--arms={self.arms}"
         scene = f"[simulation]\nwall_x = {WALL_X}" if self.scenario is Scenario.WALL else ""
-        wearer = f'[simulation]\nscenario = "{self.scenario}"\nlink_delay_ms = {self.delay_ms}'
-        with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
+        wearer = f'[simulation]\nscenario = "{self.scenario}"'
+        with (
+            trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals,
+            ExitStack() as stack,
+        ):
+            dialled = address
+            if self.delay_ms:
+                dialled = stack.enter_context(relay_to(address, self.delay_ms / 1000.0)).address
             async with (
                 child_edge("robot", folder, scene, arms, f"--listen={address}") as robot,
-                child_edge("ume", folder, wearer, arms, f"--robot={address}") as ume,
+                child_edge("ume", folder, wearer, arms, f"--robot={dialled}") as ume,
             ):
                 await wait_any(lambda: anext(signals), lambda: self._play(ume, robot))
                 self._say("Lowering the arms.")
@@ -58,7 +66,9 @@ class _Demo:
 
     async def _play(self, ume: ChildEdge, robot: ChildEdge) -> None:
         await robot.wait_until()
-        await ume.wait_until(robot_mode=bool)
+        await ume.wait_until()
+        with trio.move_on_after(_CONNECT_TIMEOUT):  # If there is no session by then, `engage` says why.
+            await ume.wait_until(robot_mode=bool)
         for edge, command in ((robot, "torque-on"), (ume, "torque-on"), (ume, "engage")):
             if refusal := await edge.command(command):
                 self.measurements.faults.append(f"{edge.name}-edge refused {command}: {refusal}")
@@ -110,6 +120,7 @@ def demo(
     if math.isnan(seconds + delay_ms):
         raise InputError("--seconds and --delay-ms must be numbers.")
     console, measurements = Console(), Measurements(scenario)
+    sys.setswitchinterval(0.0005)  # Drawing must not hold up the relay's thread.
     print("Starting robot-edge and ume-edge.", file=sys.stderr)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cmvr-es-")))

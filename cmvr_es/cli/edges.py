@@ -30,7 +30,6 @@ from cmvr_es.joints import Side
 from cmvr_es.panel.child import show_panel
 from cmvr_es.realtime.pacing import MonotonicClock, ThreadPacer, tune_interpreter
 from cmvr_es.safety.hardware_gate import missing_for_hardware, missing_for_network
-from cmvr_es.sim.link import delayed
 from cmvr_es.sim.rig import Rig
 from cmvr_es.wire.grpc_client import GrpcArmTeleopClient
 from cmvr_es.wire.grpc_server import GrpcServer
@@ -67,11 +66,7 @@ def ume_edge(
     """Run the exoskeleton's computer: compensation, retargeting and force feedback."""
     loaded = load_ume_settings(settings, {"arms": arms, "link.robot": address_from("--robot", robot)})
     _check_gates(settings, loaded, loaded.link.robot)
-    direct, delay = (
-        GrpcArmTeleopClient(loaded.link.robot, loaded.link.tls).connect,
-        loaded.simulation.link_delay_ms,
-    )
-    connect = delayed(direct, delay / 1000.0) if delay and not loaded.is_physical else direct
+    connect = GrpcArmTeleopClient(loaded.link.robot, loaded.link.tls).connect
     _run(loaded, lambda opened: UmeEdge(loaded, opened, connect), loaded.link.robot, control, no_panel)
 
 

@@ -10,6 +10,8 @@ from cmvr_es.cli.console import errors_explained
 _COMMANDS = {
     "demo": "demo",
     "ctl": "ctl",
+    "certs": "certs",
+    "emulate": "emulate",
     "robot-edge": "edges",
     "ume-edge": "edges",
 }

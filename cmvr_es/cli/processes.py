@@ -13,6 +13,7 @@ from typing import Any
 
 import trio
 
+from cmvr_es.config.fields import Address
 from cmvr_es.edges.control import Answer, ask
 from cmvr_es.errors import CmvrError
 from cmvr_es.files import shipped
@@ -21,9 +22,9 @@ _START_TIMEOUT, _STOP_TIMEOUT = 30.0, 8.0
 _PR_SET_PDEATHSIG = 1
 
 
-def free_address() -> str:
+def free_address() -> Address:
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+        return Address(*probe.getsockname())
 
 
 @dataclass

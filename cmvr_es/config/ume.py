@@ -12,7 +12,6 @@ from cmvr_es.config.fields import (
     Angles,
     Dampings,
     ModelName,
-    NotNegative,
     PerJoint,
     Position,
     Positive,
@@ -94,7 +93,6 @@ class GuardSettings(Table):
 
 class UmeSimulationSettings(Table):
     scenario: Annotated[Literal["free", "wall", "still"], AnyCase] = "free"
-    link_delay_ms: Annotated[NotNegative, Field(le=1000)] = 0.0
 
 
 class UmeSettings(EdgeSettings):

@@ -33,8 +33,8 @@ def default_socket(edge: str) -> Path:
     return folder / f"{edge}-edge.sock"
 
 
-def is_live(path: Path) -> bool:
-    with socket.socket(socket.AF_UNIX) as probe:
+def is_live(path: Path, kind: int = socket.SOCK_STREAM) -> bool:
+    with socket.socket(socket.AF_UNIX, kind) as probe:
         probe.settimeout(1.0)
         try:
             probe.connect(str(path))
@@ -44,11 +44,11 @@ def is_live(path: Path) -> bool:
 
 
 @contextlib.contextmanager
-def bound_socket(path: Path) -> Iterator[socket.socket]:
-    """Takes over a socket that a dead edge left behind, but never a live one or any other file."""
-    if is_live(path):
-        raise CmvrError(f"another edge is running on {path}. Stop it, or give this one another --control.")
-    with socket.socket(socket.AF_UNIX) as listener:
+def bound_socket(path: Path, kind: int = socket.SOCK_STREAM) -> Iterator[socket.socket]:
+    """Takes over a socket that a dead program left behind, but never a live one or any other file."""
+    if is_live(path, kind):
+        raise CmvrError(f"another program is running on {path}. Stop it, or choose another path.")
+    with socket.socket(socket.AF_UNIX, kind) as listener:
         try:
             if path.is_socket():
                 path.unlink()

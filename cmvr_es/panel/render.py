@@ -93,7 +93,8 @@ def timing(status: Document) -> list[Text]:
         )
     return [
         line(
-            f"loop     {loop['hz']:.0f} Hz, {late:.1f}% late, wakes within {loop['worst_wake_ms']:.1f} ms, {lost} replies lost"
+            f"loop     {loop['hz']:.0f} Hz, {late:.1f}% late, ",
+            f"wakes within {loop['worst_wake_ms']:.1f} ms, {lost} replies lost",
         ),
         line(f"link     {link_text}"),
         line(force),

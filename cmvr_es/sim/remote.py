@@ -73,7 +73,6 @@ class Emulator:
             await trio.sleep(_IDLE_STEP)
 
     async def accept_from(self, listener: socket.socket) -> None:
-        listener.listen()
         async with trio.open_nursery() as nursery:
             while True:
                 await trio.lowlevel.wait_readable(listener)

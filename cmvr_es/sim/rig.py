@@ -11,7 +11,7 @@ from cmvr_es.sim.motor import ESC_ID, FILTER_HZ, MOTORS, MST_ID, EmulatedMotor
 from cmvr_es.sim.operator import Operator
 from cmvr_es.sim.plant import OPENARM_FRICTION, UME_FRICTION, Friction, Plant
 
-_SHORTEST_STEP, _LONGEST_STEP = 0.002, 0.004
+_SHORTEST_STEP, _LONGEST_STEP = 0.002, 0.0052
 """Seconds. In an 800 Hz loop the physics steps on every second tick, which halves its cost."""
 _LONGEST_CATCH_UP = 2.0
 """Seconds. Physics is computed on demand, and after a longer pause the rest of the pause is left out."""

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 MAX_CONNECTIONS = MAX_STREAMS = 64
 _IDLE_CHECK = 3.0
 _PIECE_BYTES = 512
-_TIME_SLICE, _PAUSE = 0.001, 0.01
+_TIME_SLICE, _PAUSE = 0.003, 0.003
 """Seconds of parsing after which a connection with a backlog must pause, and for how long."""
 _MOST_UNSENT_BYTES = 1 << 20
 

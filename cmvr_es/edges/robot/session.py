@@ -147,9 +147,7 @@ class Session:
     async def _dispatch(self, now: float, frame: ClientFrame, age: float) -> None:
         fresh = age * 1000.0 <= self._robot.link.max_round_trip_ms
         if not fresh:
-            self._ignored = (
-                f"; its frames were {min(age, 99.0) * 1000:.0f} ms old, over link.max_round_trip_ms"
-            )
+            self._ignored = f"; frames were {min(age, 99.0) * 1000:.0f} ms old, over max_round_trip_ms"
         match frame.body:
             case Command() as command:
                 fresh = self._command(now, frame.sequence, command, age) and fresh

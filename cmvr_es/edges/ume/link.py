@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 
 HEARTBEAT_PERIOD = 0.02
 FIRST_BACK_OFF, LONGEST_BACK_OFF = 0.05, 1.0
+_CONGESTED = 0.008
 _LASTING_SESSION = 2.0
 """Seconds. Only a session that has lasted this long resets the back-off."""
 
@@ -76,6 +77,7 @@ class _Session:
         self._ignored = ""
         self._problem: str | None = None
         self._engagement = 0
+        self._commanded_at = 0.0
         self._estops_told = loop.outbox.peek().estops
 
     async def run(self) -> str:
@@ -131,7 +133,7 @@ class _Session:
                 await self._session.send(Heartbeat())
 
     async def _say(self, intent: Intent) -> bool:
-        """Returns whether a command was sent."""
+        """Returns whether commands are flowing, which makes a heartbeat needless."""
         session = self._session
         if intent.estops > self._estops_told:
             self._estops_told = intent.estops
@@ -143,7 +145,11 @@ class _Session:
             await session.send(Engage(engagement) if engagement else Release(intent.reason))
         now = trio.current_time()
         valid_for = self._link.valid_for_ms / 1000.0 - (now - intent.sampled_at)
-        if not engagement or valid_for <= 0.0 or session.ledger.unanswered_for(now) > self._max_round_trip:
+        unanswered = session.ledger.unanswered_for(now)
+        if not engagement or valid_for <= 0.0 or unanswered > self._max_round_trip:
             return False
+        if session.ledger.held_up(unanswered) > _CONGESTED and now - self._commanded_at < _CONGESTED:
+            return True  # The robot is behind. Fewer commands let it catch up; more would only queue.
+        self._commanded_at = now
         await session.send(Command(valid_for, intent.q, intent.dq))
         return True

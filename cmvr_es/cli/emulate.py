@@ -1,0 +1,69 @@
+"""`cmvr-es emulate`: an edge's motors, as a process of their own."""
+
+import signal
+import socket
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import trio
+import typer
+
+from cmvr_es.cli.options import ArmsOption
+from cmvr_es.cli.settings import load_either
+from cmvr_es.config.common import EMULATOR_PREFIX, SIMULATED
+from cmvr_es.config.robot import RobotSettings
+from cmvr_es.config.ume import UmeSettings
+from cmvr_es.edges.control import bound_socket
+from cmvr_es.errors import CmvrError, InputError
+from cmvr_es.sim.remote import Emulator, open_virtual_can
+from cmvr_es.sim.rigs import rig_for
+
+
+def emulate(
+    settings: Annotated[Path, typer.Option(metavar="FILE", help="The edge's own settings file.")],
+    arms: ArmsOption = None,
+) -> None:
+    """Emulate the motors on the interfaces that the settings name: unix:PATH, or a vcan device."""
+    trio.run(_emulate, load_either(settings, {"arms": arms}))
+
+
+async def _emulate(settings: RobotSettings | UmeSettings) -> None:
+    with (
+        trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals,
+        ExitStack() as stack,
+    ):
+        async with trio.open_nursery() as nursery:
+            for side in settings.sides:
+                emulator, interface = (
+                    Emulator(rig_for(settings, side), time.monotonic),
+                    settings.arm(side).interface,
+                )
+                if interface.startswith(EMULATOR_PREFIX):
+                    path = Path(interface.removeprefix(EMULATOR_PREFIX))
+                    listener = stack.enter_context(bound_socket(path, socket.SOCK_SEQPACKET))
+                    listener.listen()
+                    nursery.start_soon(emulator.accept_from, listener)
+                else:
+                    nursery.start_soon(emulator.serve, _virtual_can(side, interface))
+                nursery.start_soon(emulator.run_physics)
+                print(f"emulating the {settings.edge}'s {side} arm on {interface}", file=sys.stderr)
+            await anext(signals)
+            nursery.cancel_scope.cancel()
+
+
+def _virtual_can(side: str, interface: str) -> socket.socket:
+    # Made-up replies must never reach a bus that has real motors on it.
+    if interface == SIMULATED or not interface.startswith("vcan"):
+        raise InputError(
+            f'{side}.interface: cannot emulate on {interface!r}. Use "unix:PATH" or a vcan device.'
+        )
+    try:
+        return open_virtual_can(interface)
+    except OSError as error:
+        raise CmvrError(
+            f"cannot open {interface}: {error.strerror}. "
+            f"Make it with `ip link add {interface} mtu 72 up type vcan`."
+        ) from None

@@ -1,0 +1,126 @@
+"""A CAN adapter and cable that can fail as real ones do, between a host and a rig."""
+
+import errno
+import math
+from collections import Counter, deque
+from collections.abc import Callable
+
+import can
+
+from cmvr_es.sim.rig import Rig
+
+TX_QUEUE_LENGTH = 10
+BUS_OFF, CONTROLLER_TROUBLE = 0x40, 0x04
+
+FrameTap = Callable[[float, int, bytes], None]
+
+
+class Cable:
+    """It outlives the buses that `open` gives out, as the kernel's queue outlives a socket."""
+
+    def __init__(self, rig: Rig, clock: Callable[[], float]) -> None:
+        self.rig, self.clock = rig, clock
+        self.sent_taps: list[FrameTap] = []
+        """Told of each frame that the kernel takes from the host."""
+        self.heard_taps: list[FrameTap] = []
+        """Told of each data frame that the host reads."""
+        self.powered = True
+        self.error: int | None = None
+        """An errno for every call, such as ENETDOWN."""
+        self.bus_off = False
+        self.refuse_after: int | None = None
+        """After this many more frames, the rest of one batch gets ENOBUFS."""
+        self.to_lose: Counter[int] = Counter()
+        """How many replies to lose, by CAN id."""
+        self.to_double: Counter[int] = Counter()
+        self.held_until = -math.inf
+        """Replies wait until then."""
+        self.queue: list[tuple[int, bytes]] = []
+        self.inbox: deque[can.Message] = deque(maxlen=256)
+
+    def open(self) -> can.BusABC:
+        if self.error == errno.ENODEV:
+            raise OSError(errno.ENODEV, "No such device")
+        self.inbox.clear()
+        return _CableBus(self)
+
+    def cut_power(self) -> None:
+        self.rig.advance(self.clock())
+        self.powered = False
+        for motor in self.rig.motors:
+            motor.trip(0)
+
+    def restore_power(self) -> None:
+        """Whatever was waiting for an acknowledgement now goes out."""
+        self.rig.advance(self.clock())
+        self.powered = True
+        for motor in self.rig.motors:
+            motor.power_up()
+        waiting, self.queue = self.queue, []
+        for frame in waiting:
+            self.deliver(*frame)
+
+    def inject(self, can_id: int, data: bytes = bytes(8), is_error: bool = False) -> None:
+        """A frame from someone else, for the host to read."""
+        self.inbox.append(can.Message(0.0, can_id, False, is_error_frame=is_error, data=data, is_fd=True))
+
+    def go_bus_off(self) -> None:
+        self.bus_off = True
+        self.inject(BUS_OFF, is_error=True)
+
+    def transmit(self, can_id: int, data: bytes) -> None:
+        if self.error:
+            code = errno.ENXIO if self.error == errno.ENODEV else self.error
+            raise can.CanOperationError("Failed to transmit", code)
+        if self.refuse_after == 0 or len(self.queue) >= TX_QUEUE_LENGTH:
+            raise can.CanOperationError("Failed to transmit", errno.ENOBUFS)
+        if self.refuse_after:
+            self.refuse_after -= 1
+        for tap in self.sent_taps:
+            tap(self.clock(), can_id, data)
+        if not self.powered:
+            self.queue.append((can_id, data))
+        elif not self.bus_off:
+            self.deliver(can_id, data)
+
+    def deliver(self, can_id: int, data: bytes) -> None:
+        if (reply := self.rig.deliver(self.clock(), can_id, data)) is None:
+            return
+        if self.to_lose and self.to_lose[reply[0]] > 0:
+            self.to_lose[reply[0]] -= 1
+            return
+        self.inject(*reply)
+        if self.to_double and self.to_double[reply[0]] > 0:
+            self.to_double[reply[0]] -= 1
+            self.inject(*reply)
+
+    def receive(self) -> can.Message | None:
+        if self.error:
+            raise can.CanOperationError("Error receiving", self.error)
+        if self.refuse_after == 0:
+            self.refuse_after = None
+        now = self.clock()
+        if not self.inbox or now < self.held_until:
+            return None
+        frame = self.inbox.popleft()
+        for tap in [] if frame.is_error_frame else self.heard_taps:
+            tap(now, frame.arbitration_id, bytes(frame.data))
+        return frame
+
+
+class _CableBus(can.BusABC):
+    def __init__(self, cable: Cable) -> None:
+        super().__init__(channel="sim")
+        self._cable: Cable | None = cable
+
+    def send(self, msg: can.Message, timeout: float | None = None) -> None:
+        if self._cable is None:
+            raise can.CanOperationError("The bus is closed", errno.EBADF)
+        self._cable.transmit(msg.arbitration_id, bytes(msg.data))
+
+    def recv(self, timeout: float | None = None) -> can.Message | None:
+        return self._cable.receive() if self._cable else None
+
+    def shutdown(self) -> None:
+        super().shutdown()
+        self._cable = None

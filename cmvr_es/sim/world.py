@@ -1,0 +1,139 @@
+"""Both production edges, their sessions and their plants in one Trio run, for the mock clock."""
+
+import math
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from typing import Any, Generic, TypeVar
+
+import trio
+
+from cmvr_es.config.robot import RobotSettings
+from cmvr_es.config.ume import UmeSettings
+from cmvr_es.devices.arm import RobotArm
+from cmvr_es.devices.damiao.arm import OpenArm, UmeRobotArm
+from cmvr_es.edges.base import Edge
+from cmvr_es.edges.robot.service import RobotEdge
+from cmvr_es.edges.setup import arm_setup
+from cmvr_es.edges.ume.service import UmeEdge
+from cmvr_es.joints import Side
+from cmvr_es.realtime.pacing import Schedule, Tick, edge_clock, pace_in_task
+from cmvr_es.safety.modes import Control
+from cmvr_es.sim.cable import Cable
+from cmvr_es.sim.network import Network
+from cmvr_es.sim.rigs import rig_for
+
+EdgeT = TypeVar("EdgeT", bound=Edge[Any, Any])
+
+
+class Host(Generic[EdgeT]):
+    """One computer. Its cables and rigs outlast the edge that runs on it."""
+
+    edge: EdgeT
+
+    def __init__(
+        self,
+        settings: RobotSettings | UmeSettings,
+        build: Callable[[Mapping[Side, RobotArm]], EdgeT],
+        nursery: trio.Nursery,
+    ) -> None:
+        self.settings = settings
+        self.cables = {side: Cable(rig_for(settings, side), edge_clock()) for side in settings.sides}
+        self.order_taps: list[Callable[[Control], None]] = []
+        self.thread_stalled_until = -math.inf
+        self.running = False
+        self._build, self._nursery = build, nursery
+        self._killed = False
+        self._scope = trio.CancelScope()
+
+    @property
+    def mode(self) -> str:
+        mode: str = self.edge.status.mode
+        return mode
+
+    @property
+    def reason(self) -> str:
+        return self.edge.status.reason or ""
+
+    async def command(self, control: Control | str) -> str | None:
+        for tap in self.order_taps:
+            tap(Control(control))
+        return await self.edge.command(Control(control))
+
+    async def start(self) -> None:
+        await self._nursery.start(self._run)
+
+    async def kill(self) -> None:
+        """As with SIGKILL, the motors are sent nothing more."""
+        self._killed = True
+        self._scope.cancel()
+        await self.stopped()
+
+    async def stopped(self) -> None:
+        while self.running:
+            await trio.sleep(0.005)
+
+    async def _run(self, task_status: trio.TaskStatus[None]) -> None:
+        backend = UmeRobotArm if isinstance(self.settings, UmeSettings) else OpenArm
+        arms = {
+            side: backend(arm_setup(self.settings, side, edge_clock()), cable.open)
+            for side, cable in self.cables.items()
+        }
+        self.edge, self._killed, self.running = self._build(arms), False, True
+        try:
+            with trio.CancelScope() as self._scope:
+                await self.edge.run(self._pace, task_status)
+        finally:
+            self.running = False
+            for arm in arms.values():
+                arm.close()
+
+    async def _pace(self, tick: Tick, schedule: Schedule) -> None:
+        def tick_unless_stopped(now: float) -> bool:
+            return not self._killed and (now < self.thread_stalled_until or tick(now))
+
+        await pace_in_task(tick_unless_stopped, schedule)
+
+
+class World:
+    def __init__(self, robot: RobotSettings, ume: UmeSettings, nursery: trio.Nursery) -> None:
+        self.network = network = Network()
+        self.robot = Host(robot, lambda arms: RobotEdge(robot, arms, network.serve), nursery)
+        self.ume = Host(ume, lambda arms: UmeEdge(ume, arms, network.connect), nursery)
+        self.nursery = nursery
+        for cable in self.ume.cables.values():
+            assert cable.rig.wearer is not None
+            cable.rig.wearer.is_followed = lambda: self.ume.mode == "engaged"
+
+    async def until(self, condition: Callable[[], object], timeout: float) -> bool:
+        with trio.move_on_after(timeout):
+            while not condition():
+                await trio.sleep(0.005)
+        return bool(condition())
+
+    async def engage(self) -> str | None:
+        """From passive to following, as an operator would. Returns what got in the way."""
+        await self.until(lambda: self.ume.edge.loop.link.peek().session, 3.0)
+        for host, command in ((self.robot, "torque-on"), (self.ume, "torque-on"), (self.ume, "engage")):
+            if refusal := await host.command(command):
+                return refusal
+        await self.until(lambda: self.ume.mode != "aligning", 12.0)
+        return None if self.ume.mode == "engaged" else f"{self.ume.mode}: {self.ume.reason}"
+
+
+@asynccontextmanager
+async def open_world(
+    robot: RobotSettings, ume: UmeSettings, prepare: Callable[[World], object] = lambda world: None
+) -> AsyncIterator[World]:
+    """`prepare` runs before either edge has sent a frame. On leaving, both edges are killed."""
+    async with trio.open_nursery() as nursery:
+        world = World(robot, ume, nursery)
+        prepare(world)
+        await world.robot.start()
+        await world.ume.start()
+        try:
+            yield world
+        finally:
+            with trio.CancelScope(shield=True):
+                await world.ume.kill()
+                await world.robot.kill()
+        nursery.cancel_scope.cancel()
