@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import math
 import os
 import sys
 import time
@@ -13,8 +14,11 @@ import trio
 
 log = logging.getLogger(__name__)
 
-_MOST_LOAD, _MOST_OVERDRAFT = 0.7, 0.005
-"""The share of the time that ticks may take, and the seconds by which they may run ahead of that share."""
+_MOST_LOAD, _LOAD_WHILE_TRIO_STARVES = 0.7, 0.35
+"""The share of the time that ticks may take."""
+_MOST_OVERDRAFT = 0.003
+"""Seconds by which they may run ahead of that share."""
+_TRIO_PULSE, _TRIO_LATE, _TRIO_RECOVERY = 0.02, 0.012, 0.1
 
 Clock = Callable[[], float]
 Tick = Callable[[float], bool]
@@ -55,8 +59,10 @@ class Schedule:
 
     def __init__(self, rate_hz: float) -> None:
         self.period = 1.0 / rate_hz
+        self.trio_due = math.inf
+        """When the Trio thread should next show that it is getting to run."""
         self._due: float | None = None
-        self._overdraft = 0.0
+        self._overdraft = self._give_way_until = 0.0
         self._ticks = self._skipped = self._overran = 0
         self._recent: deque[tuple[float, float]] = deque(maxlen=round(rate_hz / 2))
 
@@ -70,10 +76,14 @@ class Schedule:
         self._due = due + (missed + 1) * self.period
         self._overran += ended > self._due
         # An overloaded real-time thread would starve the link. Leaving out a tick is the gentler failure.
-        spent = min(ended - started, 2.0 * self.period)
-        self._overdraft = max(0.0, self._overdraft + spent - _MOST_LOAD * self.period * (missed + 1))
-        if self._overdraft > _MOST_OVERDRAFT:
-            self._overdraft -= _MOST_LOAD * self.period
+        if started > self.trio_due + _TRIO_LATE:
+            self._give_way_until = started + _TRIO_RECOVERY
+        allowance = self.period * (_LOAD_WHILE_TRIO_STARVES if started < self._give_way_until else _MOST_LOAD)
+        self._overdraft = max(
+            0.0, self._overdraft + min(ended - started, 2.0 * self.period) - allowance * (missed + 1)
+        )
+        while self._overdraft > _MOST_OVERDRAFT:
+            self._overdraft -= allowance
             self._due += self.period
             self._skipped += 1
         return self._due
@@ -110,7 +120,15 @@ class ThreadPacer:
             )
             self._priority = 0
         with trio.CancelScope(shield=True):
-            await trio.to_thread.run_sync(self._run, tick, schedule, edge_clock(), thread_name="device")
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._pulse, schedule)
+                await trio.to_thread.run_sync(self._run, tick, schedule, edge_clock(), thread_name="device")
+                nursery.cancel_scope.cancel()
+
+    async def _pulse(self, schedule: Schedule) -> None:
+        while True:
+            schedule.trio_due = trio.current_time() + _TRIO_PULSE
+            await trio.sleep_until(schedule.trio_due)
 
     def _run(self, tick: Tick, schedule: Schedule, clock: Clock) -> None:
         _set_priority(self._priority)

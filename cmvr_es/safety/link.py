@@ -5,6 +5,8 @@ from collections import deque
 
 from cmvr_es.errors import ProtocolError
 
+CONGESTED = 0.01
+"""Seconds. While frames are held up for longer than this, cyclic ones are sent no more often than this."""
 _REMEMBERED_SENDS = 2048
 _BASELINE_DRIFT = 0.05
 """Seconds per second by which the usual round trip may be learned to have grown."""

@@ -5,18 +5,19 @@ from collections.abc import Callable
 
 from cmvr_es.joints import Side, Vector, smoothstep
 
+# Assumed, like the exoskeleton's friction: a relaxed arm with a firm hand, in Nm/rad and Nm s/rad.
 STIFFNESS: Vector = (30.0, 30.0, 30.0, 20.0, 3.0, 3.0, 3.0, 1.0)
-DAMPING: Vector = (1.5, 1.5, 1.5, 1.0, 0.08, 0.08, 0.08, 0.03)
+DAMPING: Vector = (1.5, 1.5, 1.5, 1.0, 0.16, 0.16, 0.16, 0.03)
 
 # The right arm's exoskeleton angles, in radians. The left arm mirrors them.
-READY: Vector = (0.45, 0.0, 0.2, 0.9, 0.0, 0.0, -0.3, -0.65)
+READY: Vector = (0.45, 0.0, 0.4, 0.8, 0.0, 0.0, -0.3, -0.65)
 _SWING: Vector = (0.2, 0.25, 0.25, 0.4, 0.3, 0.25, 0.25, 0.3)
-_PRESSING: Vector = (0.3, 0.0, -0.7, 0.75, 0.0, 0.0, -0.3, -0.65)
+_PRESSING: Vector = (0.3, 0.0, -0.62, 0.75, 0.0, 0.0, -0.3, -0.65)
 _SWING_HZ = 0.5
 
-WALL_X = 0.44
+WALL_X = 0.5
 """Metres in front of the robot: clear of the free swing, and well short of the press."""
-FREE_UNTIL, PRESSING_FROM, STEADY_FROM = 2.0, 3.2, 4.2
+FREE_UNTIL, PRESSING_FROM, STEADY_FROM = 2.0, 3.6, 4.4
 """The wall scenario's timeline, in seconds since the wearer saw that the robot was following."""
 
 

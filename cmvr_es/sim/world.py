@@ -104,8 +104,8 @@ class World:
             assert cable.rig.wearer is not None
             cable.rig.wearer.is_followed = lambda: self.ume.mode == "engaged"
 
-    async def until(self, condition: Callable[[], object], timeout: float) -> bool:
-        with trio.move_on_after(timeout):
+    async def until(self, condition: Callable[[], object], seconds: float) -> bool:
+        with trio.move_on_after(seconds):
             while not condition():
                 await trio.sleep(0.005)
         return bool(condition())

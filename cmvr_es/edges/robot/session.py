@@ -33,7 +33,7 @@ from cmvr_es.messages import (
     State,
 )
 from cmvr_es.safety.lease import Lease, Permit
-from cmvr_es.safety.link import Ledger, RateLimit, Watchdog
+from cmvr_es.safety.link import CONGESTED, Ledger, RateLimit, Watchdog
 from cmvr_es.safety.modes import Control
 from cmvr_es.wire.stream import RobotStream
 
@@ -82,6 +82,7 @@ class Session:
         self._watchdog = Watchdog(
             now, math.inf if kind is ClientKind.OBSERVER else robot.link.watchdog_ms / 1000
         )
+        self._watchdog.deadline += robot.link.max_round_trip_ms / 1000.0  # `Opened` has yet to arrive.
         self._allowance = RateLimit(now, HOLDER_RATE, HOLDER_RATE)
         self._events: deque[Event] = deque()
         self._estops_told = robot.status.estopped.number
@@ -135,9 +136,7 @@ class Session:
             frame = await self._stream.receive()
             now = trio.current_time()
             if not self._allowance.allows(now, 1.0 if self._executor else HOLDER_RATE / OTHERS_RATE):
-                raise ProtocolError(
-                    f"over {OTHERS_RATE:g} messages a second, or {HOLDER_RATE:g} while engaged"
-                )
+                raise ProtocolError(f"over {OTHERS_RATE:g} messages a second, or {HOLDER_RATE:g} engaged")
             if frame.session != self.id:
                 raise ProtocolError(f"a frame carried another session's id, {frame.session[:20]!r}")
             age = self.ledger.accept(now, frame.sequence, frame.echo)
@@ -169,7 +168,7 @@ class Session:
         """Returns whether the command was still valid."""
         if not len(command.q) == len(command.dq) == self._joints:
             raise ProtocolError(
-                f"a command had {len(command.q)} positions and {len(command.dq)} velocities, not {self._joints}"
+                f"a command had {len(command.q)} positions, {len(command.dq)} velocities; not {self._joints}"
             )
         if not math.isfinite(sum(command.q) + sum(command.dq)):
             raise ProtocolError("a command held NaN or infinity")
@@ -224,9 +223,16 @@ class Session:
                 while self._events:
                     await self._send(self._events.popleft())
                 await self._send(self._state(status))
-                due = max(due + 1.0 / self._rate_hz, trio.current_time())
+                due = max(due + self._state_period(), trio.current_time())
                 await trio.sleep_until(due)
         raise LinkError(f"the {self.kind} has stopped reading")
+
+    def _state_period(self) -> float:
+        """A client that has fallen behind gets fewer states until it catches up; more would only queue."""
+        behind = (
+            self.kind is not ClientKind.OBSERVER and self.ledger.held_up(self.ledger.round_trip) > CONGESTED
+        )
+        return max(1.0 / self._rate_hz, CONGESTED if behind else 0.0)
 
     def _notice(self, status: RobotStatus) -> None:
         """Turns the servo thread's sticky news into events."""

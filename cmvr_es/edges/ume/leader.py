@@ -13,6 +13,7 @@ from cmvr_es.safety.guard import WearerGuard
 from cmvr_es.safety.haptics import HapticCoordinator
 from cmvr_es.safety.lowering import Lowering
 from cmvr_es.safety.modes import Drive
+from cmvr_es.safety.oscillation import OscillationDetector
 
 
 class Phase(Enum):
@@ -38,6 +39,8 @@ class Leader:
         self._retargeter = Retargeter(model, follower, loop.max_target_speed, closed)
         self._moments = MomentSolver(follower)
         self._guard = WearerGuard(settings.guard, model.side)
+        self._oscillation = OscillationDetector(feedback.max_torque)
+        self._names = model.joint_names
         self._support = self._assistance = self._none
         self._level = self._damping = 0.0
         self._lowering: Lowering | None = None
@@ -74,6 +77,10 @@ class Leader:
             moments = self._moments.moments(q, state.effort[self._joints])
             self._felt = (state, moments, group_errors(state.reference[self._joints], q))
         self.haptics.feel(self._algorithm.feedback(*self._felt[1:]), round_trip, dt)
+
+    def oscillating_joint(self, now: float, reading: ArmReading) -> str | None:
+        joint = self._oscillation.oscillating_joint(now, reading.q, reading.dq, self.haptics.torque)
+        return None if joint is None else self._names[joint]
 
     def servo(self, now: float, reading: ArmReading, dt: float) -> ArmOutput:
         step = dt / self._loop.ramp_s

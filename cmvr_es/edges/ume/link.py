@@ -25,7 +25,7 @@ from cmvr_es.messages import (
     Release,
     State,
 )
-from cmvr_es.safety.link import Watchdog
+from cmvr_es.safety.link import CONGESTED, Watchdog
 from cmvr_es.safety.modes import Control
 from cmvr_es.wire.session import ClientSession
 from cmvr_es.wire.stream import Connect
@@ -34,7 +34,6 @@ log = logging.getLogger(__name__)
 
 HEARTBEAT_PERIOD = 0.02
 FIRST_BACK_OFF, LONGEST_BACK_OFF = 0.05, 1.0
-_CONGESTED = 0.008
 _LASTING_SESSION = 2.0
 """Seconds. Only a session that has lasted this long resets the back-off."""
 
@@ -148,7 +147,7 @@ class _Session:
         unanswered = session.ledger.unanswered_for(now)
         if not engagement or valid_for <= 0.0 or unanswered > self._max_round_trip:
             return False
-        if session.ledger.held_up(unanswered) > _CONGESTED and now - self._commanded_at < _CONGESTED:
+        if session.ledger.held_up(unanswered) > CONGESTED and now - self._commanded_at < CONGESTED:
             return True  # The robot is behind. Fewer commands let it catch up; more would only queue.
         self._commanded_at = now
         await session.send(Command(valid_for, intent.q, intent.dq))

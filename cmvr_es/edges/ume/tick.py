@@ -23,6 +23,7 @@ class _Engagement:
     number: int
     accepted: bool = False
     aligned: bool = False
+    oscillation: str | None = None
 
 
 class UmeTick:
@@ -98,12 +99,18 @@ class UmeTick:
 
     def _feed_back(self, now: float, view: RobotView, dt: float) -> str | None:
         """Returns why an engaged wearer is feeling nothing, if they are not."""
-        state, problem = view.state, None
-        if state and self._engagement and self._engagement.aligned:
-            problem = effort_problem(state, now - view.received_at + view.held_up, self._stale_after)
+        state, engagement, problem = view.state, self._engagement, None
+        if state and engagement and engagement.aligned:
+            age = now - view.received_at + view.held_up
+            problem = engagement.oscillation or effort_problem(state, age, self._stale_after)
             if problem is None:
-                for leader in self._leaders:
+                for leader, reading in zip(self._leaders, self._readings, strict=True):
                     leader.feel(state, view.round_trip, dt)
+                    if joint := leader.oscillating_joint(now, reading):
+                        engagement.oscillation = self._interlock.reason = (
+                            f"oscillation at {joint}: feedback is off until the next engage. "
+                            "Lower feedback.gain, or the link's delay"
+                        )
                 return None
         for leader in self._leaders:
             leader.haptics.fade(dt)
