@@ -10,6 +10,7 @@ from cmvr_es.cli.console import errors_explained
 _COMMANDS = {
     "demo": "demo",
     "ctl": "ctl",
+    "campaign": "campaign",
     "certs": "certs",
     "emulate": "emulate",
     "robot-edge": "edges",

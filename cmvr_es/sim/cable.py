@@ -10,6 +10,7 @@ import can
 from cmvr_es.sim.rig import Rig
 
 TX_QUEUE_LENGTH = 10
+ERROR_FLAG = 0x2000_0000
 BUS_OFF, CONTROLLER_TROUBLE = 0x40, 0x04
 
 FrameTap = Callable[[float, int, bytes], None]
@@ -23,7 +24,7 @@ class Cable:
         self.sent_taps: list[FrameTap] = []
         """Told of each frame that the kernel takes from the host."""
         self.heard_taps: list[FrameTap] = []
-        """Told of each data frame that the host reads."""
+        """Told of each frame that the host reads. An error frame has `ERROR_FLAG` in its id."""
         self.powered = True
         self.error: int | None = None
         """An errno for every call, such as ENETDOWN."""
@@ -103,8 +104,8 @@ class Cable:
         if not self.inbox or now < self.held_until:
             return None
         frame = self.inbox.popleft()
-        for tap in [] if frame.is_error_frame else self.heard_taps:
-            tap(now, frame.arbitration_id, bytes(frame.data))
+        for tap in self.heard_taps:
+            tap(now, frame.arbitration_id | ERROR_FLAG * frame.is_error_frame, bytes(frame.data))
         return frame
 
 

@@ -15,7 +15,7 @@ from cmvr_es.wire.stream import ClientStream, Service
 T = TypeVar("T", ClientFrame, RobotFrame)
 U = TypeVar("U", ClientFrame, RobotFrame)
 Tap = Callable[[str, "ClientFrame | RobotFrame", float], None]
-"""Told of each frame as it is delivered: the client's name, the frame, and when it was sent."""
+"""Takes the client's name, the frame, and when it was sent."""
 
 _WINDOW = 256
 """Frames that may be unread before the sender blocks."""
@@ -26,9 +26,8 @@ class Pipe(Generic[T]):
 
     def __init__(self, network: "Network", client: str) -> None:
         self.stalled_until = -math.inf
-        self.last_sent: T | None = None
         self.tamper: Callable[[T], list[T | LinkError]] | None = None
-        """Replaces the next frame. An error is raised at the far end, as for undecodable bytes."""
+        """Replaces each frame. An error is raised at the far end, as for undecodable bytes."""
         self._network, self._client = network, client
         self._frames: deque[tuple[float, float, T | LinkError]] = deque()
         self._closed = False
@@ -40,8 +39,9 @@ class Pipe(Generic[T]):
             await self._changed.park()
         if self._closed:
             raise LinkError("the stream was closed")
-        tamper, self.tamper, self.last_sent = self.tamper, None, frame
-        for item in tamper(frame) if tamper else [frame]:
+        for tap in self._network.sent_taps:
+            tap(self._client, frame, trio.current_time())
+        for item in self.tamper(frame) if self.tamper else [frame]:
             self._put(item)
 
     async def receive(self) -> T:
@@ -99,7 +99,9 @@ class Network:
         self.delay = 0.0
         """Seconds, each way."""
         self.unreachable_until = -math.inf
+        self.sent_taps: list[Tap] = []
         self.taps: list[Tap] = []
+        """Told of each frame as it is delivered."""
         self.connections: dict[str, Connection] = {}
         """Each client's newest."""
         self._server: tuple[Service, trio.Nursery] | None = None

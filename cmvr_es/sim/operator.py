@@ -28,6 +28,8 @@ class Operator:
         """The wearer's eyes. They start to reach for the wall once this is true."""
         self.mirror = 1.0 if side == "right" else -1.0
         self.intent: Vector = tuple(self.mirror * angle for angle in READY)
+        self.still_from = -math.inf if scenario == "still" else math.inf
+        """When the swing has died away. It takes half a second to."""
         self._began: float | None = None
         self._followed_since: float | None = None
 
@@ -47,7 +49,7 @@ class Operator:
         elapsed, reach = now - self._began, 0.0
         if self._followed_since is not None:
             reach, _ = smoothstep((now - self._followed_since - FREE_UNTIL) / (PRESSING_FROM - FREE_UNTIL))
-        size = 0.0 if self.scenario == "still" else smoothstep(elapsed)[0] * (1.0 - reach)
+        size = smoothstep(min(elapsed, 2.0 * (self.still_from - now)))[0] * (1.0 - reach)
         phase, sin, mirror = math.tau * _SWING_HZ * elapsed, math.sin, self.mirror
         return tuple(
             [

@@ -39,6 +39,7 @@ class Host(Generic[EdgeT]):
         self.settings = settings
         self.cables = {side: Cable(rig_for(settings, side), edge_clock()) for side in settings.sides}
         self.order_taps: list[Callable[[Control], None]] = []
+        self.start_taps: list[Callable[[], object]] = []
         self.thread_stalled_until = -math.inf
         self.running = False
         self._build, self._nursery = build, nursery
@@ -57,9 +58,13 @@ class Host(Generic[EdgeT]):
     async def command(self, control: Control | str) -> str | None:
         for tap in self.order_taps:
             tap(Control(control))
+        if self.edge.loop.status.peek() is None:
+            return "the edge is still starting"
         return await self.edge.command(Control(control))
 
     async def start(self) -> None:
+        for tap in self.start_taps:
+            tap()
         await self._nursery.start(self._run)
 
     async def kill(self) -> None:
@@ -102,7 +107,10 @@ class World:
         self.nursery = nursery
         for cable in self.ume.cables.values():
             assert cable.rig.wearer is not None
-            cable.rig.wearer.is_followed = lambda: self.ume.mode == "engaged"
+            cable.rig.wearer.is_followed = self._is_followed
+
+    def _is_followed(self) -> bool:
+        return (status := self.ume.edge.loop.status.peek()) is not None and status.mode == "engaged"
 
     async def until(self, condition: Callable[[], object], seconds: float) -> bool:
         with trio.move_on_after(seconds):

@@ -15,6 +15,9 @@ from cmvr_es.safety.link import Watchdog
 Aim = tuple[list[float], list[float]]
 """Target positions and velocities."""
 
+_CONTACT_TIME = 0.1
+"""Seconds. Inertia looks like contact too, but only briefly."""
+
 
 class EngagementEndedError(Exception):
     """Its message is the reason."""
@@ -41,6 +44,7 @@ class Engagement:
         self._setpoint: Setpoint | None = None
         self._goal: Aim = ([], [])
         self._alignment: Alignment | None = None
+        self._clear_at = now
         self._grippers: list[GripperHold] | None = None
 
     def aim(self, now: float, setpoint: Setpoint | None, reference: Vector, q: Vector) -> Aim | None:
@@ -91,9 +95,11 @@ class Engagement:
     ) -> Aim:
         if self._alignment is None:
             self._alignment = Alignment(now, self._servo, reference, q, target)
-        if problem := self._alignment.problem(now, self._names, reference, q):
+        if not (problem := self._alignment.problem(now, self._names, reference, q)):
+            self._clear_at = now
+        elif now - self._clear_at >= _CONTACT_TIME:
             raise EngagementEndedError(problem)
         reachable, _ = leashed(target, velocity, q, self._leash)
         error = max(abs(goal - x) for goal, x in zip(reachable, reference, strict=True))
-        self.aligned = self._alignment.finished(now, error)
+        self.aligned = not problem and self._alignment.finished(now, error)
         return self._alignment.blend(now, target, velocity)

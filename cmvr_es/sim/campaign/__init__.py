@@ -1,0 +1,1 @@
+"""Seeded runs of the whole system under faults, judged from the outside."""

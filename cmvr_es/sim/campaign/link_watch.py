@@ -1,0 +1,127 @@
+"""The checker's view of the network. From the messages alone, it works out when the robot may move."""
+
+import math
+from dataclasses import dataclass
+
+import trio
+
+from cmvr_es import messages as m
+from cmvr_es.config.robot import RobotSettings
+from cmvr_es.safety.modes import Control
+from cmvr_es.sim.campaign.record import Record
+from cmvr_es.sim.network import Network
+
+_PASSING_ON = 0.03
+"""Seconds of running that the exoskeleton may take to stop sending commands."""
+
+
+@dataclass
+class _Session:
+    heard: int = 0
+    void: bool = False
+    """It broke the protocol, so nothing more that it says counts."""
+    lapses_at: float = -math.inf
+    may_move_until: float = -math.inf
+
+    def revoke(self) -> None:
+        self.lapses_at = self.may_move_until = -math.inf
+
+
+class LinkWatch:
+    def __init__(self, record: Record, network: Network, settings: RobotSettings) -> None:
+        self.effort_usable_at = -math.inf
+        """When the exoskeleton was last given effort that it may let the wearer feel."""
+        self.ume_ran_since_stop: float | None = None
+        """Seconds for which the haptic loop has run since something that must end its engagement."""
+        self._record, self._link = record, settings.link
+        self._joints = settings.joint_count * len(settings.sides)
+        self._sessions: dict[str, _Session] = {}
+        """Each client's current one."""
+        self._ids: dict[str, str] = {}
+        self._sent: dict[tuple[str, type], int] = {}
+        self._opened_at = self._engage_used = -math.inf
+        self._engaged_lately: list[tuple[str, int]] = []
+        self._robot_latched = False
+        network.sent_taps.append(self._on_sent)
+        network.taps.append(self._on_delivered)
+
+    def may_move(self, now: float) -> bool:
+        return any(now < session.may_move_until for session in self._sessions.values())
+
+    def robot_stopped(self, latched: bool) -> None:
+        self._robot_latched = self._robot_latched or latched
+        for session in self._sessions.values():
+            session.revoke()
+
+    def robot_released(self) -> None:
+        self._robot_latched = False
+
+    def ume_stopped(self) -> None:
+        if self.ume_ran_since_stop is None:
+            self.ume_ran_since_stop = 0.0
+
+    def _on_sent(self, client: str, frame: m.ClientFrame | m.RobotFrame, now: float) -> None:
+        key, body = (frame.session, type(frame)), frame.body
+        if frame.session and (client == "ume" or isinstance(frame, m.RobotFrame)):
+            if frame.sequence <= self._sent.get(key, 0):
+                self._record.violate(
+                    "invariant 5", f"sequence {frame.sequence} was sent after {self._sent[key]}"
+                )
+            self._sent[key] = frame.sequence
+        if isinstance(body, m.Opened):
+            self._opened(client, frame.session, now)
+        elif isinstance(body, m.State) and body.engagement:
+            self._check_one_holder((frame.session, body.engagement))
+        elif client == "ume" and isinstance(body, m.Engage):
+            asked = self._record.ordered_at["ume", Control.ENGAGE]
+            if asked <= max(self._engage_used, self._opened_at - 0.25):
+                self._record.violate("invariant 3", "Engage was sent without a new engage in this session")
+            self._engage_used, self.ume_ran_since_stop = asked, None
+        elif (
+            client == "ume" and isinstance(body, m.Command) and (self.ume_ran_since_stop or 0.0) > _PASSING_ON
+        ):
+            self._record.violate("a stop ends the engagement", "the exoskeleton went on sending commands")
+
+    def _opened(self, client: str, session: str, now: float) -> None:
+        if client == "stranger":
+            self._record.violate("invariant 8", "a client with other hashes was given a session")
+        if session in self._ids.values():
+            self._record.violate("invariant 3", "a session id was used twice")
+        # The old session's last command stays valid for its time, but nothing can renew it.
+        self._sessions[f"{client} before"] = self._sessions.get(client, _Session())
+        self._ids[client], self._sessions[client] = session, _Session()
+        if client == "ume":
+            self._opened_at = now
+
+    def _check_one_holder(self, engagement: tuple[str, int]) -> None:
+        if engagement in self._engaged_lately[:-1]:
+            self._record.violate("single lease", "two sessions were engaged at once")
+        if engagement not in self._engaged_lately:
+            self._engaged_lately.append(engagement)
+
+    def _on_delivered(self, client: str, frame: m.ClientFrame | m.RobotFrame, sent_at: float) -> None:
+        now, body = trio.current_time(), frame.body
+        if isinstance(frame, m.RobotFrame):
+            if client == "ume" and isinstance(body, m.State) and body.effort_valid and body.engagement:
+                self.effort_usable_at = now
+        elif (session := self._sessions.get(client)) and not isinstance(body, m.Open):
+            if isinstance(body, m.Estop) and frame.sequence > session.heard and not session.void:
+                self.robot_stopped(latched=frame.session == self._ids[client])
+            session.void = (
+                session.void or frame.sequence <= session.heard or frame.session != self._ids[client]
+            )
+            session.heard = frame.sequence
+            self._judge(session, body, now, now - sent_at)
+
+    def _judge(self, session: _Session, body: m.ClientBody | None, now: float, age: float) -> None:
+        watchdog, timely = self._link.watchdog_ms / 1000.0, age * 1000.0 <= self._link.max_round_trip_ms
+        if isinstance(body, m.Command):
+            whole = len(body.q) == len(body.dq) == self._joints
+            session.void = session.void or not (whole and all(map(math.isfinite, body.q + body.dq)))
+        if session.void or isinstance(body, m.Release):
+            session.revoke()
+        elif isinstance(body, m.Engage) and timely and not self._robot_latched:
+            session.lapses_at = now + watchdog + _PASSING_ON
+        elif isinstance(body, m.Command) and timely and now <= session.lapses_at and body.valid_for > 0.0:
+            session.may_move_until = now + min(body.valid_for, self._link.max_valid_for_ms / 1000.0)
+            session.lapses_at = now + watchdog + _PASSING_ON

@@ -1,0 +1,38 @@
+"""What happened in one run: the operator's commands, the faults, and any violation."""
+
+import math
+from collections import defaultdict
+from typing import NamedTuple
+
+import trio
+
+from cmvr_es.safety.modes import Control
+
+_MOST_VIOLATIONS = 5
+
+
+class Violation(NamedTuple):
+    time: float
+    rule: str
+    detail: str
+
+
+class Record:
+    def __init__(self) -> None:
+        self.timeline: list[str] = []
+        self.violations: list[Violation] = []
+        self.ordered_at: defaultdict[tuple[str, Control], float] = defaultdict(lambda: -math.inf)
+        """When the operator last gave each command at each edge."""
+
+    def note(self, text: str) -> None:
+        self.timeline.append(f"{trio.current_time():7.3f}  {text}")
+
+    def order(self, edge: str, control: Control) -> None:
+        self.ordered_at[edge, control] = trio.current_time()
+        self.note(f"operator: {control} at {edge}")
+
+    def violate(self, rule: str, detail: str) -> None:
+        """Keeps only the first breach of each rule, since the later ones tend to be its echoes."""
+        if len(self.violations) < _MOST_VIOLATIONS and all(each.rule != rule for each in self.violations):
+            self.violations.append(Violation(trio.current_time(), rule, detail))
+            self.note(f"VIOLATION of {rule}: {detail}")

@@ -1,0 +1,177 @@
+"""One seeded run: engage, strike several faults among random commands, then find the way back."""
+
+import traceback
+from collections.abc import Sequence
+from functools import partial
+from random import Random
+from typing import Any, NamedTuple
+
+import trio
+import trio.testing
+from trio._core import _run as trio_scheduler
+
+from cmvr_es.config.loading import load_robot_settings, load_ume_settings
+from cmvr_es.config.robot import RobotSettings
+from cmvr_es.config.ume import UmeSettings
+from cmvr_es.safety.modes import Control
+from cmvr_es.sim.campaign.bus_watch import FollowerWatch, LeaderWatch
+from cmvr_es.sim.campaign.faults import FAULTS
+from cmvr_es.sim.campaign.link_watch import LinkWatch
+from cmvr_es.sim.campaign.record import Record, Violation
+from cmvr_es.sim.world import Host, World, open_world
+
+FAULTS_A_RUN = 3
+_WAY_OUT_TIME, _LONGEST_RUN = 10.0, 120.0
+
+
+class Outcome(NamedTuple):
+    seed: int
+    faults: list[str]
+    violations: list[Violation]
+    timeline: list[str]
+    seconds: float
+    """On the mock clock."""
+
+
+def settings_for(rng: Random) -> tuple[RobotSettings, UmeSettings]:
+    """Most runs tick at a quarter of the usual rate, and ramps are short, to meet more faults in an hour.
+
+    Every watchdog, validity and limit is the shipped one.
+    """
+    rate = 800.0 if rng.random() < 0.05 else 200.0
+    shared = {"arms": rng.choices(["right", "left", "both"], [5, 3, 1])[0]}
+    robot = {
+        "servo.rate_hz": rate,
+        "servo.align_speed": 3.0,
+        "servo.lowering_s": 0.6,
+        "hardware.on_exit": rng.choice(["hold", "torque-off"]),
+        "simulation.wall_x": rng.choice([None, 0.24]),
+        "simulation.grasped_at": rng.choice([None, -0.55]),
+    }
+    ume = {
+        "loop.rate_hz": rate,
+        "loop.ramp_s": 0.15,
+        "link.command_rate_hz": rate / 2,
+        "link.state_rate_hz": rate / 2,
+        "feedback.ramp_in_s": 0.1,
+        "feedback.ramp_out_s": 0.1,
+    }
+    return load_robot_settings(None, shared | robot), load_ume_settings(None, shared | ume)
+
+
+def attach_checker(record: Record, world: World) -> None:
+    """It is shown the CAN frames, the messages and the operator's commands, and nothing inside an edge."""
+    robot, ume = world.robot.settings, world.ume.settings
+    assert isinstance(robot, RobotSettings)
+    assert isinstance(ume, UmeSettings)
+    link = LinkWatch(record, world.network, robot)
+    for cable in world.robot.cables.values():
+        FollowerWatch(record, link, cable, robot)
+    for cable in world.ume.cables.values():
+        LeaderWatch(record, link, cable, ume)
+
+    def at_robot(control: Control) -> None:
+        record.order("robot", control)
+        if control is Control.CLEAR:
+            link.robot_released()
+        elif control in (Control.ESTOP, Control.TORQUE_OFF):
+            link.robot_stopped(latched=control is Control.ESTOP)
+
+    def at_ume(control: Control) -> None:
+        record.order("ume", control)
+        if control in (Control.ESTOP, Control.TORQUE_OFF, Control.DISENGAGE):
+            link.ume_stopped()
+
+    world.robot.order_taps.append(at_robot)
+    world.robot.start_taps.append(lambda: (link.robot_stopped(latched=False), link.robot_released()))
+    world.ume.order_taps.append(at_ume)
+
+
+def run_once(seed: int, faults: Sequence[str] | None = None) -> Outcome:
+    """The same seed gives the same run. `faults` takes the place of the random ones, and of random commands."""
+    rng, record, clock = Random(seed), Record(), trio.testing.MockClock(autojump_threshold=0)
+    chosen = rng.choices(list(FAULTS), k=FAULTS_A_RUN) if faults is None else list(faults)
+    struck: list[str] = []
+    # Trio shuffles its tasks on purpose. This is its hook for test tools that need that to be repeatable.
+    before = trio_scheduler._ALLOW_DETERMINISTIC_SCHEDULING
+    trio_scheduler._ALLOW_DETERMINISTIC_SCHEDULING = True  # type: ignore[misc]
+    trio_scheduler._r.seed(seed)
+    try:
+        trio.run(_run, rng, record, chosen, struck, faults is None, clock=clock)
+    except Exception:
+        record.violations.append(Violation(clock.current_time(), "nothing crashes", traceback.format_exc()))
+    finally:
+        trio_scheduler._ALLOW_DETERMINISTIC_SCHEDULING = before  # type: ignore[misc]
+    return Outcome(seed, struck, record.violations, record.timeline, clock.current_time())
+
+
+async def _run(rng: Random, record: Record, faults: list[str], struck: list[str], meddle: bool) -> None:
+    with trio.fail_after(_LONGEST_RUN):
+        async with open_world(*settings_for(rng), partial(attach_checker, record)) as world:
+            world.network.delay = rng.choice([0.0005, 0.002, 0.01])
+            world.nursery.start_soon(_note_modes, record, world)
+            for name in faults:
+                if not struck or not meddle or rng.random() < 0.7:
+                    await _go_on(world, 2.0)
+                await trio.sleep(rng.uniform(0.0, 0.15))
+                record.note(f"fault: {name}")
+                struck.append(name)
+                async with trio.open_nursery() as nursery:
+                    nursery.start_soon(FAULTS[name], world, Random(rng.random()))
+                    if meddle and rng.random() < 0.4:
+                        await trio.sleep(rng.uniform(0.0, 0.1))
+                        await _meddle(world, rng)
+                await trio.sleep(0.17)  # Long enough for anything that would resume by itself to do so.
+            for cable in world.ume.cables.values():
+                assert cable.rig.wearer is not None
+                cable.rig.wearer.still_from = trio.current_time() + 0.5  # Away from the wall.
+            if not await _go_on(world, _WAY_OUT_TIME):
+                stuck = "; ".join(f"{host.edge.name} is {host.mode}: {host.reason}" for host in _hosts(world))
+                record.violate("every mode has a way out", stuck)
+
+
+def _hosts(world: World) -> list[Host[Any]]:
+    return [world.robot, world.ume]
+
+
+async def _meddle(world: World, rng: Random) -> None:
+    host, control = rng.choice(_hosts(world)), rng.choice(list(Control))
+    if host.running:
+        with trio.move_on_after(0.3):
+            await host.command(control)
+
+
+async def _go_on(world: World, seconds: float) -> bool:
+    """Does what each panel says to do next, until the robot is following."""
+
+    async def power_up(host: Host[Any]) -> None:
+        if host.mode in ("fault", "estop") and "torque-off" in (await host.command(Control.CLEAR) or ""):
+            await host.command(Control.TORQUE_OFF)
+        if host.mode not in ("fault", "estop") and not all(all(r.driven) for r in host.edge.status.readings):
+            await host.command(Control.TORQUE_ON)
+
+    def following() -> bool:
+        return world.ume.mode == "engaged" and world.robot.mode == "following"
+
+    deadline = trio.current_time() + seconds
+    while not following() and trio.current_time() < deadline:
+        async with trio.open_nursery() as nursery:
+            for host in _hosts(world):
+                nursery.start_soon(power_up, host)
+        if world.ume.mode == "floating" and world.ume.edge.loop.link.peek().session:
+            await world.ume.command(Control.ENGAGE)
+            await world.until(lambda: world.ume.mode != "aligning", deadline - trio.current_time())
+        if not following():
+            await trio.sleep(0.05)
+    return following()
+
+
+async def _note_modes(record: Record, world: World) -> None:
+    """For the timeline only: the checker does not look."""
+    seen: dict[str, str] = {}
+    while True:
+        for host in _hosts(world):
+            if host.edge.loop.status.peek() and seen.get(host.edge.name) != host.mode:
+                seen[host.edge.name] = host.mode
+                record.note(f"{host.edge.name} is {host.mode} (last stop: {host.reason or 'none'})")
+        await trio.sleep(0.02)
