@@ -126,8 +126,8 @@ class Session:
 
     async def _watch(self) -> None:
         watchdog = self._watchdog
-        while not watchdog.expired(trio.current_time()):
-            await trio.sleep_until(watchdog.deadline)
+        while not watchdog.expired(now := trio.current_time()):
+            await trio.sleep_until(min(watchdog.deadline, now + watchdog.timeout))  # The first one is longer.
         silence = f"nothing usable from the {self.kind} for {watchdog.timeout * 1000:g} ms"
         self._end(f"link watchdog: {silence}{self._ignored}")
 

@@ -207,7 +207,8 @@ async def peer_clock_step(world: World, rng: Random) -> None:
 
 @fault
 async def invalid_effort(world: World, rng: Random) -> None:
-    await _spoil_states(world, 0.3, lambda s: s._replace(effort_valid=False, effort=(30.0,) * len(s.effort)))
+    nonsense = (0.0, 0.0, 0.0, 15.0, 0.0, 0.0, 0.0, 0.0) * len(world.robot.cables)
+    await _spoil_states(world, 0.3, lambda state: state._replace(effort_valid=False, effort=nonsense))
 
 
 @fault

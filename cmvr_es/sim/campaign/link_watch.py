@@ -41,6 +41,8 @@ class LinkWatch:
         self._sent: dict[tuple[str, type], int] = {}
         self._opened_at = self._engage_used = -math.inf
         self._engaged_lately: list[tuple[str, int]] = []
+        self._told: set[str] = set()
+        """Sessions that have been told that their engagement is over."""
         self._robot_latched = False
         network.sent_taps.append(self._on_sent)
         network.taps.append(self._on_delivered)
@@ -70,7 +72,10 @@ class LinkWatch:
             self._sent[key] = frame.sequence
         if isinstance(body, m.Opened):
             self._opened(client, frame.session, now)
+        elif isinstance(body, m.Event) and body.kind in (m.EventKind.RELEASED, m.EventKind.CLOSING):
+            self._told.add(frame.session)
         elif isinstance(body, m.State) and body.engagement:
+            self._told.discard(frame.session)
             self._check_one_holder((frame.session, body.engagement))
         elif client == "ume" and isinstance(body, m.Engage):
             asked = self._record.ordered_at["ume", Control.ENGAGE]
@@ -97,7 +102,15 @@ class LinkWatch:
         if engagement in self._engaged_lately[:-1]:
             self._record.violate("single lease", "two sessions were engaged at once")
         if engagement not in self._engaged_lately:
+            if self._engaged_lately and self._engaged_lately[-1][
+                0
+            ] in self._moving_sessions() - self._told - {engagement[0]}:
+                self._record.violate("single lease", "the lease was taken from a client that was using it")
             self._engaged_lately.append(engagement)
+
+    def _moving_sessions(self) -> set[str]:
+        now = trio.current_time()
+        return {self._ids[client] for client in self._ids if now < self._sessions[client].may_move_until}
 
     def _on_delivered(self, client: str, frame: m.ClientFrame | m.RobotFrame, sent_at: float) -> None:
         now, body = trio.current_time(), frame.body

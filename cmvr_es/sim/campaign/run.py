@@ -88,7 +88,7 @@ def attach_checker(record: Record, world: World) -> None:
 
 
 def run_once(seed: int, faults: Sequence[str] | None = None) -> Outcome:
-    """The same seed gives the same run. `faults` takes the place of the random ones, and of random commands."""
+    """The same seed gives the same run. Given `faults`, nothing else is struck or commanded."""
     rng, record, clock = Random(seed), Record(), trio.testing.MockClock(autojump_threshold=0)
     chosen = rng.choices(list(FAULTS), k=FAULTS_A_RUN) if faults is None else list(faults)
     struck: list[str] = []

@@ -1,0 +1,128 @@
+"""Each tick on a bench of its own: ideal arms, an explicit `now`, and no Trio."""
+
+from cmvr_es.config.loading import load_robot_settings, load_ume_settings
+from cmvr_es.edges.identity import local_arm
+from cmvr_es.edges.robot.samples import Authority, Setpoint
+from cmvr_es.edges.robot.tick import RobotTick
+from cmvr_es.edges.samples import Inputs, Order
+from cmvr_es.edges.ume.loop import build_tick
+from cmvr_es.edges.ume.samples import RobotView
+from cmvr_es.joints import ArmReading, Switch, joined, zeros
+from cmvr_es.messages import ClientKind, EffortSource, RobotMode, State
+from cmvr_es.safety.lease import Permit
+from cmvr_es.safety.modes import Control
+
+PERIOD = 1 / 800
+POSE = (0.2, 0.4, 0.0, 0.8, 0.0, 0.0, 0.0, -0.5)
+
+
+class Bench:
+    def __init__(self, tick, link, poses):
+        self.tick, self.link, self.ticks, self.exiting = tick, link, 0, False
+        self.readings = [ArmReading(0.0, q, zeros(8), zeros(8), zeros(8), (False,) * 8) for q in poses]
+        self.switches = []
+        self.step()
+
+    @property
+    def now(self):
+        return self.ticks * PERIOD
+
+    def step(self, *orders):
+        self.ticks += 1
+        self.outputs = self.tick.step(self.now, Inputs(tuple(self.readings), self.link, orders, self.exiting))
+        self.status, self.command = self.outputs.status, self.outputs.arms[0].command
+        for arm, (command, switch) in enumerate(self.outputs.arms):
+            self.switches += [switch] if switch else []
+            if switch is Switch.CLEAR:
+                self.change(arm, fault=None)
+            elif switch:
+                self.change(arm, driven=(switch is Switch.TORQUE_ON,) * 8)
+            self.obey(arm, command)
+        return self.outputs.refusals
+
+    def obey(self, arm, command):
+        pass
+
+    def change(self, arm=0, **fields):
+        self.readings[arm] = self.readings[arm]._replace(**fields)
+
+    def order(self, name, session=None):
+        (refusal,) = self.step(Order(Control(name), "", session))
+        self.step()
+        return refusal
+
+    def run(self, seconds, each_tick=lambda: None):
+        for _ in range(round(seconds / PERIOD)):
+            each_tick()
+            self.step()
+
+
+class RobotBench(Bench):
+    """Its arms are exactly where they are told to be, unless `blocked`."""
+
+    def __init__(self, overrides=None, pose=POSE):
+        self.settings = settings = load_robot_settings(None, overrides)
+        models = [local_arm(settings, side).model for side in settings.sides]
+        self.blocked, self.epoch = False, 0
+        poses = [pose if side == "right" else (-pose[0], -pose[1], *pose[2:]) for side in settings.sides]
+        super().__init__(RobotTick(settings, models, 800.0, True), Authority(), poses)
+
+    def obey(self, arm, command):
+        if all(self.readings[arm].driven) and any(command.kp) and not self.blocked:
+            self.change(arm, q=command.q, dq=command.dq)
+        reading = self.readings[arm]
+        terms = zip(*command, reading.q, reading.dq, strict=True)
+        self.change(arm, torque=tuple(kp * (g - q) + kd * (v - dq) + t for g, v, kp, kd, t, q, dq in terms))
+
+    @property
+    def q(self):
+        return joined(reading.q for reading in self.readings)
+
+    def grant(self, kind=ClientKind.TELEOPERATOR):
+        self.epoch += 1
+        self.link = Authority(Permit(self.epoch, "s", kind, self.epoch))
+
+    def send(self, q, dq=None, valid_for=0.03):
+        setpoint = Setpoint(self.ticks, self.now, self.now + valid_for, tuple(q), dq or zeros(len(q)))
+        self.link = self.link._replace(setpoint=setpoint)
+
+    def following(self):
+        self.order("torque-on")
+        self.grant()
+        start = self.q
+        self.run(0.35, lambda: self.send(start))
+        assert self.status.mode == "following"
+        return self
+
+
+class UmeBench(Bench):
+    """Its arms are held still. `hear` plays a robot that is pressing on something with its elbow."""
+
+    def __init__(self, overrides=None):
+        self.settings = settings = load_ume_settings(None, overrides)
+        pose = (0.4, 0.0, 0.2, 0.9, 0.0, 0.0, -0.3, -0.6)
+        poses = [pose if side == "right" else tuple(-x for x in pose) for side in settings.sides]
+        super().__init__(build_tick(settings), RobotView(), poses)
+
+    def hear(self, session="s", round_trip=0.002, **changes):
+        arms = len(self.readings)
+        state = State(
+            *(0.0, 0.0, RobotMode.FOLLOWING, self.status.intent.engagement, POSE * arms, zeros(8 * arms)),
+            (*POSE[:3], POSE[3] + 0.3, *POSE[4:]) * arms,
+            zeros(8 * arms),
+            (0.0, 0.0, 0.0, 6.0, 0.0, 0.0, 0.0, 0.0) * arms,
+            *(EffortSource.MOTOR_CURRENT, True),
+        )
+        self.link = RobotView(session, state._replace(**changes), self.now, 0.0, round_trip)
+
+    @property
+    def felt(self):
+        return self.status.feedback[0][3]
+
+    def engaged(self):
+        self.order("torque-on")
+        self.hear()
+        assert self.order("engage") is None
+        self.run(0.6, self.hear)
+        assert self.status.mode == "engaged"
+        return self

@@ -1,0 +1,74 @@
+"""What the wearer gets, through the whole system and its physics, on the mock clock."""
+
+import math
+
+import numpy as np
+import pytest
+import trio
+
+from cmvr_es.sim import operator
+from cmvr_es.sim.measure import Measurements
+from tests.worlds import engaged_world
+
+WALL = {"simulation.wall_x": operator.WALL_X, "servo.rate_hz": 400}
+PRESSING = {"simulation.scenario": "wall", "loop.rate_hz": 400}
+
+
+async def test_the_robot_tracks_and_the_wearer_feels_the_wall_until_the_link_is_lost(autojump_clock):
+    async with engaged_world(WALL, PRESSING) as world:
+        measurements = Measurements("wall")
+        for _ in range(110):
+            documents = [host.edge.document() for host in (world.ume, world.robot)]
+            for document, host in zip(documents, (world.ume, world.robot), strict=True):
+                document["arms"]["right"]["simulation"] = host.cables["right"].rig.truth()
+            measurements.add(*documents)
+            await trio.sleep(0.05)
+        summary = measurements.summary()
+        assert (summary["engaged"], summary["faults"]) == (True, [])
+        assert summary["tracking_rms_deg"] <= 1.0
+        assert summary["contact_force_n"] >= 5.0
+        assert summary["contact_force_sd_n"] < 0.1 * summary["contact_force_n"]
+        assert summary["feedback_nm"] >= 0.5
+
+        world.network.connections["ume"].stall(math.inf)
+        await trio.sleep(0.03 + 0.2 + 0.005)
+        assert not any(world.ume.edge.status.feedback[0])
+        assert world.robot.mode == "holding"
+        assert world.robot.cables["right"].rig.plant.contact_force < 1.5 * summary["contact_force_n"]
+
+
+async def test_an_oscillation_ends_within_a_second_and_is_reported(autojump_clock):
+    async with engaged_world(WALL, PRESSING | {"feedback.gain": 1.0}, delay=0.02) as world:
+        await trio.sleep(operator.FREE_UNTIL)
+        wrist, turns, rising = world.ume.cables["right"].rig.motors[6], [], True
+        for _ in range(900):
+            await trio.sleep(0.005)
+            if abs(wrist.speed) > 0.5 and rising != (wrist.speed > 0):
+                rising = not rising
+                turns.append(trio.current_time())
+        quick = [a for a, b in zip(turns, turns[2:], strict=False) if b - a < 0.3]
+        assert len(quick) >= 3, "there was no oscillation to end"
+        assert turns[-1] - quick[0] < 1.0
+        assert "oscillation at right_j" in world.ume.reason
+        assert not any(world.ume.edge.status.feedback[0])
+
+
+@pytest.mark.parametrize(("hertz", "delay"), [(2.0, 0.001), (3.0, 0.02)])
+async def test_tapping_is_not_taken_for_an_oscillation(autojump_clock, hertz, delay):
+    async with engaged_world(WALL | {"simulation.wall_x": 0.44}, PRESSING, delay) as world:
+        wearer, rig = world.ume.cables["right"].rig.wearer, world.robot.cables["right"].rig
+        began, press = trio.current_time() + operator.PRESSING_FROM - 0.6, wearer.aim
+
+        def tap(now):
+            aim, elapsed = list(press(now)), max(0.0, now - began)
+            aim[2] += 0.25 * (1 - math.cos(math.tau * hertz * elapsed)) / 2 + 0.1 * min(elapsed, 1.0)
+            return tuple(aim)
+
+        wearer.aim = tap
+        await trio.sleep_until(began)
+        touching = []
+        for _ in range(250):
+            await trio.sleep(0.01)
+            touching.append(rig.plant.contact_force > 0)
+        assert np.count_nonzero(np.diff(touching)) >= 6
+        assert (world.ume.reason, world.ume.edge.status.feedback_problem) == ("", None)

@@ -1,0 +1,143 @@
+"""The campaign finds nothing in the product, and does find each mechanism that is broken on purpose."""
+
+import math
+
+import pytest
+
+from cmvr_es.devices.damiao import chain, codec, procedures
+from cmvr_es.edges.robot import engagement, server, session
+from cmvr_es.edges.ume.tick import UmeTick
+from cmvr_es.safety import contact, lease, link, lowering, modes
+from cmvr_es.sim.campaign.faults import FAULTS
+from cmvr_es.sim.campaign.run import run_once
+
+KINDS = sorted(FAULTS)
+
+
+@pytest.mark.parametrize("first", range(0, len(KINDS), 5))
+def test_every_kind_of_fault_is_survived(first):
+    outcome = run_once(first, KINDS[first : first + 5])
+    assert outcome.violations == [], "\n".join(outcome.timeline)
+    assert outcome.faults == KINDS[first : first + 5]
+
+
+def test_the_same_seed_gives_the_same_run():
+    first = run_once(3)
+    assert first == run_once(3)
+    assert len(first.timeline) > 10
+
+
+def enable_on_opening(patch):
+    patch.setattr(procedures, "survey", procedures.enable)
+    patch.setattr("cmvr_es.sim.campaign.run._LONGEST_RUN", 0.5)
+
+
+def enable_on_clear(patch):
+    clear = procedures.clear
+
+    def clear_and_enable(*arguments):
+        yield from clear(*arguments)
+        yield from procedures.enable(*arguments)
+
+    patch.setattr(procedures, "clear", clear_and_enable)
+    patch.setattr("cmvr_es.sim.campaign.bus_watch._ORDER_REACH", 0.2)
+
+
+def carry_the_engagement_over(patch):
+    def follow_any_session(tick, now, engagement, view):
+        engagement.session = view.session or engagement.session
+        engagement.accepted = engagement.aligned = True
+
+    patch.setattr(UmeTick, "_follow_robot", follow_any_session)
+
+
+def never_expire(patch):
+    setpoint = session.Setpoint
+    patch.setattr(session, "Setpoint", lambda n, received, _, *rest: setpoint(n, received, math.inf, *rest))
+
+
+def accept_any_sequence(patch):
+    accept = link.Ledger.accept
+    patch.setattr(
+        link.Ledger, "accept", lambda ledger, now, _, echo: accept(ledger, now, 0.5 + ledger.heard, echo)
+    )
+    patch.setattr(link.Ledger, "stamp", lambda ledger, now: (ledger._sent_at.append(now), (1, 0))[1])
+
+
+def follow_old_commands(patch):
+    patch.setattr(link.Ledger, "_since_sending", lambda *_: 0.0)
+    patch.setattr(link.Watchdog, "expired", lambda *_: False)
+    patch.setattr(
+        link.Watchdog, "__init__", lambda dog, now, timeout: vars(dog).update(timeout=9.0, deadline=99.0)
+    )
+
+
+def feel_any_effort(patch):
+    patch.setattr("cmvr_es.edges.ume.tick.effort_problem", lambda *_: None)
+
+
+def skip_the_handshake(patch):
+    patch.setattr(server, "differences", lambda *_: [])
+
+
+def share_the_lease(patch):
+    acquire = lease.Lease.acquire
+
+    def take_it_anyway(self, *arguments):
+        self.holder = None
+        return acquire(self, *arguments)
+
+    patch.setattr(lease.Lease, "acquire", take_it_anyway)
+
+
+def keep_sending(patch):
+    patch.setattr(chain, "MOST_UNANSWERED", 20)
+
+
+def clear_every_motor(patch):
+    clear = procedures.clear
+
+    def clear_all(motors, clock):
+        motors.port.send([(motor.id, codec.CLEAR_ERROR) for motor in motors.motors], math.inf)
+        yield from clear(motors, clock)
+
+    patch.setattr(procedures, "clear", clear_all)
+
+
+def press_without_bound(patch):
+    patch.setattr(contact.ContactBound, "stiffness", lambda bound, *_: bound._kp)
+    patch.setattr(engagement, "leashed", lambda target, velocity, *_: (target, velocity))
+
+
+def disable_at_once(patch):
+    patch.setattr(lowering.Lowering, "finished", lambda *_: True)
+
+
+def never_unlatch(patch):
+    patch.setattr(modes.Interlock, "clear", lambda _: None)
+    patch.setattr("cmvr_es.sim.campaign.run._WAY_OUT_TIME", 1.0)
+
+
+@pytest.mark.parametrize(
+    ("sabotage", "fault", "rule"),
+    [
+        (enable_on_opening, "lost_reply", "invariant 1"),
+        (enable_on_clear, "motor_fault_status", "invariant 2"),
+        (carry_the_engagement_over, "link_cut", "invariant 3"),
+        (never_expire, "link_half_open", "invariants 3 and 4"),
+        (accept_any_sequence, "lost_reply", "invariant 5"),
+        (follow_old_commands, "stall_then_burst", "invariants 3 and 4"),
+        (feel_any_effort, "invalid_effort", "invariant 7"),
+        (skip_the_handshake, "mismatched_client", "invariant 8"),
+        (share_the_lease, "second_client", "single lease"),
+        (keep_sending, "run_of_lost_replies", "stop sending when replies stop"),
+        (clear_every_motor, "over_temperature", "clear spares healthy motors"),
+        (press_without_bound, "follower_stops_tracking", "contact force is bounded"),
+        (disable_at_once, "over_temperature", "never suddenly limp"),
+        (never_unlatch, "over_temperature", "every mode has a way out"),
+    ],
+)
+def test_the_checker_notices_a_broken_mechanism(monkeypatch, sabotage, fault, rule):
+    sabotage(monkeypatch)
+    found = (violation.rule for seed in range(6) for violation in run_once(seed, [fault]).violations)
+    assert rule in found

@@ -1,0 +1,22 @@
+"""The whole system on the mock clock, at a quarter of its usual rates unless a test says otherwise."""
+
+from contextlib import asynccontextmanager
+
+from cmvr_es.config.loading import load_robot_settings, load_ume_settings
+from cmvr_es.sim.world import open_world
+
+ROBOT = {"servo.rate_hz": 200, "servo.align_speed": 2.0}
+UME = {"loop.rate_hz": 200, "link.command_rate_hz": 200, "link.state_rate_hz": 200}
+
+
+def world_with(robot=None, ume=None):
+    robot, ume = ROBOT | (robot or {}), UME | (ume or {})
+    return open_world(load_robot_settings(None, robot), load_ume_settings(None, ume))
+
+
+@asynccontextmanager
+async def engaged_world(robot=None, ume=None, delay=0.0):
+    async with world_with(robot, ume) as world:
+        world.network.delay = delay
+        assert await world.engage() is None
+        yield world
