@@ -23,9 +23,8 @@ def _command_layout(joints: int) -> Layout:
 
 @lru_cache(maxsize=8)
 def _state_layout(joints: int, efforts: int) -> Layout:
-    scalars = dict.fromkeys(
-        ("robot_time_us", "age_us", "mode", "engagement", "effort_source", "effort_valid"), 1
-    )
+    names = ("robot_time_us", "age_us", "mode", "engagement", "effort_source", "effort_valid")
+    scalars: dict[str, int] = dict.fromkeys(names, 1)
     vectors = {
         "position": joints,
         "velocity": joints,
@@ -33,7 +32,7 @@ def _state_layout(joints: int, efforts: int) -> Layout:
         "torque": efforts,
         "effort": efforts,
     }
-    return Layout(pb.RobotFrame, {**_ENVELOPE, "state": scalars | vectors})
+    return Layout(pb.RobotFrame, {**_ENVELOPE, "state": {**scalars, **vectors}})
 
 
 def _fits(session: str) -> bool:

@@ -1,7 +1,7 @@
 """Protobuf messages of one known shape, packed and unpacked in a single `struct` call.
 
-When every field has a fixed width, only the values differ from one message to the next. That is some
-thirty times quicker than betterproto2's field-by-field coding, which matters at hundreds of messages a second.
+When every field has a fixed width, only the values differ from one message to the next. That is far
+quicker than betterproto2's field-by-field coding, which matters at hundreds of messages a second.
 The bytes are ordinary protobuf, and the field numbers come from the generated classes.
 """
 
@@ -50,7 +50,7 @@ class Layout:
 
 
 def _pieces(message: type[betterproto2.Message], shape: Shape) -> list[_Piece]:
-    metadata, pieces = message._betterproto, []
+    metadata, pieces = message._betterproto, []  # type: ignore[arg-type]
     for name, size in shape.items():
         field = metadata.meta_by_field_name[name]
         if isinstance(size, Mapping):

@@ -1,11 +1,13 @@
 """What the wearer gets, through the whole system and its physics, on the mock clock."""
 
 import math
+from itertools import groupby
 
 import numpy as np
 import pytest
 import trio
 
+from cmvr_es.safety.oscillation import OscillationDetector
 from cmvr_es.sim import operator
 from cmvr_es.sim.measure import Measurements
 from tests.worlds import engaged_world
@@ -37,20 +39,28 @@ async def test_the_robot_tracks_and_the_wearer_feels_the_wall_until_the_link_is_
         assert world.robot.cables["right"].rig.plant.contact_force < 1.5 * summary["contact_force_n"]
 
 
-async def test_an_oscillation_ends_within_a_second_and_is_reported(autojump_clock):
+async def longest_oscillation():
+    """Seconds for which the wrist swung on end, with gain 1.0 and 20 ms each way; and the report."""
     async with engaged_world(WALL, PRESSING | {"feedback.gain": 1.0}, delay=0.02) as world:
         await trio.sleep(operator.FREE_UNTIL)
-        wrist, turns, rising = world.ume.cables["right"].rig.motors[6], [], True
-        for _ in range(900):
-            await trio.sleep(0.005)
-            if abs(wrist.speed) > 0.5 and rising != (wrist.speed > 0):
-                rising = not rising
-                turns.append(trio.current_time())
-        quick = [a for a, b in zip(turns, turns[2:], strict=False) if b - a < 0.3]
-        assert len(quick) >= 3, "there was no oscillation to end"
-        assert turns[-1] - quick[0] < 1.0
-        assert "oscillation at right_j" in world.ume.reason
-        assert not any(world.ume.edge.status.feedback[0])
+        wrist, speeds = world.ume.cables["right"].rig.motors[4:7], []
+        for _ in range(500):
+            await trio.sleep(0.01)
+            speeds.append([motor.speed for motor in wrist])
+        swinging = np.ptp(np.reshape(speeds, (25, 20, 3)), axis=1).max(axis=1) > 2.0
+        spells = [0.2 * len(list(windows)) for swings, windows in groupby(swinging) if swings]
+        return max(spells), world.ume.reason, world.ume.edge.status.feedback[0]
+
+
+async def test_an_oscillation_ends_within_a_second_and_is_reported(autojump_clock, monkeypatch):
+    seconds, reason, feedback = await longest_oscillation()
+    assert seconds <= 1.0
+    assert "oscillation at right_j" in reason
+    assert not any(feedback)
+
+    monkeypatch.setattr(OscillationDetector, "oscillating_joint", lambda *_: None)
+    seconds, reason, _ = await longest_oscillation()
+    assert seconds > 2.0, "without the detector it must go on, or the test shows nothing"
 
 
 @pytest.mark.parametrize(("hertz", "delay"), [(2.0, 0.001), (3.0, 0.02)])

@@ -102,9 +102,8 @@ class LinkWatch:
         if engagement in self._engaged_lately[:-1]:
             self._record.violate("single lease", "two sessions were engaged at once")
         if engagement not in self._engaged_lately:
-            if self._engaged_lately and self._engaged_lately[-1][
-                0
-            ] in self._moving_sessions() - self._told - {engagement[0]}:
+            others = self._moving_sessions() - self._told - {engagement[0]}
+            if self._engaged_lately and self._engaged_lately[-1][0] in others:
                 self._record.violate("single lease", "the lease was taken from a client that was using it")
             self._engaged_lately.append(engagement)
 
@@ -124,7 +123,7 @@ class LinkWatch:
                 session.void or frame.sequence <= session.heard or frame.session != self._ids[client]
             )
             session.heard = frame.sequence
-            self._judge(session, body, now, now - sent_at)
+            self._judge(session, frame.body, now, now - sent_at)
 
     def _judge(self, session: _Session, body: m.ClientBody | None, now: float, age: float) -> None:
         watchdog, timely = self._link.watchdog_ms / 1000.0, age * 1000.0 <= self._link.max_round_trip_ms

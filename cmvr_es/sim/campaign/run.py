@@ -83,7 +83,7 @@ def attach_checker(record: Record, world: World) -> None:
             link.ume_stopped()
 
     world.robot.order_taps.append(at_robot)
-    world.robot.start_taps.append(lambda: (link.robot_stopped(latched=False), link.robot_released()))
+    world.robot.start_taps += [partial(link.robot_stopped, latched=False), link.robot_released]
     world.ume.order_taps.append(at_ume)
 
 
