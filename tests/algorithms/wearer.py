@@ -1,0 +1,32 @@
+"""Moves an exoskeleton along a path, and collects what the follower is told."""
+
+import numpy as np
+
+from cmvr_es.algorithms.retarget import Retargeter
+from cmvr_es.joints import zeros
+from cmvr_es.models.description import load_model
+from cmvr_es.models.rigid_body import RigidBody
+
+MAX_SPEED = 6.0
+
+
+class Wearer:
+    def __init__(self, side="right", q=(0.0,) * 8, follower_q=(0.0,) * 8):
+        leader, self.follower = load_model(f"ume_{side}"), load_model(f"openarm_{side}")
+        self.body, self.retargeter = RigidBody(leader), Retargeter(leader, self.follower, MAX_SPEED)
+        self.q = tuple(q)
+        self.body.place(q)
+        self.retargeter.seed(self.body, self.q, follower_q)
+
+    def step(self, q, dq=None, dt=0.01):
+        self.q = tuple(q)
+        self.body.place(q)
+        return self.retargeter.step(self.body, self.q, tuple(zeros(8) if dq is None else dq), dt)
+
+    def move_to(self, goal, seconds=1.0, dt=0.01):
+        """In a straight line in joint space. Returns each step's target."""
+        dq = np.subtract(goal, self.q) / seconds
+        return [self.step(q, dq, dt) for q in np.linspace(self.q, goal, round(seconds / dt) + 1)[1:]]
+
+    def settle(self):
+        return self.move_to(self.q, 3.0, dt=0.05)[-1]
