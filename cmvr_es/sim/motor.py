@@ -117,14 +117,19 @@ class EmulatedMotor:
             self.flash, self.flash_writes = dict(self.registers), self.flash_writes + 1
             return bytes(data[:4])
         if operation == 0x55 and register in self.registers and register not in _READ_ONLY:
-            (self.registers[register],) = struct.unpack_from(layout, data, 4)
-            if register == CTRL_MODE:
-                self._command = None
+            self._write(register, struct.unpack_from(layout, data, 4)[0])
         if operation in (0x33, 0x55):
             angle = self.direction * self.shaft + self.zero
             value = angle if register == 80 else self.registers.get(register, 0)
             return bytes(data[:4]) + struct.pack(layout, value)
         return None
+
+    def _write(self, register: int, value: float) -> None:
+        """A value that is refused leaves the old one."""
+        if math.isfinite(value) and (value > 0 or register not in (PMAX, VMAX, TMAX)):
+            self.registers[register] = value
+            if register == CTRL_MODE:
+                self._command = None
 
     def feedback(self) -> bytes:
         """Nothing is clamped: each field wraps, and the torque spills into the velocity."""

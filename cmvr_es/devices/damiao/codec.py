@@ -106,6 +106,11 @@ def read_request(motor_id: int, register: Register) -> bytes:
     return struct.pack("<HBB4x", motor_id, 0x33, register)
 
 
+def register_reply_headers(motor_id: int) -> frozenset[bytes]:
+    """The first three bytes of this motor's reply to any register read or write."""
+    return frozenset(struct.pack("<HB", motor_id, operation) for operation in (0x33, 0x55))
+
+
 def register_value(data: bytes | bytearray) -> float:
     is_float = data[3] in (Register.PMAX, Register.VMAX, Register.TMAX)
     value: float = struct.unpack_from("<f" if is_float else "<I", data, 4)[0]

@@ -32,7 +32,7 @@ class Motor:
         self._max_mos = hardware.max_mos_temperature or -1
         self._max_coil = hardware.max_coil_temperature or -1
         self._timeout_ms = hardware.motor_timeout_ms
-        self._read_headers = {codec.read_request(self.id, register)[:4] for register in CHECKED_REGISTERS}
+        self._register_headers = codec.register_reply_headers(self.id)
 
         self.q = self.dq = self.torque = self.temperature = 0.0
         self.status: int | None = None
@@ -64,8 +64,9 @@ class Motor:
     def hear(self, data: bytearray) -> str | None:
         """Takes in one reply, and returns what is wrong with the motor, if anything."""
         self.unanswered, self.silent = 0, False
-        # No flag marks a register reply. Feedback could spell its header only at -12.47 rad.
-        if data[1] == 0 and bytes(data[:4]) in self._read_headers:
+        # No flag marks a register reply. Feedback could spell its header only near -12.47 rad. Replies to
+        # other programs count too: as feedback they would read "disabled", and we would drop the joint.
+        if data[1] == 0 and bytes(data[:3]) in self._register_headers:
             self.registers[data[3]] = codec.register_value(data)
             return None
         status, q, self.dq, torque, mos, coil = self.codec.feedback(data)

@@ -56,6 +56,8 @@ def clear(chain: MotorChain, clock: Clock) -> Procedure:
             chain.latch(chain.port.failure or f"{motor.name} still does not reply: check power and cable")
         elif abs(motor.slip) > 0.05:
             chain.latch(f"{motor.name} has jumped: send torque-off, and check its encoder, before clear")
+    # Hear from the driven motors too, so that a cause that remains latches again before clear is done.
+    yield from _poll(chain.motors, clock)
     yield from survey(chain, clock)
 
 
