@@ -1,6 +1,6 @@
 """Between plain messages and protobuf bytes. Whatever a peer sends comes out well typed, or is refused."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any, TypeVar
 
@@ -10,12 +10,13 @@ from cmvr_es import messages as m
 from cmvr_es.errors import ProtocolError
 from cmvr_es.joints import Vector
 from cmvr_es.wire._generated.cmvr.teleop import v1 as pb
+from cmvr_es.wire.screen import screen
 
 MAX_TEXT = 400
 _MAX_UINT32 = 2**32 - 1
 
 Plain = TypeVar("Plain", bound=StrEnum)
-Decoded = TypeVar("Decoded")
+Message = TypeVar("Message", bound=betterproto2.Message)
 
 
 def encode_client_frame(frame: m.ClientFrame) -> bytes:
@@ -37,18 +38,14 @@ def encode_client_frame(frame: m.ClientFrame) -> bytes:
 
 
 def decode_client_frame(data: bytes) -> m.ClientFrame:
-    return decoded(_client_frame, data)
-
-
-def _client_frame(data: bytes) -> m.ClientFrame:
-    frame = pb.ClientFrame.parse(data)
+    frame = parse(pb.ClientFrame, data)
     body: m.ClientBody | None = None
     if (command := frame.command) is not None:
         body = m.Command(command.valid_for_us / 1e6, vector(command.position), vector(command.velocity))
     elif frame.heartbeat is not None:
         body = m.Heartbeat()
     elif frame.engage is not None:
-        body = m.Engage(int(frame.engage.engagement) & _MAX_UINT32)
+        body = m.Engage(frame.engage.engagement)
     elif frame.release is not None:
         body = m.Release(text(frame.release.reason))
     elif frame.estop is not None:
@@ -56,7 +53,7 @@ def _client_frame(data: bytes) -> m.ClientFrame:
     elif (request := frame.open) is not None:
         kind, rate = plain_enum(m.ClientKind, request.client_kind), float(request.state_rate_hz)
         body = m.Open(int(request.protocol_version), kind, rate, _plain_arms(request.arms))
-    return m.ClientFrame(str(frame.session), _count(frame.sequence), _count(frame.echo), body)
+    return m.ClientFrame(frame.session, frame.sequence, frame.echo, body)
 
 
 def encode_robot_frame(frame: m.RobotFrame) -> bytes:
@@ -74,11 +71,7 @@ def encode_robot_frame(frame: m.RobotFrame) -> bytes:
 
 
 def decode_robot_frame(data: bytes) -> m.RobotFrame:
-    return decoded(_robot_frame, data)
-
-
-def _robot_frame(data: bytes) -> m.RobotFrame:
-    frame = pb.RobotFrame.parse(data)
+    frame = parse(pb.RobotFrame, data)
     body: m.RobotBody | None = None
     if frame.state is not None:
         body = plain_state(frame.state)
@@ -90,7 +83,7 @@ def _robot_frame(data: bytes) -> m.RobotFrame:
         body = m.Opened(int(opened.protocol_version), rate, watchdog, _plain_arms(opened.arms))
     elif frame.refused is not None:
         body = m.Refused(tuple(map(text, frame.refused.reasons[:16])))
-    return m.RobotFrame(str(frame.session), _count(frame.sequence), _count(frame.echo), body)
+    return m.RobotFrame(frame.session, frame.sequence, frame.echo, body)
 
 
 def wire_state(state: m.State) -> pb.State:
@@ -143,11 +136,11 @@ def _plain_arms(arms: Iterable[pb.ArmIdentity]) -> tuple[m.ArmIdentity, ...]:
     )
 
 
-def decoded(convert: Callable[[bytes], Decoded], data: bytes) -> Decoded:
+def parse(message: type[Message], data: bytes) -> Message:
+    screen(message, data)
     try:
-        return convert(data)
-    # betterproto2 has no error of its own, and lets a field of the wrong wire type through to `convert`.
-    except Exception as error:
+        return message.parse(data)
+    except Exception as error:  # betterproto2 has no error of its own.
         raise ProtocolError("a message could not be decoded") from error
 
 
@@ -162,12 +155,6 @@ def vector(values: Iterable[float]) -> Vector:
 
 def microseconds(seconds: float) -> int:
     return round(min(max(seconds * 1e6, 0.0), _MAX_UINT32))
-
-
-def _count(value: object) -> int:
-    if not isinstance(value, int):
-        raise TypeError(value)
-    return value
 
 
 def wire_enum(kind: type[betterproto2.Enum], value: StrEnum | None) -> Any:

@@ -60,7 +60,7 @@ class RobotCodec:
         if values := _command_layout(self._joints).unpack(data):
             split = 4 + self._joints
             command = Command(values[3] / 1e6, values[4:split], values[split:])
-            return ClientFrame(values[0].decode("latin-1"), values[1], values[2], command)
+            return ClientFrame(values[0].decode(), values[1], values[2], command)
         frame = codec.decode_client_frame(data)
         if isinstance(frame.body, Command):
             self._joints = len(frame.body.q)
@@ -92,7 +92,7 @@ class ClientCodec:
                 *(v[:n], v[n : 2 * n], v[2 * n : 3 * n], v[3 * n : 3 * n + efforts], v[3 * n + efforts :]),
                 *(_SOURCES.get(source, EffortSource.NONE), valid),
             )
-            return RobotFrame(session.decode("latin-1"), sequence, echo, state)
+            return RobotFrame(session.decode(), sequence, echo, state)
         frame = codec.decode_robot_frame(data)
         if isinstance(frame.body, State):
             self._joints, self._efforts = len(frame.body.q), len(frame.body.effort)

@@ -10,13 +10,14 @@ import trio_asyncio
 from grpclib.client import Channel
 from grpclib.config import Configuration
 from grpclib.const import Cardinality
-from grpclib.exceptions import StreamTerminatedError
+from grpclib.exceptions import GRPCError, StreamTerminatedError
 
 from cmvr_es.config.common import TlsSettings
 from cmvr_es.config.fields import Address
 from cmvr_es.errors import LinkError
 from cmvr_es.messages import ClientFrame, RobotFrame
 from cmvr_es.wire import tls
+from cmvr_es.wire.codec import text
 from cmvr_es.wire.cyclic import ClientCodec
 from cmvr_es.wire.grpc_stream import TELEOPERATE, WINDOW_BYTES, GrpcStream, RawCodec, asyncio_loop
 from cmvr_es.wire.stream import ClientStream
@@ -61,6 +62,7 @@ class GrpcArmTeleopClient:
         try:
             async with channel.request(self._method, Cardinality.STREAM_STREAM, bytes, bytes) as call:
                 await call.send_request()
+                await call.recv_initial_metadata()  # The first proof that the robot accepts our keys.
                 stream = GrpcStream(call._stream, ClientCodec())
                 if not opened.done():
                     opened.set_result(stream)
@@ -69,7 +71,7 @@ class GrpcArmTeleopClient:
                         await asyncio.Future()
                 finally:
                     stream.hang_up()
-        except (OSError, StreamTerminatedError, UnicodeError) as error:
+        except (OSError, GRPCError, StreamTerminatedError, UnicodeError) as error:
             if not opened.done():
                 opened.set_exception(LinkError(self._explain(error)))
         finally:
@@ -78,6 +80,11 @@ class GrpcArmTeleopClient:
     def _explain(self, error: Exception) -> str:
         if isinstance(error, ConnectionRefusedError):
             return f"nothing is listening at {self._address}: start robot-edge, or check the address"
+        if isinstance(error, GRPCError):
+            return f"{self._address} refused the stream: {text(error.message or error.status.name)}"
+        if isinstance(error, StreamTerminatedError):
+            keys = "has keys from another run of `cmvr-es certs`" if self._context else "needs link.tls"
+            return f"{self._address} hung up without answering: it {keys}, or has too many connections"
         if self._context and isinstance(error, ssl.SSLError | ConnectionResetError):
             return (
                 f"TLS with {self._address} failed ({error}): both need keys from one run of `cmvr-es certs`"

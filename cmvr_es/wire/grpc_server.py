@@ -3,7 +3,10 @@
 import asyncio
 import logging
 import os
+import ssl
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, cast
 
 import grpclib.server
@@ -13,10 +16,13 @@ from grpclib.config import Configuration
 from grpclib.const import Cardinality, Handler, Status
 from grpclib.exceptions import GRPCError
 from grpclib.protocol import H2Protocol
+from h2.errors import ErrorCodes
+from h2.exceptions import H2Error
 
 from cmvr_es.config.common import TlsSettings
 from cmvr_es.config.fields import Address
 from cmvr_es.errors import CmvrError
+from cmvr_es.safety.link import RateLimit
 from cmvr_es.wire import tls
 from cmvr_es.wire.cyclic import RobotCodec
 from cmvr_es.wire.grpc_stream import TELEOPERATE, WINDOW_BYTES, GrpcStream, RawCodec, asyncio_loop
@@ -25,6 +31,7 @@ from cmvr_es.wire.stream import Service
 log = logging.getLogger(__name__)
 
 MAX_CONNECTIONS = MAX_STREAMS = 64
+HANDSHAKE_TIMEOUT = 2.0
 _IDLE_CHECK = 3.0
 _PIECE_BYTES = 512
 _TIME_SLICE, _PAUSE = 0.003, 0.003
@@ -36,6 +43,7 @@ class _Connection(H2Protocol):
     """Parses a flood a little at a time, and drops a peer that has no stream or never reads."""
 
     open_ones: set["_Connection"]
+    report: Callable[[str], None]
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
@@ -45,14 +53,20 @@ class _Connection(H2Protocol):
         self._timer = asyncio.get_event_loop().call_later(_IDLE_CHECK, self._drop_if_idle)
         self.open_ones.add(self)
         if len(self.open_ones) > MAX_CONNECTIONS:
-            self.drop()
+            self._drop(f"the limit is {MAX_CONNECTIONS} connections")
 
     def connection_lost(self, exc: BaseException | None) -> None:
         self._timer.cancel()
         self.open_ones.discard(self)
         super().connection_lost(exc)
 
-    def drop(self) -> None:
+    def _drop(self, reason: str) -> None:
+        self.open_ones.discard(self)
+        self.report(reason)
+        if not self._transport.is_closing():
+            with suppress(H2Error):
+                self.connection._connection.close_connection(ErrorCodes.ENHANCE_YOUR_CALM, reason.encode())
+                self.connection.flush()
         self._transport.abort()
 
     def data_received(self, data: bytes) -> None:
@@ -65,7 +79,7 @@ class _Connection(H2Protocol):
         transport, began = self._transport, time.thread_time()
         while self._backlog and not transport.is_closing():
             if transport.get_write_buffer_size() > _MOST_UNSENT_BYTES:
-                self.drop()
+                self._drop("it has stopped reading")
             elif time.thread_time() - began > _TIME_SLICE:
                 transport.pause_reading()
                 asyncio.get_event_loop().call_later(_PAUSE, self._parse)
@@ -76,14 +90,14 @@ class _Connection(H2Protocol):
                 try:
                     super().data_received(piece)
                 except Exception:  # grpclib raises on frames that it does not expect.
-                    self.drop()
+                    self._drop("it sent an unexpected HTTP/2 frame")
         if not transport.is_closing() and not transport.is_reading():
             transport.resume_reading()
 
     def _drop_if_idle(self) -> None:
         idle = not self.processor.streams or not self.connection.write_ready.is_set()
         if idle and self._suspect:
-            self.drop()
+            self._drop("it has stopped reading" if self.processor.streams else "it has no stream")
         else:
             self._suspect = idle
             self._timer = asyncio.get_event_loop().call_later(_IDLE_CHECK, self._drop_if_idle)
@@ -94,6 +108,8 @@ class _Server(grpclib.server.Server):
         self._service, self._sessions = service, sessions
         self.connections: set[_Connection] = set()
         self.accepting = True
+        self.listener: asyncio.Server | None = None
+        self._log_allowance = RateLimit(time.monotonic(), per_second=1.0, burst=20.0)
         config = Configuration(
             http2_connection_window_size=WINDOW_BYTES, http2_stream_window_size=WINDOW_BYTES
         )
@@ -102,11 +118,24 @@ class _Server(grpclib.server.Server):
     def __mapping__(self) -> dict[str, Handler]:
         return {TELEOPERATE: Handler(self._teleoperate, Cardinality.STREAM_STREAM, bytes, bytes)}
 
+    async def listen(self, address: Address, context: ssl.SSLContext | None) -> int:
+        """In asyncio: returns the port. grpclib's own `start` would let a TLS handshake take a minute."""
+        timeout = HANDSHAKE_TIMEOUT if context else None
+        self.listener = await asyncio.get_event_loop().create_server(
+            self._protocol_factory, *address, ssl=context, ssl_handshake_timeout=timeout
+        )
+        return int(self.listener.sockets[0].getsockname()[1])
+
     def _protocol_factory(self) -> H2Protocol:
         plain = super()._protocol_factory()
         connection = _Connection(plain.handler, plain.config, plain.h2_config)
-        connection.open_ones = self.connections
+        connection.open_ones, connection.report = self.connections, self._report_drop
+        self._handlers.clear()  # grpclib would keep one for ever for each failed TLS handshake.
         return connection
+
+    def _report_drop(self, reason: str) -> None:
+        if self._log_allowance.allows(time.monotonic()):
+            log.warning("dropped a connection: %s", reason)
 
     async def _teleoperate(self, call: grpclib.server.Stream[Any, Any]) -> None:
         """In asyncio: holds the call open while a Trio task serves it."""
@@ -151,19 +180,18 @@ class GrpcServer:
                     finally:
                         server.accepting = False
             finally:
-                if server and server._server:  # Only now, after the sessions have said goodbye.
-                    server.close()
+                if server and server.listener:  # Only now, after the sessions have said goodbye.
+                    server.listener.close()
                     for connection in list(server.connections):
                         connection.processor.close()
 
     async def _listen(self, server: _Server) -> None:
         try:
-            await trio_asyncio.aio_as_trio(server.start)(*self.address, ssl=self._context)
+            port = await trio_asyncio.aio_as_trio(server.listen)(self.address, self._context)
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
             raise CmvrError(
                 f"cannot listen on {self.address}: {cause}. Choose another with --listen."
             ) from None
-        port = cast(asyncio.Server, server._server).sockets[0].getsockname()[1]
         self.address = self.address._replace(port=port)
         log.info("listening on %s%s", self.address, " with mutual TLS" if self._context else "")

@@ -6,6 +6,7 @@ module exchanges the messages with the HTTP/2 stream under it. That is why grpcl
 """
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Generic, Protocol, TypeVar
@@ -24,7 +25,8 @@ TELEOPERATE = f"{SERVICE}/Teleoperate"
 WINDOW_BYTES = 2 * MAX_MESSAGE_BYTES
 """HTTP/2 flow control keeps a peer from sending more than this ahead of our reading."""
 _HEADER_BYTES = 5
-_LONGEST_STREAK = 16
+_LONGEST_STREAK = 0.003
+"""Seconds of processor time that one stream's backlog may take before other tasks get a turn."""
 
 Sent = TypeVar("Sent")
 Received = TypeVar("Received")
@@ -71,7 +73,8 @@ class _Inbox:
     def __init__(self, acknowledge: Callable[[int], None]) -> None:
         self._acknowledge = acknowledge
         self._bytes = bytearray()
-        self._unacknowledged = self._streak = 0
+        self._unacknowledged = 0
+        self._streak_began: float | None = None
         self._ended = False
         self._waiting = trio.lowlevel.ParkingLot()
 
@@ -91,9 +94,12 @@ class _Inbox:
     async def message(self) -> bytes:
         # A backlog is read ahead of other tasks, or it would grow whenever this computer is busy;
         # but only so far, so that a flood cannot starve them.
-        self._streak += 1
-        if self._streak % _LONGEST_STREAK == 0:
-            await trio.lowlevel.checkpoint()
+        if self._bytes:
+            if self._streak_began is None:
+                self._streak_began = time.thread_time()
+            elif time.thread_time() - self._streak_began > _LONGEST_STREAK:
+                await trio.lowlevel.checkpoint()
+                self._streak_began = time.thread_time()
         await trio.lowlevel.checkpoint_if_cancelled()
         while True:
             if len(pending := self._bytes) >= _HEADER_BYTES:
@@ -110,7 +116,7 @@ class _Inbox:
                 raise LinkError("the stream was closed")
             if self._unacknowledged >= WINDOW_BYTES // 8:
                 self._acknowledge(self.unacked_size())
-            self._streak = 0
+            self._streak_began = None
             await self._waiting.park()
 
 

@@ -56,7 +56,7 @@ def _pieces(message: type[betterproto2.Message], shape: Shape) -> list[_Piece]:
         if isinstance(size, Mapping):
             content, wire_type = _pieces(metadata.cls_by_field[name], size), 2
         elif field.proto_type in (betterproto2.TYPE_STRING, betterproto2.TYPE_BYTES):
-            content, wire_type = [_value(f"{size}s")], 2
+            content, wire_type = [_value(f"{size}s", field.proto_type == betterproto2.TYPE_STRING)], 2
         else:
             code, wire_type = _SCALARS[field.proto_type]
             content, wire_type = [_value(f"{size}{code}", wire_type == 0)], 2 if field.repeated else wire_type
@@ -67,7 +67,7 @@ def _pieces(message: type[betterproto2.Message], shape: Shape) -> list[_Piece]:
     return pieces
 
 
-def _value(code: str, is_varint: bool = False) -> _Piece:
-    """A varint fits the layout only while it is one byte long, so its top bit must be clear."""
+def _value(code: str, seven_bits: bool) -> _Piece:
+    """A varint fits only while it is one byte long, and a string while it is ASCII: no top bit is set."""
     size = struct.calcsize(f"<{code}")
-    return _Piece(code, bytes(size), (b"\x80" if is_varint else b"\0") * size)
+    return _Piece(code, bytes(size), (b"\x80" if seven_bits else b"\0") * size)

@@ -4,6 +4,8 @@ import datetime
 import os
 import secrets
 import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from cryptography import x509
@@ -35,15 +37,26 @@ def _context(context: ssl.SSLContext, keys: TlsSettings) -> ssl.SSLContext:
     context.minimum_version = ssl.TLSVersion.TLSv1_3
     context.verify_mode = ssl.CERT_REQUIRED
     context.set_alpn_protocols(["h2"])
-    try:
+    # Loading the certificate alone, into a spare context, tells its faults from the key's.
+    spare = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    with _blaming("authority", keys.authority, "not a PEM certificate"):
         context.load_verify_locations(keys.authority)
+    with _blaming("certificate", keys.certificate, "not a PEM certificate"):
+        spare.load_verify_locations(keys.certificate)
+    with _blaming("key", keys.key, f"not the unencrypted PEM key of {keys.certificate}"):
         context.load_cert_chain(keys.certificate, keys.key, password="")
-    except OSError as error:
-        raise InputError(
-            f"link.tls: cannot use {keys.authority}, {keys.certificate} and {keys.key}: {error.strerror}. "
-            "Copy this computer's folder from `cmvr-es certs`."
-        ) from None
     return context
+
+
+@contextmanager
+def _blaming(setting: str, path: Path, bad_content: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = bad_content if isinstance(error, ssl.SSLError) else error.strerror
+        raise InputError(
+            f"link.tls.{setting}: {path}: {cause}. Copy this computer's folder from `cmvr-es certs`."
+        ) from None
 
 
 def write_keys(folder: Path, days: int) -> list[Path]:
