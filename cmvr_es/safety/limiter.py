@@ -38,7 +38,8 @@ class Limiter:
         self._joints = []
         for lower, upper, velocity, acceleration, jerk in zip(*limits, strict=True):
             braking = _PLANNED_BRAKING * acceleration
-            reaction_time = 3.0 * acceleration / jerk + self._longest_step
+            # A velocity is chosen before one step, and may still be wearing off during the next.
+            reaction_time = 3.0 * acceleration / jerk + 2.0 * self._longest_step
             self._joints.append((lower, upper, velocity, 2.0 * braking, braking * reaction_time))
         self._ruckig = ruckig.Ruckig(count, period)
         self._trajectory = ruckig.Trajectory(count)
