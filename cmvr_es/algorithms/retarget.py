@@ -21,6 +21,8 @@ _CATCH_UP_SPEED = 1.0
 """How much faster than the wearer's motion demands, in rad/s, a joint may move to make up lost ground."""
 _CATCH_UP_TIME = 0.05
 _SEEDING_TIME = 10.0
+_SEEDING_RELUCTANCE = 0.25
+"""At an engage the robot aligns slowly, so it swings half a turn to shed an error of 45 degrees or more."""
 
 
 class Target(NamedTuple):
@@ -68,6 +70,8 @@ class _Ball:
         self._into_basis = np.ascontiguousarray(basis.T)
         self._at_zero = np.array(leader_frame.rotation) @ np.array(follower_frame.rotation).T @ basis
         self.joints = [_Joint(*joint.range) for joint in follower.joints[first : first + 3]]
+        self.most_reluctance = math.inf
+        """Caps the cost of a radian of travel toward the other solution."""
 
     def follow(self, turn: Array, spin: Array, max_speed: float, dt: float) -> None:
         """`turn` is the leader link's rotation and `spin` its angular velocity, relative to our mount."""
@@ -100,7 +104,7 @@ class _Ball:
         singularity never winds the joints up.
         """
         first, middle, last = self.joints
-        per_radian = 0.05 + (math.pi / 2.0 - abs(b)) / math.pi
+        per_radian = min(0.05 + (math.pi / 2.0 - abs(b)) / math.pi, self.most_reluctance)
         costs = []
         for x, y, z in ((a, b, c), (a + math.pi, math.pi - b, c + math.pi)):
             x, y, z = first.unwrap(x), middle.unwrap(y), last.unwrap(self._handedness * z)
@@ -129,10 +133,12 @@ class Retargeter:
         self._max_speed = max_speed
 
     def seed(self, leader: RigidBody, q: Vector, follower_q: Vector) -> None:
-        """Jumps to the solution that is nearest to the follower's pose. The robot aligns to it slowly."""
+        """Jumps to the solution nearest to the follower's pose, unless the ranges cut much of it off."""
         for joint, angle in zip(self._joints, follower_q, strict=True):
             joint.seed(angle)
+        self._shoulder.most_reluctance = _SEEDING_RELUCTANCE
         self.step(leader, q, zeros(len(q)), _SEEDING_TIME)
+        self._shoulder.most_reluctance = math.inf
         for joint in self._joints:
             joint.seed(joint.q)
 
