@@ -73,12 +73,21 @@ def validate(schema: type[TableT], document: Mapping[str, Any], source: object, 
     try:
         return schema.model_validate(document, context=context)
     except ValidationError as error:
-        lines = [f"{source}: {_explain(schema, detail)}" for detail in error.errors()]
-        raise InputError("\n".join(lines)) from None
+        lines = [f"{source}: {_explain(schema, document, detail)}" for detail in error.errors()]
+        raise InputError("\n".join(dict.fromkeys(lines))) from None
 
 
-def _explain(schema: type[Table], detail: Mapping[str, Any]) -> str:
-    location = detail["loc"]
+def _as_written(document: Any, location: tuple[str | int, ...]) -> tuple[str | int, ...]:
+    """One number that stands for every joint is one mistake, so it gets no item number."""
+    for depth, part in enumerate(location[:-1]):
+        document = document.get(part, {}) if isinstance(document, Mapping) else document[part]
+        if not isinstance(document, Mapping | list | tuple):
+            return location[: depth + 1]
+    return location
+
+
+def _explain(schema: type[Table], document: Mapping[str, Any], detail: Mapping[str, Any]) -> str:
+    location = _as_written(document, detail["loc"])
     key = "".join(f" (item {part + 1})" if isinstance(part, int) else f".{part}" for part in location)
     prefix = f"{key[1:]}: " if key else ""
     match detail["type"]:
@@ -93,6 +102,9 @@ def _explain(schema: type[Table], detail: Mapping[str, Any]) -> str:
             return f"{prefix}{detail['ctx']['error']}"
         case "model_type":
             return f"{prefix}{detail['input']!r} is not a table. Put its keys under [{key[1:]}]."
+        case "float_type" | "int_type" | "bool_type" if isinstance(detail["input"], str):
+            kind = "true or false" if detail["type"] == "bool_type" else "a number"
+            return f"{prefix}{detail['input']!r} is text. Write {kind}, with no quotes or unit."
         case _:
             rule = detail["msg"].replace("Input should", "It must").replace("Tuple should", "It must")
             return f"{prefix}{detail['input']!r} is not allowed. {rule.replace('tuple', 'list')}."

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
 
-from cmvr_es.config.fields import DEFAULT_JOINT_COUNT, Hash, ModelName, NearbyPath, Seconds
+from cmvr_es.config.fields import DEFAULT_JOINT_COUNT, Hash, Interface, ModelName, NearbyPath, Seconds
 from cmvr_es.files import AnyCase, Table
 from cmvr_es.joints import SIDES, Side
 
@@ -18,7 +18,7 @@ Celsius = Annotated[StrictInt, Field(ge=20, le=120)]
 
 
 class ArmSettings(Table):
-    interface: Annotated[str, Field(pattern=r"^([A-Za-z0-9_.-]{1,15}|unix:.+)$")]
+    interface: Interface
     model: ModelName | None = None
     calibration: NearbyPath | None = None
     peer_calibration_hash: Hash | None = None

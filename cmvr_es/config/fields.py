@@ -1,6 +1,7 @@
 """The kinds of value that settings are made of."""
 
 import ipaddress
+import re
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -51,11 +52,23 @@ def _for_each_joint(value: Any, info: ValidationInfo) -> Any:
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
-    return folder / path.expanduser()
+    try:
+        return folder / path.expanduser()
+    except RuntimeError:
+        raise ValueError(f"there is no home folder {path.parts[0]}. Write ~/ for your own.") from None
 
 
 def _model_name_or_path(name: str, info: ValidationInfo) -> str:
     return str(_beside_the_file(Path(name), info)) if name.endswith(".toml") else name.strip().lower()
+
+
+def _spelled(pattern: str, fix: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"{text!r} is not allowed. {fix}")
+        return text
+
+    return AfterValidator(check)
 
 
 PerJoint = BeforeValidator(_for_each_joint)
@@ -75,4 +88,7 @@ Position = tuple[StrictFloat, StrictFloat, StrictFloat]
 AddressText = Annotated[Address, BeforeValidator(parse_address)]
 NearbyPath = Annotated[Path, AfterValidator(_beside_the_file)]
 ModelName = Annotated[str, AfterValidator(_model_name_or_path)]
-Hash = Annotated[str, AnyCase, Field(pattern=r"^[0-9a-f]{16}$")]
+Hash = Annotated[str, AnyCase, _spelled(r"[0-9a-f]{16}", "Give the hash's 16 hexadecimal digits.")]
+Interface = Annotated[
+    str, _spelled(r"[A-Za-z0-9_.-]{1,15}|unix:.+", 'Write "sim", "unix:PATH", or a name such as "can0".')
+]

@@ -3,10 +3,12 @@
 The base frame has x forward, y left and z up.
 """
 
+import math
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from cmvr_es.errors import InputError
@@ -31,6 +33,16 @@ class Link(Table):
     inertia: tuple[float, float, float, float, float, float]
     """About the centre of mass: xx yy zz xy xz yz, in kg m^2."""
     boxes: tuple[Box, ...] = ()
+
+    @model_validator(mode="after")
+    def _is_a_possible_body(self) -> Self:
+        if abs((length := math.hypot(*self.axis)) - 1.0) > 1e-3:
+            raise ValueError(f"axis has length {length:.3f}. Give a unit vector.")
+        xx, yy, zz, xy, xz, yz = self.inertia
+        least, middle, most = np.linalg.eigvalsh([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
+        if least <= 0.0 or least + middle < most:
+            raise ValueError("inertia is that of no rigid body. Write it as xx, yy, zz, xy, xz, yz.")
+        return self
 
 
 class Joint(Table):
