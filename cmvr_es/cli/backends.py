@@ -1,5 +1,6 @@
 """Opens the arms that the settings name. This is the only place that asks whether an arm is simulated."""
 
+import os
 from contextlib import ExitStack
 from functools import partial
 
@@ -54,7 +55,10 @@ class Backends:
         if interface == SIMULATED:
             self.rigs[side] = rig_for(self._settings, side)
             return partial(EmulatedBus, self.rigs[side], self._clock)
-        self._stack.enter_context(exclusive_use(interface))
         if interface.startswith(EMULATOR_PREFIX):
-            return partial(UnixBus, interface.removeprefix(EMULATOR_PREFIX))
+            path = interface.removeprefix(EMULATOR_PREFIX)
+            # However the path is spelled, it is one bus.
+            self._stack.enter_context(exclusive_use(os.path.realpath(path)))
+            return partial(UnixBus, path)
+        self._stack.enter_context(exclusive_use(interface))
         return partial(open_socketcan, interface)

@@ -1,5 +1,6 @@
 """The `robot-edge` and `ume-edge` programs."""
 
+import gc
 import logging
 import os
 import sys
@@ -111,6 +112,7 @@ def _run(
             program.observers.append(panel)
         log.info("%s-edge, %s: control socket %s", settings.edge, " and ".join(settings.sides), path)
         tune_interpreter(settings.device.cpu)
+        stack.callback(gc.unfreeze)  # Or Ruckig's bindings print a page of "leaks" at exit.
         trio.run(program.run, ThreadPacer(settings.device.priority), listener, clock=MonotonicClock())
 
 

@@ -44,7 +44,6 @@ async def _emulate(settings: RobotSettings | UmeSettings) -> None:
                 if interface.startswith(EMULATOR_PREFIX):
                     path = Path(interface.removeprefix(EMULATOR_PREFIX))
                     listener = stack.enter_context(bound_socket(path, socket.SOCK_SEQPACKET))
-                    listener.listen()
                     nursery.start_soon(emulator.accept_from, listener)
                 else:
                     nursery.start_soon(emulator.serve, _virtual_can(side, interface))

@@ -84,11 +84,15 @@ class Edge(ABC, Generic[Link, Status]):
         """Gives an operator's command and waits for its outcome: None, or why it did not work."""
         ticket = self.loop.submit(Order(control))
         with trio.move_on_after(_ANSWER_TIMEOUT):
-            while not ticket.taken or (control in _SUCCESS and self.status.settling):
+            while not (ticket := ticket.latest()).taken:
+                await trio.sleep(_POLL)
+            while control in _SUCCESS and not ticket.refusal and self.status.settling:
                 await trio.sleep(_POLL)
             if ticket.refusal or control not in _SUCCESS or self.status.mode in _SUCCESS[control]:
                 return ticket.refusal
             return self.status.reason or f"{control} was interrupted"
+        if ticket.taken:
+            return f"{control} was taken, but has not finished: watch the status"
         return "the device thread does not answer: use the physical emergency stop"
 
     def document(self) -> Document:
@@ -138,5 +142,5 @@ class Edge(ABC, Generic[Link, Status]):
                 why = f": {status.reason}" if status.reason and status.reason != reason else ""
                 log.log(level, "%s%s", status.mode, why)
                 mode, reason = status.mode, status.reason
-            self.loop.log_disables()
+            self.loop.log_news()
             await trio.sleep(0.05)

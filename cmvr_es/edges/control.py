@@ -54,6 +54,7 @@ def bound_socket(path: Path, kind: int = socket.SOCK_STREAM) -> Iterator[socket.
                 path.unlink()
             os.fchmod(listener.fileno(), 0o600)  # Before the bind, so that it is never open to others.
             listener.bind(str(path))
+            listener.listen(MAX_CLIENTS)  # At once, or a second copy would take it for a dead program's.
         except OSError as error:
             cause = error.strerror or error
             raise CmvrError(f"cannot make the socket {path}: {cause}. Choose another path.") from None
@@ -64,13 +65,13 @@ def bound_socket(path: Path, kind: int = socket.SOCK_STREAM) -> Iterator[socket.
 
 
 async def serve_control(listener: socket.socket, handle: Handler) -> None:
-    listener.listen(MAX_CLIENTS)
+    async def serve(stream: trio.SocketStream) -> None:
+        await _serve_client(stream, handle, crowded=len(clients.child_tasks) > MAX_CLIENTS)
+
     with contextlib.closing(trio.socket.from_stdlib_socket(listener.dup())) as own:
-        accepting = trio.SocketListener(own)
         async with trio.open_nursery() as clients:
-            while True:
-                stream = await accepting.accept()
-                clients.start_soon(_serve_client, stream, handle, len(clients.child_tasks) >= MAX_CLIENTS)
+            # Unlike a bare accept, this outlasts a shortage of file descriptors.
+            await trio.serve_listeners(serve, [trio.SocketListener(own)], handler_nursery=clients)
 
 
 async def _serve_client(stream: trio.SocketStream, handle: Handler, crowded: bool) -> None:

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 ORDER_LIFETIME = 0.25
 """Seconds. An order that would start something is void after this; a stop waits for as long as it takes."""
+OBSERVER_CRASHED = "an observer crashed, and control goes on without it: %r"
 
 
 class LastResort(NamedTuple):
@@ -40,6 +41,14 @@ class Ticket:
     number: int
     refusal: str | None = None
     taken: bool = False
+    successor: "Ticket | None" = None
+    """The same order, given again before this one was taken. Its outcome is this one's too."""
+
+    def latest(self) -> "Ticket":
+        ticket = self
+        while ticket.successor and not ticket.taken:
+            ticket = ticket.successor
+        return ticket
 
 
 class DeviceLoop(Generic[Link, Status]):
@@ -59,9 +68,11 @@ class DeviceLoop(Generic[Link, Status]):
         self.ticked_at = 0.0
         self.exiting = False
         self.observers: list[Callable[[float, Inputs[Link], Outputs[Status]], None]] = []
-        """Called in the device thread after each tick. They must not block or raise."""
+        """Called in the device thread after each tick. They must not block. One that raises is dropped."""
+        self.disable_failed_at_exit = False
         self.disables: deque[tuple[Side, bool]] = deque(maxlen=16)
         """Each Disable not yet logged, and whether the kernel took the whole batch in time."""
+        self._observer_crashes: deque[Exception] = deque(maxlen=16)
         self._tick, self._arms, self._last_resort = tick, dict(arms), last_resort
         # One place for each kind of order: bounded, and a stop can never be overwritten by anything else.
         self._tickets: dict[tuple[Control, bool], Ticket] = {}
@@ -74,7 +85,7 @@ class DeviceLoop(Generic[Link, Status]):
         self._issued += 1
         ticket = Ticket(order, trio.current_time(), self._issued)
         if earlier := self._tickets.get(key := (order.control, order.session is None)):
-            earlier.taken = True  # The same order: the later one speaks for both.
+            earlier.successor = ticket
         self._tickets[key] = ticket
         return ticket
 
@@ -86,7 +97,7 @@ class DeviceLoop(Generic[Link, Status]):
                 await pacer(self.cycle, self.schedule)
                 nursery.cancel_scope.cancel()
         finally:
-            self.log_disables()
+            self.log_news()
         if self._crash:
             raise self._crash
 
@@ -96,13 +107,17 @@ class DeviceLoop(Generic[Link, Status]):
         finally:
             self.exiting = True
 
-    def log_disables(self) -> None:
+    def log_news(self) -> None:
+        """The device thread may not log, so Trio does it."""
+        while self._observer_crashes:
+            log.error(OBSERVER_CRASHED, self._observer_crashes.popleft())
         while self.disables:
             side, sent = self.disables.popleft()
             if sent:
                 log.info("%s arm: Disable sent", side)
             else:
                 log.error("%s arm: Disable could NOT be sent. Cut the motors' power.", side)
+                self.disable_failed_at_exit |= self.exiting
 
     def cycle(self, now: float) -> bool:
         """One period. Returns whether to go on."""
@@ -132,8 +147,12 @@ class DeviceLoop(Generic[Link, Status]):
         self.ticked_at = now
         for ticket, refusal in zip(tickets, outputs.refusals, strict=True):
             ticket.refusal, ticket.taken = refusal, True
-        for observe in self.observers:
-            observe(now, inputs, outputs)
+        for observe in tuple(self.observers):
+            try:
+                observe(now, inputs, outputs)
+            except Exception as error:
+                self.observers.remove(observe)
+                self._observer_crashes.append(error)
         return not outputs.finished
 
     def _share(self, status: Status) -> None:

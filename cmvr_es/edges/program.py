@@ -10,6 +10,7 @@ import trio
 
 from cmvr_es.edges.base import Document, Edge
 from cmvr_es.edges.control import Answer, serve_control
+from cmvr_es.edges.device import OBSERVER_CRASHED
 from cmvr_es.edges.keys import has_keyboard, read_keys
 from cmvr_es.errors import CmvrError
 from cmvr_es.realtime.pacing import Pacer
@@ -50,7 +51,7 @@ class Program:
         return {"ok": True, "mode": self.edge.status.mode}
 
     async def run(self, pacer: Pacer, control: socket.socket) -> None:
-        """In the main thread, for the signals. Raises if anything crashed, or if stopping took too long."""
+        """In the main thread, for the signals. Raises if anything crashed, or stopping failed or was slow."""
         try:
             async with trio.open_nursery() as supervisor:
                 guard = await supervisor.start(self._guard_exit)
@@ -61,6 +62,8 @@ class Program:
         finally:
             took = 0.0 if self._exit_began is None else trio.current_time() - self._exit_began
             log.info("stopped in %.2f s, of a budget of %g s", took, self._budget)
+        if self.edge.loop.disable_failed_at_exit:
+            raise CmvrError("the motors may still be enabled. Cut their power.")
         if took > self._budget:
             raise CmvrError(f"shutdown took {took:.2f} s, over device.shutdown_budget_s. Check the motors.")
 
@@ -111,7 +114,7 @@ async def run_contained(observers: Sequence[Observer]) -> None:
         try:
             await observer()
         except Exception as error:
-            log.error("an observer crashed, and control goes on without it: %r", error)
+            log.error(OBSERVER_CRASHED, error)
 
     async with trio.open_nursery() as nursery:
         for observer in observers:

@@ -1,0 +1,92 @@
+import os
+import re
+import select
+import signal
+import termios
+from contextlib import suppress
+
+import pytest
+
+from tests.processes import engage, eventually, take_terminal
+
+
+def assert_stopped_well(edge):
+    assert edge.wait() == 0, edge.log
+    assert edge.log.count("right arm: Disable sent") == 1
+    took, budget = re.search(r"stopped in (\S+) s, of a budget of (\S+) s", edge.log).groups()
+    assert 0 < float(took) <= float(budget)
+    assert "stopped in" in edge.log.splitlines()[-1], "something was printed while Python exited"
+    assert "Traceback" not in edge.log
+    assert "confirmed" not in edge.log
+    assert not edge.control.exists()
+
+
+def test_signals_lower_the_arms_and_a_second_ctrl_c_does_not_cut_that_short(lab):
+    lab.overrides["robot"]["servo.lowering_s"] = 3.0
+    (follower,) = lab.emulators("robot")
+    robot, ume = lab.edge("robot"), lab.edge("ume")
+    engage(ume.ready(), robot.ready())
+
+    robot.signal(signal.SIGINT)
+    robot.logs("SIGINT: stopping the motors")
+    robot.signal(signal.SIGINT)
+    assert "exiting" in ume.reaches("floating")["reason"]
+    ume.signal(signal.SIGTERM)
+
+    assert_stopped_well(ume)
+    assert_stopped_well(robot)
+    assert "already stopping" in robot.log
+    assert {motor.status for motor in follower.motors(poll=True)} == {0}
+
+
+class Terminal:
+    def __init__(self):
+        self.keyboard, self.device = (open(end, "r+b", 0) for end in os.openpty())  # noqa: PTH123, SIM115
+        termios.tcsetwinsize(self.device, (24, 80))
+        self.screen = b""
+        self.options = {
+            "stdin": self.device,
+            "stdout": self.device,
+            "preexec_fn": take_terminal,
+            "env": os.environ | {"TERM": "xterm"},
+        }
+
+    def shows(self, text):
+        with suppress(OSError):
+            while select.select([self.keyboard], [], [], 0)[0]:
+                self.screen += self.keyboard.read(1 << 16)
+        return text in self.screen
+
+    def takes_single_keys(self):
+        return not termios.tcgetattr(self.device)[3] & termios.ICANON
+
+
+@pytest.fixture
+def terminal():
+    terminal = Terminal()
+    with terminal.keyboard, terminal.device:
+        yield terminal
+
+
+def test_keys_drive_an_edge_under_its_panel_and_the_terminal_is_restored(lab, terminal):
+    before = termios.tcgetattr(terminal.device)
+    robot = lab.edge("robot", **terminal.options).ready()
+    eventually(lambda: terminal.shows(b"PASSIVE") and terminal.takes_single_keys())
+    # Ctrl-Z, Ctrl-\ and Ctrl-S would each freeze or end it, with the arm in the air.
+    for keys, mode in ((b"t", b"HOLDING"), (b"\x1a\x1c\x13 ", b"ESTOP"), (b"C", b"HOLDING")):
+        terminal.screen = b""
+        terminal.keyboard.write(keys)
+        robot.wait_for(lambda mode=mode: terminal.shows(mode))
+    terminal.keyboard.write(b"q")
+
+    robot.wait_for(lambda: terminal.shows(b"\x1b[?1049l"))  # The ordinary screen is back.
+    assert_stopped_well(robot)
+    assert termios.tcgetattr(terminal.device) == before
+
+
+def test_closing_the_terminal_stops_the_motors(lab, terminal):
+    ume = lab.edge("ume", "--no-panel", **terminal.options).ready()
+    ume.do("torque-on")
+    terminal.keyboard.close()
+    assert_stopped_well(ume)
+    assert "SIGHUP: stopping the motors" in ume.log

@@ -1,0 +1,81 @@
+import pytest
+import trio
+
+from cmvr_es.edges.device import ORDER_LIFETIME
+from cmvr_es.realtime.pacing import ThreadPacer
+from tests.processes import PATIENCE, PATIENT, eventually
+from tests.worlds import engaged_world, world_with
+
+
+async def give_at_once(host, *commands):
+    """In this order, without waiting for the answers in between."""
+    answers = {}
+
+    async def give(index):
+        answers[index] = await host.command(commands[index])
+
+    async with trio.open_nursery() as nursery:
+        for index in range(len(commands)):
+            nursery.start_soon(give, index)
+            await trio.sleep(0.001)
+    return [answers[index] for index in sorted(answers)]
+
+
+async def test_after_a_stall_an_old_start_is_dropped_and_an_old_stop_is_obeyed(autojump_clock):
+    async with world_with() as world:
+        world.robot.thread_stalled_until = trio.current_time() + ORDER_LIFETIME + 0.02
+        start, stop = await give_at_once(world.robot, "torque-on", "estop")
+        assert "dropped" in start
+        assert stop is None
+        assert world.robot.mode == "estop"
+        assert not any(motor.status for motor in world.robot.cables["right"].rig.motors)
+
+
+async def test_an_order_given_twice_before_a_tick_has_one_outcome(autojump_clock):
+    async with world_with() as world:
+        world.robot.thread_stalled_until = trio.current_time() + 0.03
+        assert await give_at_once(world.robot, "torque-on", "torque-on") == [None, None]
+        assert world.robot.mode == "holding"
+
+
+async def test_no_estop_is_called_done_while_the_device_thread_is_stalled(autojump_clock):
+    async with world_with() as world:
+        world.robot.thread_stalled_until = trio.current_time() + 2.5
+        for answer in await give_at_once(world.robot, "estop", "estop"):
+            assert "use the physical emergency stop" in answer
+        assert "has not ticked" in world.robot.edge.document()["warnings"][0]
+        assert await world.until(lambda: world.robot.mode == "estop", 1.0)
+
+
+async def test_an_observer_that_raises_in_the_device_thread_is_dropped_and_stops_nothing(
+    autojump_clock, caplog
+):
+    async with engaged_world() as world:
+        seen = []
+        world.ume.edge.loop.observers += [lambda *tick: 1 / 0, lambda now, *_: seen.append(now)]
+        await trio.sleep(0.1)
+        assert (world.ume.mode, world.robot.mode) == ("engaged", "following")
+        assert len(seen) == pytest.approx(20, abs=1)
+        assert caplog.text.count("an observer crashed") == 1
+
+
+async def test_both_device_threads_end_the_engagement_by_themselves_while_trio_is_stalled(monkeypatch):
+    monkeypatch.setattr("cmvr_es.sim.world.pace_in_task", ThreadPacer(0))
+    async with world_with(PATIENT["robot"], PATIENT["ume"]) as world:
+        ume, robot = world.ume, world.robot
+        with trio.fail_after(PATIENCE):
+            while refusal := await world.engage():
+                assert "while aligning" in refusal  # On a loaded machine, a late tick looks like contact.
+
+        def stopped():
+            felt = any(ume.edge.status.feedback[0])
+            return (ume.mode, robot.mode) == ("floating", "holding") and not felt
+
+        eventually(stopped)  # It blocks: no Trio task runs until it returns.
+        assert "link watchdog" in ume.reason
+        assert all(robot.edge.status.readings[0].driven)
+
+        first = ume.edge.loop.link.peek().session
+        assert await world.until(lambda: ume.edge.loop.link.peek().session not in (None, first), PATIENCE)
+        await trio.sleep(0.2)
+        assert stopped()
