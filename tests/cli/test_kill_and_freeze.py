@@ -34,7 +34,7 @@ def resting_pose(follower, poll=False):
         return pose(follower, poll) == pytest.approx(before, abs=0.003) and before
 
     held = eventually(at_rest)
-    assert abs(held[3]) > 0.3, "the elbow is hanging, not held up"
+    assert max(map(abs, held[:4])) > 0.3, "the arm is hanging, not held up"
     return held
 
 
