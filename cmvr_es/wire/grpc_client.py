@@ -11,6 +11,7 @@ from grpclib.client import Channel
 from grpclib.config import Configuration
 from grpclib.const import Cardinality
 from grpclib.exceptions import GRPCError, StreamTerminatedError
+from h2.exceptions import H2Error
 
 from cmvr_es.config.common import TlsSettings
 from cmvr_es.config.fields import Address
@@ -62,6 +63,8 @@ class GrpcArmTeleopClient:
         try:
             async with channel.request(self._method, Cardinality.STREAM_STREAM, bytes, bytes) as call:
                 await call.send_request()
+                if call._stream.connection.is_closing():  # grpclib tells only the streams that it had then.
+                    raise StreamTerminatedError
                 await call.recv_initial_metadata()  # The first proof that the robot accepts our keys.
                 stream = GrpcStream(call._stream, ClientCodec())
                 if not opened.done():
@@ -71,7 +74,7 @@ class GrpcArmTeleopClient:
                         await asyncio.Future()
                 finally:
                     stream.hang_up()
-        except (OSError, GRPCError, StreamTerminatedError, UnicodeError) as error:
+        except (OSError, GRPCError, H2Error, StreamTerminatedError, UnicodeError) as error:
             if not opened.done():
                 opened.set_exception(LinkError(self._explain(error)))
         finally:
@@ -82,7 +85,7 @@ class GrpcArmTeleopClient:
             return f"nothing is listening at {self._address}: start robot-edge, or check the address"
         if isinstance(error, GRPCError):
             return f"{self._address} refused the stream: {text(error.message or error.status.name)}"
-        if isinstance(error, StreamTerminatedError):
+        if isinstance(error, StreamTerminatedError | H2Error):
             keys = "has keys from another run of `cmvr-es certs`" if self._context else "needs link.tls"
             return f"{self._address} hung up without answering: it {keys}, or has too many connections"
         if self._context and isinstance(error, ssl.SSLError | ConnectionResetError):
