@@ -1,6 +1,7 @@
 """Opens a real CAN interface, and keeps a second copy of this program off it."""
 
 import errno
+import hashlib
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,7 +22,7 @@ def exclusive_use(interface: str) -> Iterator[None]:
     """An abstract socket is the lock: it spans users, as the interface does, and dies with the process."""
     with socket.socket(socket.AF_UNIX) as lock:
         try:
-            lock.bind(f"\0cmvr-es/{interface}"[:100])
+            lock.bind(f"\0cmvr-es/{hashlib.sha256(interface.encode()).hexdigest()}")
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 raise

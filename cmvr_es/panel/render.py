@@ -53,18 +53,18 @@ def gauge(value: float, low: float, high: float, width: int) -> str:
 
 def joints(status: Document, width: int) -> Table:
     arms = status["arms"]
-    felt = "feedback" if status["edge"] == "ume" else "effort"
+    felt, label = ("feedback", "felt") if status["edge"] == "ume" else ("effort", "effort")
     track = max(3, min(25, width // len(arms) - 33))
     table = Table.grid(padding=(0, 2))
     columns = []
     for side, arm in arms.items():
-        rows = [line((f"{side:<5}{'rad':>6} {'range':^{track + 2}}{'Nm':>6}{felt[:4]:>6}{'°C':>4}", "bold"))]
+        rows = [line((f"{side:<5}{'rad':>6} {'range':^{track + 2}}{'Nm':>6}{label:>6}{'°C':>4}", "bold"))]
         for j, name in enumerate(arm["joints"]):
-            label = name.removeprefix(f"{side}_")[:4] + ("" if arm["enabled"][j] else "-")
+            short = name.removeprefix(f"{side}_")[:4] + ("" if arm["enabled"][j] else "-")
             place = gauge(arm["q"][j], arm["lower"][j], arm["upper"][j], track)
             rows.append(
                 line(
-                    f"{label:<5}{arm['q'][j]:6.2f} ",
+                    f"{short:<5}{arm['q'][j]:6.2f} ",
                     (place, "red" if "!" in place else "cyan"),
                     f"{arm['torque'][j]:6.1f}",
                     (f"{arm[felt][j]:6.1f}", "bold yellow" if abs(arm[felt][j]) >= 0.5 else ""),

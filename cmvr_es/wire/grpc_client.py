@@ -62,9 +62,10 @@ class GrpcArmTeleopClient:
         channel = Channel(*self._address, codec=RawCodec(), ssl=self._context, config=config)
         try:
             async with channel.request(self._method, Cardinality.STREAM_STREAM, bytes, bytes) as call:
-                await call.send_request()
-                if call._stream.connection.is_closing():  # grpclib tells only the streams that it had then.
+                # grpclib would trip over a connection that the robot has closed already.
+                if (await channel.__connect__()).connection.is_closing():
                     raise StreamTerminatedError
+                await call.send_request()
                 await call.recv_initial_metadata()  # The first proof that the robot accepts our keys.
                 stream = GrpcStream(call._stream, ClientCodec())
                 if not opened.done():
