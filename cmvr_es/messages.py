@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from cmvr_es.joints import Vector
+from cmvr_es.proposals import Answer, ControlFrame, Pose
 
 PROTOCOL_VERSION = 1
 UNITS = "rad,rad/s,Nm"
@@ -12,6 +13,7 @@ UNITS = "rad,rad/s,Nm"
 class ClientKind(StrEnum):
     TELEOPERATOR = "teleoperator"
     OBSERVER = "observer"
+    PLANNER = "planner"
 
 
 class RobotMode(StrEnum):
@@ -43,6 +45,19 @@ class EventKind(StrEnum):
     RELEASED = "released"
     ESTOP = "estop"
     CLOSING = "closing"
+
+
+class EstopInput(StrEnum):
+    ABSENT = "absent"
+    RELEASED = "released"
+    PRESSED = "pressed"
+
+
+class ErrorCode(StrEnum):
+    NONE = "none"
+    DEVICE = "device"
+    TRACKING = "tracking"
+    ESTOP = "estop"
 
 
 class ArmIdentity(NamedTuple):
@@ -88,6 +103,7 @@ class Opened(NamedTuple):
     state_rate_hz: float
     watchdog: float
     arms: tuple[ArmIdentity, ...]
+    heartbeat: float = 0.0
 
 
 class Refused(NamedTuple):
@@ -106,6 +122,28 @@ class State(NamedTuple):
     effort: Vector
     effort_source: EffortSource
     effort_valid: bool
+    held_back: bool = False
+
+
+class Status(NamedTuple):
+    answer: Answer
+    state: State
+    running: int
+    remaining: float
+    base: Pose
+    tools: tuple[Pose, ...]
+    estop_input: EstopInput
+    zone_violation: bool
+    least_distance: float
+    load: float
+    error: ErrorCode
+    reason: str
+
+
+class Refusal(NamedTuple):
+    session: str
+    frame: ControlFrame
+    status: Status
 
 
 class Event(NamedTuple):
@@ -114,8 +152,8 @@ class Event(NamedTuple):
     engagement: int = 0
 
 
-ClientBody = Open | Engage | Release | Command | Heartbeat | Estop
-RobotBody = Opened | Refused | State | Event
+ClientBody = Open | Engage | Release | Command | Heartbeat | Estop | ControlFrame
+RobotBody = Opened | Refused | State | Event | Status
 
 
 class ClientFrame(NamedTuple):

@@ -13,7 +13,7 @@ from cmvr_es.edges.control import ask, default_socket, is_live
 from cmvr_es.errors import CmvrError, InputError
 from cmvr_es.safety.modes import Control
 
-COMMANDS = ("status", *Control)
+COMMANDS = ("status", *Control, "home")
 
 
 class EdgeChoice(StrEnum):
@@ -47,6 +47,7 @@ def ctl(
     if (command := command.strip().lower()) not in COMMANDS:
         raise InputError(f"unknown command {command!r}. Use one of {', '.join(COMMANDS)}.")
     answers = []
+    edge = edge or (EdgeChoice.ROBOT if command == "home" else None)
     for path in find_sockets(control, edge, allow_both=command == Control.ESTOP):
         try:
             answers.append(trio.run(ask, path, command))

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StrictBool, StrictFloat, model_validator
+from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
 
 from cmvr_es.config.common import (
     DEFAULT_ADDRESS,
@@ -15,8 +15,10 @@ from cmvr_es.config.fields import (
     Accelerations,
     AddressText,
     Angle,
+    Angles,
     Dampings,
     Jerks,
+    NearbyPath,
     Positive,
     Rate,
     Seconds,
@@ -28,10 +30,12 @@ from cmvr_es.config.fields import (
 )
 from cmvr_es.files import AnyCase, Table
 from cmvr_es.joints import Side
+from cmvr_es.proposals import Quality
 
 
 class RobotArmSettings(ArmSettings):
     backend: Annotated[str, AnyCase] = "openarm"
+    home: Angles | None = None
 
 
 class RobotHardwareSettings(HardwareSettings):
@@ -78,6 +82,52 @@ class ServoSettings(Table):
         return self
 
 
+Metres = Annotated[StrictFloat, Field(ge=-9, le=9)]
+
+
+class Region(Table):
+    """A box in the base frame."""
+
+    low: tuple[Metres, Metres, Metres]
+    high: tuple[Metres, Metres, Metres]
+
+    @model_validator(mode="after")
+    def _is_not_empty(self) -> Self:
+        if any(low >= high for low, high in zip(self.low, self.high, strict=True)):
+            raise ValueError("the box is empty. Put each of low's x, y and z below high's.")
+        return self
+
+
+class Zone(Region):
+    name: Annotated[str, Field(min_length=1, max_length=40)]
+
+
+class GateSettings(Table):
+    margin: Annotated[StrictFloat, Field(ge=0.006, le=0.2)] = 0.008
+    obstacle_margin: Annotated[StrictFloat, Field(ge=0.006, le=1)] = 0.02
+    max_torque: Torques = (40.0, 40.0, 27.0, 27.0, 7.0, 7.0, 7.0, 7.0)
+    keep_out: Annotated[tuple[Zone, ...], Field(max_length=16)] = ()
+    workspace: Region | None = None
+    estop_input: NearbyPath | None = None
+    estop_released: Annotated[str, Field(pattern=r"^\S{1,16}$")] = "1"
+
+
+class PlannerSettings(Table):
+    heartbeat_ms: Annotated[StrictFloat, Field(ge=20, le=1000)] = 100.0
+    missed_heartbeats: Annotated[StrictInt, Field(ge=2, le=10)] = 5
+    min_quality: Annotated[Literal["low", "medium", "high"], AnyCase] = "low"
+    min_confidence: Annotated[StrictFloat, Field(ge=0, le=1)] = 0.5
+    teleoperator_preempts: StrictBool = False
+
+    @property
+    def watchdog(self) -> float:
+        """Seconds."""
+        return self.heartbeat_ms * self.missed_heartbeats / 1000.0
+
+    def accepts(self, quality: Quality) -> bool:
+        return list(Quality).index(quality) >= list(Quality).index(Quality(self.min_quality))
+
+
 class RobotSimulationSettings(Table):
     wall_x: Annotated[StrictFloat, Field(ge=0.15, le=2)] | None = None
     grasped_at: Annotated[Angle, Field(lt=0)] | None = None
@@ -90,6 +140,8 @@ class RobotSettings(EdgeSettings):
     hardware: RobotHardwareSettings = RobotHardwareSettings()
     link: RobotLinkSettings = RobotLinkSettings()
     servo: ServoSettings = as_written({})
+    gate: GateSettings = as_written({})
+    planner: PlannerSettings = PlannerSettings()
     simulation: RobotSimulationSettings = RobotSimulationSettings()
 
     def arm(self, side: Side) -> RobotArmSettings:

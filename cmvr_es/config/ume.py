@@ -18,6 +18,7 @@ from cmvr_es.config.fields import (
     Rate,
     Seconds,
     Speeds,
+    Stiffnesses,
     Torques,
     as_written,
     parse_address,
@@ -62,6 +63,8 @@ class FeedbackSettings(Table):
     ramp_in_s: Seconds = 0.5
     ramp_out_s: Annotated[Seconds, Field(le=1)] = 0.2
     stale_after_ms: Annotated[StrictFloat, Field(ge=5, le=200)] = 30.0
+    gate_stiffness: Stiffnesses = (20.0, 20.0, 20.0, 15.0, 1.5, 1.5, 1.5, 1.0)
+    gate_max_torque: Torques = (2.0, 2.0, 2.0, 2.0, 0.4, 0.4, 0.4, 0.4)
     half_gain_round_trip_ms: Annotated[StrictFloat, Field(ge=20, le=1000)] = 100.0
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
 import trio
@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 Document = dict[str, Any]
 """JSON-ready."""
+Command = Callable[[Document], Awaitable[str | None]]
+"""Takes the control socket's whole request. Returns None, or why it did not work."""
 _POLL = 0.005
 _ANSWER_TIMEOUT = 2.0
 
@@ -50,6 +52,8 @@ class Edge(ABC, Generic[Link, Status]):
 
     def __init__(self, settings: EdgeSettings, loop: DeviceLoop[Link, Status]) -> None:
         self.loop = loop
+        self.commands: dict[str, Command] = {}
+        """Control commands beyond those that the tick obeys."""
         self._settings = settings
 
     @abstractmethod

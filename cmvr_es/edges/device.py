@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple
 import trio
 
 from cmvr_es.devices.arm import RobotArm
-from cmvr_es.edges.samples import STOPS, Inputs, Link, Order, Outputs, Status, Tick
+from cmvr_es.edges.samples import STOPS, Deadman, Inputs, Link, Order, Outputs, Status, Tick
 from cmvr_es.joints import ServoCommand, Side, Switch, Vector, zeros
 from cmvr_es.realtime.latest import LatestValue
 from cmvr_es.realtime.pacing import Pacer, Schedule
@@ -63,6 +63,7 @@ class DeviceLoop(Generic[Link, Status]):
         last_resort: LastResort,
     ) -> None:
         self.link = LatestValue(link)
+        self.deadman = LatestValue(Deadman())
         self.status: LatestValue[Status | None] = LatestValue(None)
         self.schedule = Schedule(rate_hz)
         self.ticked_at = 0.0
@@ -131,7 +132,8 @@ class DeviceLoop(Generic[Link, Status]):
     def _step(self, now: float) -> bool:
         tickets = self._take_tickets(now) if self._tickets else []
         readings = tuple([arm.read(now) for arm in self._arms.values()])
-        inputs = Inputs(readings, self.link.peek(), tuple([t.order for t in tickets]), self.exiting)
+        orders = tuple([ticket.order for ticket in tickets])
+        inputs = Inputs(readings, self.link.peek(), orders, self.exiting, self.deadman.peek())
         outputs = self._tick.step(now, inputs)
         self._share(outputs.status)
         for (side, arm), (command, switch) in zip(self._arms.items(), outputs.arms, strict=True):

@@ -16,6 +16,7 @@ KEYS = {
     "e": "engage",
     "d": "disengage",
     "c": "clear",
+    "h": "home",
     "q": "quit",
 }
 

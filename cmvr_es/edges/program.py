@@ -40,12 +40,10 @@ class Program:
     async def handle(self, command: str, request: Answer) -> Answer:
         if command == "status":
             return {"ok": True, **self.document()}
-        if command not in list(Control):
-            return {
-                "ok": False,
-                "error": f"unknown command {command[:40]!r}: use status, {', '.join(Control)}",
-            }
-        if error := await self.edge.command(Control(command)):
+        if command not in (known := [*Control, *self.edge.commands]):
+            return {"ok": False, "error": f"unknown command {command[:40]!r}: use status, {', '.join(known)}"}
+        extra = self.edge.commands.get(command)
+        if error := await (extra(request) if extra else self.edge.command(Control(command))):
             log.warning("%s refused: %s", command, error)
             return {"ok": False, "error": error}
         return {"ok": True, "mode": self.edge.status.mode}

@@ -1,5 +1,6 @@
 """What goes into a tick and what comes out: immutable values, the same in a thread, a test or a replay."""
 
+import math
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from cmvr_es.joints import ArmOutput, ArmReading
@@ -18,11 +19,20 @@ class Order(NamedTuple):
     """The session that it came over, or None if it was given at this edge."""
 
 
+class Deadman(NamedTuple):
+    """A switch that must go on saying yes: an emergency stop's input, or a hold-to-run pedal."""
+
+    until: float = math.inf
+    reason: str = ""
+    """What to tell the operator from then on."""
+
+
 class Inputs(NamedTuple, Generic[Link]):
     readings: tuple[ArmReading, ...]
     link: Link
     orders: tuple[Order, ...] = ()
     exiting: bool = False
+    deadman: Deadman = Deadman()
 
 
 class Outputs(NamedTuple, Generic[Status]):

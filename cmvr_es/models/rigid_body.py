@@ -21,6 +21,7 @@ class RigidBody:
         self._model = mujoco.MjModel.from_xml_string(document_xml(chain_xml(model)))
         self._model.opt.gravity[:] = gravity
         self._data = mujoco.MjData(self._model)
+        self._tool = model.tool
         self._links = len(model.links)
         self._massless = zeros(len(model.joints) - self._links)
         self._torque = np.zeros(self._links)
@@ -38,6 +39,15 @@ class RigidBody:
     def place(self, q: Sequence[float]) -> None:
         self._q[:] = q[: self._links]
         mujoco.mj_kinematics(self._model, self._data)
+
+    def tool_pose(self, q: Sequence[float]) -> tuple[Vector, Vector]:
+        """Its position, and its orientation as a quaternion: w, x, y, z. Also places the arm at `q`."""
+        self.place(q)
+        tool, quaternion = self._tool, np.empty(4)
+        rotation = self.rotations[tool.after_joint]
+        mujoco.mju_mat2Quat(quaternion, (rotation @ tool.rotation).ravel())
+        position = rotation @ tool.position + self.translations[tool.after_joint]
+        return tuple(position.tolist()), tuple(quaternion.tolist())
 
     def torque(self, q: Sequence[float], dq: Sequence[float], ddq: Sequence[float] | None = None) -> Vector:
         """Inverse dynamics, with zero acceleration unless it is given. Also places the arm at `q`."""

@@ -18,6 +18,7 @@ _MOST_LOAD, _LOAD_WHILE_TRIO_STARVES = 0.7, 0.35
 """The share of the time that ticks may take."""
 _MOST_OVERDRAFT = 0.003
 """Seconds by which they may run ahead of that share."""
+_LOAD_SMOOTHING = 0.01
 _TRIO_PULSE, _TRIO_LATE, _TRIO_RECOVERY = 0.02, 0.012, 0.1
 
 Clock = Callable[[], float]
@@ -61,6 +62,8 @@ class Schedule:
         self.period = 1.0 / rate_hz
         self.trio_due = math.inf
         """When the Trio thread should next show that it is getting to run."""
+        self.load = 0.0
+        """The share of its period that a tick has lately taken."""
         self._due: float | None = None
         self._overdraft = self._give_way_until = 0.0
         self._ticks = self._skipped = self._overran = 0
@@ -72,6 +75,7 @@ class Schedule:
         missed = max(0, int((started - due) / self.period))
         self._recent.append((started, started - due))
         self._ticks += 1
+        self.load += _LOAD_SMOOTHING * ((ended - started) / self.period - self.load)
         self._skipped += missed
         self._due = due + (missed + 1) * self.period
         self._overran += ended > self._due

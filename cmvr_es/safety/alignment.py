@@ -10,6 +10,8 @@ ALIGNED_WITHIN = 0.05
 _SHORTEST = 0.3
 _CONTACT_SHARE = 0.6
 """Aligning aborts when a joint presses with this share of its contact torque, beyond how it began."""
+_LAG = 0.03
+"""Seconds by which a joint that is moving may trail its reference. A blocked one is not moving."""
 _SHUT_WITHIN = 0.1
 _SQUEEZING = 0.3
 """Nm."""
@@ -44,11 +46,16 @@ class Alignment:
     def finished(self, now: float, error: float) -> bool:
         return now - self._began >= self._duration and error <= ALIGNED_WITHIN
 
-    def problem(self, now: float, names: Sequence[str], reference: Vector, q: Vector) -> str | None:
+    def is_overdue(self, now: float) -> bool:
+        return now - self._began >= self._duration + _SHORTEST
+
+    def problem(
+        self, now: float, names: Sequence[str], reference: Vector, q: Vector, dq: Vector
+    ) -> str | None:
         if now - self._began > self._timeout:
             return f"aligning took over {self._timeout:g} s: hold still, nearer to the robot's pose"
-        for name, goal, x, most in zip(names, reference, q, self._contact_error, strict=True):
-            if abs(goal - x) > most and not name.endswith("gripper"):
+        for name, goal, x, v, most in zip(names, reference, q, dq, self._contact_error, strict=True):
+            if abs(goal - x) > most + _LAG * abs(v) and not name.endswith("gripper"):
                 return f"{name} touched something while aligning: clear the way, or match the robot's pose"
         return None
 

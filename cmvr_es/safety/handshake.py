@@ -4,7 +4,7 @@ import math
 
 from cmvr_es.messages import PROTOCOL_VERSION, ArmIdentity, ClientKind, Open
 
-SLOWEST_STATE_HZ = {ClientKind.TELEOPERATOR: 100.0, ClientKind.OBSERVER: 1.0}
+SLOWEST_STATE_HZ = {ClientKind.TELEOPERATOR: 100.0, ClientKind.PLANNER: 20.0, ClientKind.OBSERVER: 1.0}
 """A controlling client proves its commands fresh by echoing state, so it needs state often."""
 
 _COMPARED = {
@@ -34,6 +34,8 @@ def differences(request: Open, arms: tuple[ArmIdentity, ...]) -> list[str]:
     for expected, actual in zip(request.arms, arms, strict=True):
         for field, label in _COMPARED.items():
             client, robot = getattr(expected, field), getattr(actual, field)
-            if client != robot:
+            if client != robot and (
+                request.kind is ClientKind.TELEOPERATOR or field != "leader_calibration_hash"
+            ):
                 found.append(f"{actual.name} arm, {label}: the client has {client!r}, the robot {robot!r}")
     return found

@@ -1,7 +1,7 @@
 """Turns any stream of targets into a reference within position, velocity, acceleration and jerk limits."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 import ruckig
@@ -10,6 +10,8 @@ from cmvr_es.joints import Vector, clamp, zeros
 
 LONGEST_STEP = 3
 """In periods. After a longer gap the reference goes on from where it was, and does not leap."""
+OVERRUN = 0.06
+"""Seconds. The arm hangs on its reference by a spring, so after a hard stop it coasts on for about this long."""
 _PLANNED_BRAKING = 0.8
 """Approaches are planned with this share of the acceleration limit; the rest corrects for lag."""
 
@@ -20,6 +22,12 @@ class Limits(NamedTuple):
     velocity: Vector
     acceleration: Vector
     jerk: Vector
+
+
+class Motion(NamedTuple):
+    q: Vector
+    dq: Vector
+    ddq: Vector
 
 
 class Limiter:
@@ -54,14 +62,25 @@ class Limiter:
     def at_rest(self) -> bool:
         return self.dq == self._rest and self.ddq == self._rest
 
+    @property
+    def motion(self) -> Motion:
+        """Setting it takes a step back."""
+        return Motion(self.q, self.dq, self.ddq)
+
+    @motion.setter
+    def motion(self, motion: Motion) -> None:
+        self.q, self.dq, self.ddq = motion
+
     def seat(self, joint: int, q: float) -> None:
         """Puts one joint's reference at rest at `q`, for a motor that is not following it."""
         self.q = (*self.q[:joint], q, *self.q[joint + 1 :])
         self.dq = (*self.dq[:joint], 0.0, *self.dq[joint + 1 :])
         self.ddq = (*self.ddq[:joint], 0.0, *self.ddq[joint + 1 :])
 
-    def track(self, target: Sequence[float], velocity: Sequence[float], dt: float) -> None:
-        """One step toward a target that is at `target` now, and moving at `velocity`."""
+    def track(
+        self, target: Sequence[float], velocity: Sequence[float], dt: float, held: Container[int] = ()
+    ) -> None:
+        """One step toward a target that is at `target` now, and moving at `velocity`. `held` joints brake."""
         if not math.isfinite(sum(target) + sum(velocity)):
             raise ValueError(f"the target is not finite: {target}, {velocity}")
         sqrt, wanted = math.sqrt, []
@@ -75,21 +94,37 @@ class Limiter:
             down = sqrt(c * c + twice_braking * (q - lower)) - c if q > lower else 0.0
             v += closing if error > 0.0 else -closing
             wanted.append(clamp(clamp(v, -down, up), -fastest, fastest))
-        self._advance(wanted, dt)
+        self._advance([0.0 if joint in held else v for joint, v in enumerate(wanted)] if held else wanted, dt)
 
     def brake(self, dt: float) -> None:
         """One step of the quickest stop that the limits allow."""
         if not self.at_rest and self._advance(self._rest, dt):
             self.dq = self.ddq = self._rest
 
+    def stopping_path(self, now: float) -> list[list[float]]:
+        """Poses along the stop that `brake` would make from here, then the overrun. Each ends in its time."""
+        stop = self._plan(self._rest)
+        duration = stop.duration
+        early, rest = stop.at_time(duration / 3.0)[0], stop.at_time(duration)[0]
+        overrun = [x + OVERRUN * v for x, v in zip(rest, self.dq, strict=True)]
+        return [
+            [*self.q, now],
+            [*early, now + duration / 3.0],
+            [*rest, now + duration],
+            [*overrun, now + duration + OVERRUN],
+        ]
+
     def _advance(self, velocity: Sequence[float], dt: float) -> bool:
         """Returns whether `velocity` has been reached."""
-        dt = min(dt, self._longest_step)
+        dt, trajectory = min(dt, self._longest_step), self._plan(velocity)
+        self.q, self.dq, self.ddq = map(tuple, trajectory.at_time(dt))
+        return bool(trajectory.duration <= dt)
+
+    def _plan(self, velocity: Sequence[float]) -> ruckig.Trajectory:
         given = self._input
         given.current_position, given.current_velocity, given.current_acceleration = self.q, self.dq, self.ddq
         given.target_velocity = velocity
         result = self._ruckig.calculate(given, self._trajectory)
         if result != ruckig.Result.Working:
             raise ArithmeticError(f"Ruckig found no motion ({result}) for {given}")
-        self.q, self.dq, self.ddq = map(tuple, self._trajectory.at_time(dt))
-        return bool(self._trajectory.duration <= dt)
+        return self._trajectory

@@ -57,9 +57,13 @@ class Ledger:
         """The age of the oldest message that the peer has not echoed."""
         return self._since_sending(now, self.acknowledged + 1) if self.acknowledged < self.sent else 0.0
 
-    def _since_sending(self, now: float, sequence: int) -> float:
+    def sent_at(self, sequence: int) -> float | None:
+        """None for a message that was never sent, or too long ago."""
         back = self.sent - sequence + 1
-        return now - self._sent_at[-back] if back <= len(self._sent_at) else math.inf
+        return self._sent_at[-back] if 1 <= back <= len(self._sent_at) else None
+
+    def _since_sending(self, now: float, sequence: int) -> float:
+        return math.inf if (sent_at := self.sent_at(sequence)) is None else now - sent_at
 
 
 class Watchdog:

@@ -1,21 +1,18 @@
 """Between plain messages and protobuf bytes. Whatever a peer sends comes out well typed, or is refused."""
 
 from collections.abc import Iterable
-from enum import StrEnum
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import betterproto2
 
 from cmvr_es import messages as m
 from cmvr_es.errors import ProtocolError
-from cmvr_es.joints import Vector
+from cmvr_es.proposals import ControlFrame
 from cmvr_es.wire._generated.cmvr.teleop import v1 as pb
+from cmvr_es.wire.planner import plain_control, plain_status, wire_control, wire_status
 from cmvr_es.wire.screen import screen
+from cmvr_es.wire.values import microseconds, plain_enum, plain_state, text, vector, wire_enum, wire_state
 
-MAX_TEXT = 400
-_MAX_UINT32 = 2**32 - 1
-
-Plain = TypeVar("Plain", bound=StrEnum)
 Message = TypeVar("Message", bound=betterproto2.Message)
 
 
@@ -26,6 +23,8 @@ def encode_client_frame(frame: m.ClientFrame) -> bytes:
             out.command = pb.Command(microseconds(valid_for), list(q), list(dq))
         case m.Heartbeat():
             out.heartbeat = pb.Heartbeat()
+        case ControlFrame() as control:
+            out.control = wire_control(control)
         case m.Engage(engagement):
             out.engage = pb.Engage(engagement)
         case m.Release(reason):
@@ -44,6 +43,8 @@ def decode_client_frame(data: bytes) -> m.ClientFrame:
         body = m.Command(command.valid_for_us / 1e6, vector(command.position), vector(command.velocity))
     elif frame.heartbeat is not None:
         body = m.Heartbeat()
+    elif frame.control is not None:
+        body = plain_control(frame.control)
     elif frame.engage is not None:
         body = m.Engage(frame.engage.engagement)
     elif frame.release is not None:
@@ -63,8 +64,12 @@ def encode_robot_frame(frame: m.RobotFrame) -> bytes:
             out.state = wire_state(state)
         case m.Event(kind, reason, engagement):
             out.event = pb.Event(wire_enum(pb.EventKind, kind), reason, engagement)
-        case m.Opened(version, rate, watchdog, arms):
-            out.opened = pb.Opened(version, rate, microseconds(watchdog), _wire_arms(arms))
+        case m.Status() as status:
+            out.status = wire_status(status)
+        case m.Opened(version, rate, watchdog, arms, heartbeat):
+            out.opened = pb.Opened(
+                version, rate, microseconds(watchdog), _wire_arms(arms), microseconds(heartbeat)
+            )
         case m.Refused(reasons):
             out.refused = pb.Refused([text(reason) for reason in reasons])
     return bytes(out)
@@ -75,47 +80,29 @@ def decode_robot_frame(data: bytes) -> m.RobotFrame:
     body: m.RobotBody | None = None
     if frame.state is not None:
         body = plain_state(frame.state)
+    elif frame.status is not None:
+        body = plain_status(frame.status)
     elif (event := frame.event) is not None:
         if kind := plain_enum(m.EventKind, event.kind):
             body = m.Event(kind, text(event.reason), int(event.engagement))
     elif (opened := frame.opened) is not None:
-        rate, watchdog = float(opened.state_rate_hz), opened.watchdog_us / 1e6
-        body = m.Opened(int(opened.protocol_version), rate, watchdog, _plain_arms(opened.arms))
+        rate, watchdog, heartbeat = opened.state_rate_hz, opened.watchdog_us / 1e6, opened.heartbeat_us / 1e6
+        body = m.Opened(
+            int(opened.protocol_version), float(rate), watchdog, _plain_arms(opened.arms), heartbeat
+        )
     elif frame.refused is not None:
         body = m.Refused(tuple(map(text, frame.refused.reasons[:16])))
     return m.RobotFrame(frame.session, frame.sequence, frame.echo, body)
 
 
-def wire_state(state: m.State) -> pb.State:
-    return pb.State(
-        robot_time_us=max(0, round(state.time * 1e6)),
-        age_us=microseconds(state.age),
-        mode=wire_enum(pb.RobotMode, state.mode),
-        engagement=state.engagement,
-        position=list(state.q),
-        velocity=list(state.dq),
-        reference=list(state.reference),
-        torque=list(state.torque),
-        effort=list(state.effort),
-        effort_source=wire_enum(pb.EffortSource, state.effort_source),
-        effort_valid=state.effort_valid,
-    )
+def encode_refusal(refusal: m.Refusal) -> bytes:
+    return bytes(pb.Refusal(refusal.session, wire_control(refusal.frame), wire_status(refusal.status)))
 
 
-def plain_state(state: pb.State) -> m.State:
-    return m.State(
-        time=state.robot_time_us / 1e6,
-        age=state.age_us / 1e6,
-        mode=plain_enum(m.RobotMode, state.mode) or m.RobotMode.FAULT,
-        engagement=int(state.engagement),
-        q=vector(state.position),
-        dq=vector(state.velocity),
-        reference=vector(state.reference),
-        torque=vector(state.torque),
-        effort=vector(state.effort),
-        effort_source=plain_enum(m.EffortSource, state.effort_source) or m.EffortSource.NONE,
-        effort_valid=state.effort_valid is True,
-    )
+def decode_refusal(data: bytes) -> m.Refusal:
+    refusal = parse(pb.Refusal, data)
+    frame, status = refusal.frame or pb.ControlFrame(), refusal.status or pb.Status()
+    return m.Refusal(text(refusal.session), plain_control(frame), plain_status(status))
 
 
 def _wire_arms(arms: Iterable[m.ArmIdentity]) -> list[pb.ArmIdentity]:
@@ -142,25 +129,3 @@ def parse(message: type[Message], data: bytes) -> Message:
         return message.parse(data)
     except Exception as error:  # betterproto2 has no error of its own.
         raise ProtocolError("a message could not be decoded") from error
-
-
-def text(value: object) -> str:
-    """A peer's words go to terminals and logs, so control characters must not survive."""
-    return "".join(char if char.isprintable() else "?" for char in str(value)[:MAX_TEXT])
-
-
-def vector(values: Iterable[float]) -> Vector:
-    return tuple(map(float, values))
-
-
-def microseconds(seconds: float) -> int:
-    return round(min(max(seconds * 1e6, 0.0), _MAX_UINT32))
-
-
-def wire_enum(kind: type[betterproto2.Enum], value: StrEnum | None) -> Any:
-    return kind.__members__.get(value.name if value else "", kind(0))
-
-
-def plain_enum(kind: type[Plain], value: betterproto2.Enum) -> Plain | None:
-    """None for a value that is unspecified, or newer than this version."""
-    return kind.__members__.get(value.name)

@@ -6,11 +6,12 @@ from cmvr_es.messages import ClientFrame, Command, EffortSource, RobotFrame, Rob
 from cmvr_es.wire import codec
 from cmvr_es.wire._generated.cmvr.teleop import v1 as pb
 from cmvr_es.wire.layout import Layout
+from cmvr_es.wire.values import microseconds, wire_enum
 
 _SESSION_BYTES = 8
 _ENVELOPE = {"session": _SESSION_BYTES, "sequence": 1, "echo": 1}
-_MODE_CODES = {mode: int(codec.wire_enum(pb.RobotMode, mode)) for mode in RobotMode}
-_SOURCE_CODES = {source: int(codec.wire_enum(pb.EffortSource, source)) for source in EffortSource}
+_MODE_CODES = {mode: int(wire_enum(pb.RobotMode, mode)) for mode in RobotMode}
+_SOURCE_CODES = {source: int(wire_enum(pb.EffortSource, source)) for source in EffortSource}
 _MODES = {code: mode for mode, code in _MODE_CODES.items()}
 _SOURCES = {code: source for source, code in _SOURCE_CODES.items()}
 
@@ -23,7 +24,7 @@ def _command_layout(joints: int) -> Layout:
 
 @lru_cache(maxsize=8)
 def _state_layout(joints: int, efforts: int) -> Layout:
-    names = ("robot_time_us", "age_us", "mode", "engagement", "effort_source", "effort_valid")
+    names = ("robot_time_us", "age_us", "mode", "engagement", "effort_source", "effort_valid", "held_back")
     scalars: dict[str, int] = dict.fromkeys(names, 1)
     vectors = {
         "position": joints,
@@ -51,8 +52,8 @@ class RobotCodec:
             return codec.encode_robot_frame(frame)
         return _state_layout(len(state.q), len(state.effort)).pack(
             *(session.encode(), sequence, echo),
-            *(max(0, round(state.time * 1e6)), codec.microseconds(state.age), _MODE_CODES[state.mode]),
-            *(state.engagement, _SOURCE_CODES[state.effort_source], state.effort_valid),
+            *(max(0, round(state.time * 1e6)), microseconds(state.age), _MODE_CODES[state.mode]),
+            *(state.engagement, _SOURCE_CODES[state.effort_source], state.effort_valid, state.held_back),
             *(state.q + state.dq + state.reference + state.torque + state.effort),
         )
 
@@ -77,7 +78,7 @@ class ClientCodec:
         session, sequence, echo, command = frame
         if type(command) is not Command or not _fits(session) or len(command.q) != len(command.dq):
             return codec.encode_client_frame(frame)
-        valid_for = codec.microseconds(command.valid_for)
+        valid_for = microseconds(command.valid_for)
         return _command_layout(len(command.q)).pack(
             session.encode(), sequence, echo, valid_for, *command.q, *command.dq
         )
@@ -85,12 +86,12 @@ class ClientCodec:
     def decode(self, data: bytes) -> RobotFrame:
         n, efforts = self._joints, self._efforts
         if values := _state_layout(n, efforts).unpack(data):
-            session, sequence, echo, time_us, age_us, mode, engagement, source, valid = values[:9]
-            v = values[9:]
+            session, sequence, echo, time_us, age_us, mode, engagement, source, valid, held = values[:10]
+            v = values[10:]
             state = State(
                 *(time_us / 1e6, age_us / 1e6, _MODES.get(mode, RobotMode.FAULT), engagement),
                 *(v[:n], v[n : 2 * n], v[2 * n : 3 * n], v[3 * n : 3 * n + efforts], v[3 * n + efforts :]),
-                *(_SOURCES.get(source, EffortSource.NONE), valid),
+                *(_SOURCES.get(source, EffortSource.NONE), valid, held),
             )
             return RobotFrame(session.decode(), sequence, echo, state)
         frame = codec.decode_robot_frame(data)

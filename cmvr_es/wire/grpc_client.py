@@ -15,21 +15,31 @@ from h2.exceptions import H2Error
 
 from cmvr_es.config.common import TlsSettings
 from cmvr_es.config.fields import Address
-from cmvr_es.errors import LinkError
-from cmvr_es.messages import ClientFrame, RobotFrame
+from cmvr_es.errors import LinkError, ProtocolError
+from cmvr_es.messages import ClientFrame, Refusal, RobotFrame
 from cmvr_es.wire import tls
-from cmvr_es.wire.codec import text
+from cmvr_es.wire.codec import decode_refusal
 from cmvr_es.wire.cyclic import ClientCodec
-from cmvr_es.wire.grpc_stream import TELEOPERATE, WINDOW_BYTES, GrpcStream, RawCodec, asyncio_loop
+from cmvr_es.wire.grpc_stream import (
+    FETCH_REFUSALS,
+    TELEOPERATE,
+    WINDOW_BYTES,
+    GrpcStream,
+    RawCodec,
+    asyncio_loop,
+)
 from cmvr_es.wire.stream import ClientStream
+from cmvr_es.wire.values import text
 
 CONNECT_TIMEOUT = 2.0
+_FETCH_TIMEOUT = 10.0
+_FAILURES = (OSError, GRPCError, H2Error, StreamTerminatedError, UnicodeError)
 _Stream = GrpcStream[ClientFrame, RobotFrame]
 
 
 class GrpcArmTeleopClient:
-    def __init__(self, address: Address, keys: TlsSettings | None = None, method: str = TELEOPERATE) -> None:
-        self._address, self._method = address, method
+    def __init__(self, address: Address, keys: TlsSettings | None = None) -> None:
+        self._address = address
         self._context = tls.client_context(keys) if keys else None
 
     @asynccontextmanager
@@ -52,19 +62,49 @@ class GrpcArmTeleopClient:
         if failure:
             raise failure
 
-    async def _call(self, opened: "asyncio.Future[_Stream]") -> None:
-        """In asyncio: holds the call open until it is cancelled, or the connection ends."""
+    async def fetch_refusals(self) -> list[Refusal]:
+        """Over a connection of its own."""
+        async with asyncio_loop():
+            outcome: list[Refusal] | LinkError = await trio_asyncio.aio_as_trio(self._fetch)()
+        if isinstance(outcome, LinkError):
+            raise outcome
+        return outcome
+
+    async def _fetch(self) -> list[Refusal] | LinkError:
+        """In asyncio."""
+        try:
+            async with (
+                asyncio.timeout(_FETCH_TIMEOUT),
+                self._channel() as channel,
+                channel.request(FETCH_REFUSALS, Cardinality.UNARY_STREAM, bytes, bytes) as call,
+            ):
+                await call.send_message(b"", end=True)
+                return [decode_refusal(data) async for data in call]
+        except ProtocolError as error:
+            return error
+        except _FAILURES as error:
+            return LinkError(self._explain(error))
+
+    @asynccontextmanager
+    async def _channel(self) -> AsyncIterator[Channel]:
         config = Configuration(
             http2_connection_window_size=WINDOW_BYTES,
             http2_stream_window_size=WINDOW_BYTES,
             ssl_target_name_override=tls.ROBOT_NAME,
         )
-        channel = Channel(*self._address, codec=RawCodec(), ssl=self._context, config=config)
+        async with Channel(*self._address, codec=RawCodec(), ssl=self._context, config=config) as channel:
+            # grpclib would trip over a connection that the robot has closed already.
+            if (await channel.__connect__()).connection.is_closing():
+                raise StreamTerminatedError
+            yield channel
+
+    async def _call(self, opened: "asyncio.Future[_Stream]") -> None:
+        """In asyncio: holds the call open until it is cancelled, or the connection ends."""
         try:
-            async with channel.request(self._method, Cardinality.STREAM_STREAM, bytes, bytes) as call:
-                # grpclib would trip over a connection that the robot has closed already.
-                if (await channel.__connect__()).connection.is_closing():
-                    raise StreamTerminatedError
+            async with (
+                self._channel() as channel,
+                channel.request(TELEOPERATE, Cardinality.STREAM_STREAM, bytes, bytes) as call,
+            ):
                 await call.send_request()
                 await call.recv_initial_metadata()  # The first proof that the robot accepts our keys.
                 stream = GrpcStream(call._stream, ClientCodec())
@@ -75,11 +115,9 @@ class GrpcArmTeleopClient:
                         await asyncio.Future()
                 finally:
                     stream.hang_up()
-        except (OSError, GRPCError, H2Error, StreamTerminatedError, UnicodeError) as error:
+        except _FAILURES as error:
             if not opened.done():
                 opened.set_exception(LinkError(self._explain(error)))
-        finally:
-            channel.close()
 
     def _explain(self, error: Exception) -> str:
         if isinstance(error, ConnectionRefusedError):
@@ -93,4 +131,4 @@ class GrpcArmTeleopClient:
             return (
                 f"TLS with {self._address} failed ({error}): both need keys from one run of `cmvr-es certs`"
             )
-        return f"cannot reach {self._address}: {error}"
+        return f"cannot reach {self._address}: {str(error) or 'it did not answer in time'}"

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, cast
+from weakref import WeakKeyDictionary
 
 import grpclib.server
 import trio
@@ -15,7 +16,7 @@ import trio_asyncio
 from grpclib.config import Configuration
 from grpclib.const import Cardinality, Handler, Status
 from grpclib.exceptions import GRPCError
-from grpclib.protocol import H2Protocol
+from grpclib.protocol import Connection, H2Protocol
 from h2.errors import ErrorCodes
 from h2.exceptions import H2Error
 
@@ -24,8 +25,16 @@ from cmvr_es.config.fields import Address
 from cmvr_es.errors import CmvrError
 from cmvr_es.safety.link import RateLimit
 from cmvr_es.wire import tls
+from cmvr_es.wire.codec import encode_refusal
 from cmvr_es.wire.cyclic import RobotCodec
-from cmvr_es.wire.grpc_stream import TELEOPERATE, WINDOW_BYTES, GrpcStream, RawCodec, asyncio_loop
+from cmvr_es.wire.grpc_stream import (
+    FETCH_REFUSALS,
+    TELEOPERATE,
+    WINDOW_BYTES,
+    GrpcStream,
+    RawCodec,
+    asyncio_loop,
+)
 from cmvr_es.wire.stream import Service
 
 log = logging.getLogger(__name__)
@@ -37,6 +46,7 @@ _PIECE_BYTES = 512
 _TIME_SLICE, _PAUSE = 0.003, 0.003
 """Seconds of parsing after which a connection with a backlog must pause, and for how long."""
 _MOST_UNSENT_BYTES = 1 << 20
+_FETCH_PAUSE, _FETCH_TIMEOUT = 0.02, 10.0
 
 
 class _Connection(H2Protocol):
@@ -108,6 +118,8 @@ class _Server(grpclib.server.Server):
         self._service, self._sessions = service, sessions
         self.connections: set[_Connection] = set()
         self.accepting = True
+        self._purposes: WeakKeyDictionary[Connection, str] = WeakKeyDictionary()
+        self._fetching = False
         self.listener: asyncio.Server | None = None
         self._log_allowance = RateLimit(time.monotonic(), per_second=1.0, burst=20.0)
         config = Configuration(
@@ -116,7 +128,10 @@ class _Server(grpclib.server.Server):
         super().__init__([self], codec=RawCodec(), config=config)
 
     def __mapping__(self) -> dict[str, Handler]:
-        return {TELEOPERATE: Handler(self._teleoperate, Cardinality.STREAM_STREAM, bytes, bytes)}
+        return {
+            TELEOPERATE: Handler(self._teleoperate, Cardinality.STREAM_STREAM, bytes, bytes),
+            FETCH_REFUSALS: Handler(self._fetch_refusals, Cardinality.UNARY_STREAM, bytes, bytes),
+        }
 
     async def listen(self, address: Address, context: ssl.SSLContext | None) -> int:
         """In asyncio: returns the port. grpclib's own `start` would let a TLS handshake take a minute."""
@@ -137,8 +152,31 @@ class _Server(grpclib.server.Server):
         if self._log_allowance.allows(time.monotonic()):
             log.warning("dropped a connection: %s", reason)
 
+    def _dedicate(self, call: grpclib.server.Stream[Any, Any], method: str) -> None:
+        """A connection carries control or bulk data, never both: TCP would make one wait for the other."""
+        if self._purposes.setdefault(call._stream.connection, method) != method:
+            raise GRPCError(
+                Status.FAILED_PRECONDITION, "control and bulk data each need a connection of their own"
+            )
+
+    async def _fetch_refusals(self, call: grpclib.server.Stream[Any, Any]) -> None:
+        """In asyncio. One fetch at a time, with pauses, so that encoding cannot crowd out control."""
+        self._dedicate(call, FETCH_REFUSALS)
+        if self._fetching:
+            raise GRPCError(Status.RESOURCE_EXHAUSTED, "another fetch is under way: try again")
+        self._fetching = True
+        try:
+            await call.send_initial_metadata()
+            async with asyncio.timeout(_FETCH_TIMEOUT):
+                for refusal in self._service.refusals():
+                    await asyncio.sleep(_FETCH_PAUSE)
+                    await call.send_message(encode_refusal(refusal))
+        finally:
+            self._fetching = False
+
     async def _teleoperate(self, call: grpclib.server.Stream[Any, Any]) -> None:
         """In asyncio: holds the call open while a Trio task serves it."""
+        self._dedicate(call, TELEOPERATE)
         if len(self._sessions.child_tasks) >= MAX_STREAMS:
             raise GRPCError(Status.RESOURCE_EXHAUSTED, f"the limit is {MAX_STREAMS} streams")
         await call.send_initial_metadata()

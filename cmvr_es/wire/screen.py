@@ -10,6 +10,8 @@ from cmvr_es.errors import ProtocolError
 
 MAX_VALUES = 256
 """Fields and list items in one message, at any depth. A state of two 15-joint arms has 165."""
+_BULKY = ("ControlFrame", "Status")
+"""Within these a field counts for a third, and lists of numbers are limited only by the message's size."""
 
 _VARINT, _DELIMITED = 0, 2
 _WIDTHS = {1: 8, 5: 4}
@@ -21,29 +23,29 @@ _WIRE_TYPES = {
 }
 
 
-def screen(message: type[betterproto2.Message], data: bytes, count: int = 0) -> int:
+def screen(message: type[betterproto2.Message], data: bytes, count: float = 0, bulky: bool = False) -> float:
     """Raises `ProtocolError` unless `data` is well formed. Returns `count` plus the values in it."""
     metadata = message._betterproto  # type: ignore[arg-type]  # betterproto2 mistypes its class property.
-    at, has_body = 0, False
+    at, has_body, bulky = 0, False, bulky or message.__name__ in _BULKY
     while at < len(data):
         tag, at = _varint(data, at)
         number, wire_type = tag >> 3, tag & 7
         if not 0 < number < 1 << 29:
             raise _malformed(f"no field can be numbered {number}")
         start, at = _extent(data, at, wire_type)
-        count += 1
+        count += 1 / 3 if bulky else 1
         if name := metadata.field_name_by_number.get(number):
             field = metadata.meta_by_field_name[name]
-            if field.group and has_body:
+            if field.group == "body" and has_body:
                 raise _malformed("it has two bodies")
-            has_body = has_body or bool(field.group)
+            has_body = has_body or field.group == "body"
             expected = _WIRE_TYPES[field.proto_type]
             if field.repeated and wire_type == _DELIMITED != expected:
-                count += (at - start) // _WIDTHS.get(expected, 1)
+                count += 0 if bulky else (at - start) // _WIDTHS.get(expected, 1)
             elif wire_type != expected:
                 raise _malformed(f"{message.__name__}.{name} has the wrong wire type")
             elif field.proto_type == betterproto2.TYPE_MESSAGE:
-                count = screen(metadata.cls_by_field[name], data[start:at], count)
+                count = screen(metadata.cls_by_field[name], data[start:at], count, bulky)
         if count > MAX_VALUES:
             raise ProtocolError(f"a message had more than {MAX_VALUES} values, which is the limit")
     return count

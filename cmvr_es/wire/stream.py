@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 import trio
 
-from cmvr_es.messages import ClientFrame, RobotFrame
+from cmvr_es.messages import ClientFrame, Refusal, RobotFrame
 
 MAX_MESSAGE_BYTES = 64 * 1024
 
@@ -29,6 +29,8 @@ RobotStream = Stream[RobotFrame, ClientFrame]
 
 class Service(Protocol):
     async def teleoperate(self, stream: RobotStream) -> None: ...
+
+    def refusals(self) -> list[Refusal]: ...
 
 
 Connect = Callable[[], AbstractAsyncContextManager[ClientStream]]

@@ -5,6 +5,7 @@ constants are those of inclusionAI/Universal-Manipulation-Exoskeleton (Apache-2.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from cmvr_es.joints import Vector, clamp
@@ -72,9 +73,14 @@ class UmeLegacyAlgorithm:
 
     def feedback(self, moments: Moments, errors: GroupErrors) -> Vector:
         # A follower that tracks well is touching nothing, so its effort is mostly friction and inertia.
-        shoulder, elbow, wrist, gripper = [
+        gains = [
             self._gain * (math.tanh(10.0 * (error - _ERROR_AT_HALF_GAIN)) + 1.0) / 2.0 for error in errors
         ]
+        return self.reaction(moments, gains, self._limits)
+
+    def reaction(self, moments: Moments, gains: Sequence[float], limits: Vector) -> Vector:
+        """The torques with which these moments push back on the wearer. There is a gain for each group."""
+        shoulder, elbow, wrist, gripper = gains
         axes = self.body.axes.tolist()
         projected = (
             *_project(axes[:3], moments.shoulder, shoulder),
@@ -82,7 +88,7 @@ class UmeLegacyAlgorithm:
             *_project(axes[4:7], moments.wrist, wrist),
             gripper * -self._side * moments.gripper,
         )
-        return tuple([-clamp(t, -most, most) for t, most in zip(projected, self._limits, strict=True)])
+        return tuple([-clamp(t, -most, most) for t, most in zip(projected, limits, strict=True)])
 
 
 def _project(axes: list[list[float]], moment: Vector, gain: float) -> list[float]:

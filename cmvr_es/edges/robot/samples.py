@@ -2,9 +2,12 @@
 
 from typing import NamedTuple
 
+from cmvr_es.algorithms.spline import Spline
 from cmvr_es.joints import ArmReading, Vector
-from cmvr_es.messages import RobotMode
+from cmvr_es.messages import ErrorCode, EstopInput, RobotMode
+from cmvr_es.proposals import PASSED, Finding
 from cmvr_es.safety.lease import Permit
+from cmvr_es.safety.scenery import Scenery
 
 
 class Setpoint(NamedTuple):
@@ -15,11 +18,36 @@ class Setpoint(NamedTuple):
     dq: Vector
 
 
+class Plan(NamedTuple):
+    """Vetted motion, which ends at rest."""
+
+    run: int
+    """Counts spells of unbroken motion within an engagement. A spliced plan keeps its predecessor's."""
+    spline: Spline
+    aligning_until: float
+    stopping_distance: float
+
+
+class Course(NamedTuple):
+    """A planner's counterpart of a setpoint."""
+
+    heard_at: float
+    plan: Plan | None
+    scenery: Scenery
+
+
+class Halted(NamedTuple):
+    """The newest run that was cut short, and why. Nothing spliced onto it will be followed."""
+
+    run: int = 0
+    finding: Finding = PASSED
+
+
 class Authority(NamedTuple):
     """The latest-only command slot. A setpoint cannot exist apart from the permit that it came under."""
 
     permit: Permit | None = None
-    setpoint: Setpoint | None = None
+    setpoint: Setpoint | Course | None = None
     reason: str = ""
     """Why there is no permit."""
 
@@ -50,3 +78,8 @@ class RobotStatus(NamedTuple):
     reference: Vector
     effort: Vector
     effort_valid: bool
+    at_rest: bool
+    gate: Finding
+    halted: Halted
+    error: ErrorCode
+    estop_input: EstopInput

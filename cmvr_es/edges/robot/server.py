@@ -6,9 +6,10 @@ import secrets
 
 import trio
 
-from cmvr_es.edges.robot.session import Robot, Session
+from cmvr_es.edges.robot.session import Session
+from cmvr_es.edges.robot.shared import Robot
 from cmvr_es.errors import LinkError
-from cmvr_es.messages import ClientKind, Open, Refused, RobotFrame
+from cmvr_es.messages import ClientKind, Open, Refusal, Refused, RobotFrame
 from cmvr_es.safety.handshake import differences
 from cmvr_es.safety.link import RateLimit
 from cmvr_es.wire.stream import RobotStream
@@ -32,6 +33,9 @@ class ArmTeleopService:
         if (holder := self._robot.lease.holder) and holder.session in self.sessions:
             return self.sessions[holder.session]
         return next((s for s in self.sessions.values() if s.kind is not ClientKind.OBSERVER), None)
+
+    def refusals(self) -> list[Refusal]:
+        return list(self._robot.refusals)
 
     async def teleoperate(self, stream: RobotStream) -> None:
         """Serves one stream to its end. Nothing that a client does makes it raise."""

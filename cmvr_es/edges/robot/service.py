@@ -8,13 +8,20 @@ from cmvr_es.config.robot import RobotSettings
 from cmvr_es.devices.arm import RobotArm, check_capabilities
 from cmvr_es.edges.base import Document, Edge
 from cmvr_es.edges.device import DeviceLoop, LastResort
-from cmvr_es.edges.identity import identities, local_arm
+from cmvr_es.edges.identity import local_arm
+from cmvr_es.edges.robot.estop_input import EstopWatcher
+from cmvr_es.edges.robot.home import SESSION as HOME
+from cmvr_es.edges.robot.home import go_home
+from cmvr_es.edges.robot.pilot import Pilot
 from cmvr_es.edges.robot.samples import Authority, RobotStatus
 from cmvr_es.edges.robot.server import ArmTeleopService
-from cmvr_es.edges.robot.session import Robot
+from cmvr_es.edges.robot.shared import Robot
 from cmvr_es.edges.robot.tick import RobotTick
 from cmvr_es.joints import Side
 from cmvr_es.messages import EffortSource
+from cmvr_es.proposals import PASSED
+from cmvr_es.realtime.pacing import Pacer
+from cmvr_es.safety.scenery import Scenery
 from cmvr_es.wire.stream import Serve
 
 
@@ -37,18 +44,31 @@ class RobotEdge(Edge[Authority, RobotStatus]):
         tick = RobotTick(settings, self._models, rate_hz, source is not EffortSource.NONE)
         last_resort = LastResort(settings.hardware.on_exit == "hold", servo.lowering_s, servo.lowering_kd)
         super().__init__(settings, DeviceLoop(tick, arms, Authority(), rate_hz, last_resort))
-        self._robot = Robot(self.loop, settings.link, identities(settings), source)
+        self.robot = Robot(self.loop, settings, self._models, source)
         self._serve = serve
-        self.service = ArmTeleopService(self._robot)
+        self.service = ArmTeleopService(self.robot)
+
+    async def run(self, pacer: Pacer, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        gate, patience = self.robot.settings.gate, self.robot.link.watchdog_ms / 1000.0
+        async with trio.open_nursery() as inputs:
+            if gate.estop_input:
+                watcher = EstopWatcher(gate.estop_input, gate.estop_released, patience, self.loop.deadman)
+                watcher.read()  # Before the first tick.
+                inputs.start_soon(watcher.run)
+            await super().run(pacer, task_status)
+            inputs.cancel_scope.cancel()
 
     async def _run_link(self, task_status: trio.TaskStatus[None]) -> None:
-        await self._serve(self.service, task_status)
+        async with trio.open_nursery() as clients:
+            self.commands["home"] = lambda request: clients.start(go_home, self.robot)
+            await self._serve(self.service, task_status)
 
     def _describe(self, status: RobotStatus, document: Document) -> None:
-        session, holder = self.service.controller, self._robot.lease.holder
+        session, holder = self.service.controller, self.robot.lease.holder
         document["session"] = session.id if session else None
-        document["lease"] = holder.kind if holder else None
-        document["effort"] = {"source": self._robot.effort_source, "valid": status.effort_valid}
+        document["lease"] = (HOME if holder.session == HOME else holder.kind) if holder else None
+        document["gate"] = self._describe_gate(status, session.pilot if session else None)
+        document["effort"] = {"source": self.robot.effort_source, "valid": status.effort_valid}
         document["link"] = {
             "age_ms": (trio.current_time() - session.heard_at) * 1000.0 if session else None,
             "round_trip_ms": min(session.ledger.round_trip, 99.0) * 1000.0 if session else None,
@@ -63,3 +83,21 @@ class RobotEdge(Edge[Authority, RobotStatus]):
                 reference=status.reference[joints],
                 effort=status.effort[joints],
             )
+
+    def _describe_gate(self, status: RobotStatus, pilot: Pilot | None) -> Document:
+        now, gate = trio.current_time(), self.robot.settings.gate
+        finding = pilot.answer.gate if pilot and status.gate == PASSED else status.gate
+        scenery = pilot.scenery if pilot else Scenery()
+        return {
+            "verdict": finding.verdict,
+            "reason": finding.reason,
+            "detail": finding.detail,
+            "estop_input": status.estop_input,
+            "task": pilot.task if pilot else None,
+            "obstacles": [
+                {"id": track.name, "shape": track.shape, "size": track.size, "position": track.centre(now)}
+                for track in scenery.tracks
+            ],
+            "keep_out": [zone.model_dump() for zone in gate.keep_out],
+            "workspace": gate.workspace.model_dump() if gate.workspace else None,
+        }

@@ -4,23 +4,19 @@ import contextlib
 import math
 from collections import deque
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
 
 import trio
 
-from cmvr_es.config.robot import RobotLinkSettings
-from cmvr_es.edges.device import DeviceLoop
-from cmvr_es.edges.robot.samples import Authority, RobotStatus, Setpoint
+from cmvr_es.edges.robot.pilot import Pilot
+from cmvr_es.edges.robot.samples import RobotStatus, Setpoint
+from cmvr_es.edges.robot.shared import Executor, Robot
 from cmvr_es.edges.samples import Order
 from cmvr_es.errors import LinkError, ProtocolError
-from cmvr_es.joints import joined
 from cmvr_es.messages import (
     PROTOCOL_VERSION,
-    ArmIdentity,
     ClientFrame,
     ClientKind,
     Command,
-    EffortSource,
     Engage,
     Estop,
     Event,
@@ -30,41 +26,20 @@ from cmvr_es.messages import (
     Release,
     RobotBody,
     RobotFrame,
-    State,
 )
-from cmvr_es.safety.lease import Lease, Permit
+from cmvr_es.proposals import ControlFrame, ControlMode, Finding, Reason, Verdict, rejected
+from cmvr_es.safety.lease import Permit
 from cmvr_es.safety.link import CONGESTED, Ledger, RateLimit, Watchdog
 from cmvr_es.safety.modes import Control
 from cmvr_es.wire.stream import RobotStream
 
 HOLDER_RATE, OTHERS_RATE = 2000.0, 200.0
 """Messages a second from the lease holder, and from any other client. A second's worth may come at once."""
+_NUMBERS_A_MESSAGE = 50
+"""A control frame counts as four messages, plus one a proposal, one an obstacle, and one for this many."""
+STATUS_PERIOD = 0.1
 SEND_TIMEOUT = 1.0
 _GOODBYE_TIMEOUT = 0.05
-
-
-@dataclass(frozen=True)
-class Robot:
-    """What all sessions share."""
-
-    loop: DeviceLoop[Authority, RobotStatus]
-    link: RobotLinkSettings
-    arms: tuple[ArmIdentity, ...]
-    effort_source: EffortSource
-    lease: Lease = field(default_factory=Lease)
-
-    @property
-    def status(self) -> RobotStatus:
-        status = self.loop.status.peek()
-        assert status is not None, "the server starts after the first tick"
-        return status
-
-
-@dataclass
-class _Executor:
-    permit: Permit
-    scope: trio.CancelScope = field(default_factory=trio.CancelScope)
-    reason: str = "robot-edge is exiting"
 
 
 class Session:
@@ -79,15 +54,17 @@ class Session:
         self._robot, self._stream = robot, stream
         self._rate_hz = min(rate_hz or math.inf, robot.link.max_state_rate_hz)
         self._joints = sum(len(arm.joints) for arm in robot.arms)
-        self._watchdog = Watchdog(
-            now, math.inf if kind is ClientKind.OBSERVER else robot.link.watchdog_ms / 1000
-        )
+        self.pilot = Pilot(robot, session_id) if kind is ClientKind.PLANNER else None
+        timeout = robot.settings.planner.watchdog if self.pilot else robot.link.watchdog_ms / 1000.0
+        self._oldest = timeout if self.pilot else robot.link.max_round_trip_ms / 1000.0
+        self._status_due = now
+        self._watchdog = Watchdog(now, math.inf if kind is ClientKind.OBSERVER else timeout)
         self._watchdog.deadline += robot.link.max_round_trip_ms / 1000.0  # `Opened` has yet to arrive.
         self._allowance = RateLimit(now, HOLDER_RATE, HOLDER_RATE)
         self._events: deque[Event] = deque()
         self._estops_told = robot.status.estopped.number
         self._engagements = 0
-        self._executor: _Executor | None = None
+        self._executor: Executor | None = None
         self._ignored = ""
         self._scope = trio.CancelScope()
         self._reason = "robot-edge is exiting"
@@ -102,15 +79,20 @@ class Session:
                     self._nursery.start_soon(self._watch)
         finally:
             with trio.move_on_after(_GOODBYE_TIMEOUT, shield=True), contextlib.suppress(LinkError):
+                await self._send_answers()
                 await self._send(Event(EventKind.CLOSING, self._reason))
         return self._reason
 
     def release(self, reason: str) -> None:
         """Ends this session's engagement, if it has one, and tells its client why."""
         if executor := self._executor:
-            self._executor, executor.reason = None, reason
+            self._executor = None
             self._events.append(Event(EventKind.RELEASED, reason, executor.permit.engagement))
-            executor.scope.cancel()
+            executor.end(reason)
+            if self.pilot and self._watchdog.expired(trio.current_time()):
+                self.pilot.give_up(Finding(Verdict.TIMEOUT, Reason.HEARTBEAT, reason), always_answer=True)
+            elif self.pilot:
+                self.pilot.give_up(rejected(Reason.RELEASED, reason))
 
     def _end(self, reason: str) -> None:
         if not self._scope.cancel_called:
@@ -135,7 +117,8 @@ class Session:
         while True:
             frame = await self._stream.receive()
             now = trio.current_time()
-            if not self._allowance.allows(now, 1.0 if self._executor else HOLDER_RATE / OTHERS_RATE):
+            cost = _cost(frame.body) if isinstance(frame.body, ControlFrame) else 1.0
+            if not self._allowance.allows(now, cost if self._executor else cost * HOLDER_RATE / OTHERS_RATE):
                 raise ProtocolError(f"over {OTHERS_RATE:g} messages a second, or {HOLDER_RATE:g} engaged")
             if frame.session != self.id:
                 raise ProtocolError(f"a frame carried another session's id, {frame.session[:20]!r}")
@@ -144,12 +127,21 @@ class Session:
                 await self._dispatch(now, frame, age)
 
     async def _dispatch(self, now: float, frame: ClientFrame, age: float) -> None:
-        fresh = age * 1000.0 <= self._robot.link.max_round_trip_ms
+        fresh = age <= self._oldest
         if not fresh:
-            self._ignored = f"; frames were {min(age, 99.0) * 1000:.0f} ms old, over max_round_trip_ms"
+            self._ignored = (
+                f"; frames were {min(age, 99.0) * 1000:.0f} ms old, and the limit is {self._oldest * 1000:g}"
+            )
         match frame.body:
-            case Command() as command:
+            case Command() as command if not self.pilot:
                 fresh = self._command(now, frame.sequence, command, age) and fresh
+            case ControlFrame() as control if self.pilot:
+                if control.mode is ControlMode.EMERGENCY_STOP:
+                    self._robot.loop.submit(Order(Control.ESTOP, "from the planner", self.id))
+                origin = self.ledger.sent_at(control.basis)
+                self.pilot.submit(
+                    frame.sequence, control, origin, not fresh or (origin is None and control.basis > 0)
+                )
             case Engage(engagement):
                 await self._engage(engagement, fresh)
             case Release(reason):
@@ -159,10 +151,12 @@ class Session:
             case Open():
                 raise ProtocolError("Open was sent twice")
             case _:
-                fresh = fresh and not self._executor
+                fresh = fresh and bool(self.pilot or not self._executor)
         if fresh:
             self._watchdog.feed(now)
             self.heard_at, self._ignored = now, ""
+            if self.pilot:
+                self.pilot.heard(now)
 
     def _command(self, now: float, sequence: int, command: Command, age: float) -> bool:
         """Returns whether the command was still valid."""
@@ -178,8 +172,7 @@ class Session:
         if self.ledger.held_up(age) >= valid_for or age * 1000.0 > link.max_round_trip_ms:
             return False
         if executor := self._executor:
-            setpoint = Setpoint(sequence, now, now + valid_for, command.q, command.dq)
-            self._robot.loop.link.send(Authority(executor.permit, setpoint))
+            executor.offer(Setpoint(sequence, now, now + valid_for, command.q, command.dq))
         return True
 
     async def _engage(self, engagement: int, fresh: bool) -> None:
@@ -193,27 +186,16 @@ class Session:
             outcome = self._robot.lease.acquire(self.id, self.kind, engagement)
         if isinstance(outcome, str):
             self._events.append(Event(EventKind.RELEASED, outcome, engagement))
-        else:
-            self._executor = _Executor(outcome)
-            await self._nursery.start(self._execute, self._executor)
-
-    async def _execute(self, executor: _Executor, task_status: trio.TaskStatus[None]) -> None:
-        """The permit is in the servo thread's slot only while this task lives, however it ends."""
-        slot, permit = self._robot.loop.link, executor.permit
-        try:
-            with executor.scope:
-                if self._robot.lease.holder == permit:
-                    slot.send(Authority(permit))
-                task_status.started()
-                await trio.sleep_forever()
-        finally:
-            self._robot.lease.release(permit)
-            if slot.peek().permit == permit:
-                slot.send(Authority(reason=executor.reason))
+            return
+        self._executor = executor = Executor(self._robot, outcome)
+        if self.pilot:
+            self.pilot.take(executor)
+        await self._nursery.start(executor.run, self.pilot.run if self.pilot else None)
 
     async def _publish(self) -> None:
         watchdog = 0.0 if self.kind is ClientKind.OBSERVER else self._watchdog.timeout
-        await self._send(Opened(PROTOCOL_VERSION, self._rate_hz, watchdog, self._robot.arms))
+        heartbeat = self._robot.settings.planner.heartbeat_ms / 1000.0 if self.pilot else 0.0
+        await self._send(Opened(PROTOCOL_VERSION, self._rate_hz, watchdog, self._robot.arms, heartbeat))
         due = trio.current_time()
         with trio.CancelScope() as blocked:
             while True:
@@ -222,7 +204,9 @@ class Session:
                 self._notice(status)
                 while self._events:
                     await self._send(self._events.popleft())
-                await self._send(self._state(status))
+                await self._send(self._robot.state(status, self._executor.permit if self._executor else None))
+                if self.pilot:
+                    await self._send_answers()
                 due = max(due + self._state_period(), trio.current_time())
                 await trio.sleep_until(due)
         raise LinkError(f"the {self.kind} has stopped reading")
@@ -230,7 +214,7 @@ class Session:
     def _state_period(self) -> float:
         """A client that has fallen behind gets fewer states until it catches up; more would only queue."""
         behind = (
-            self.kind is not ClientKind.OBSERVER and self.ledger.held_up(self.ledger.round_trip) > CONGESTED
+            self.kind is ClientKind.TELEOPERATOR and self.ledger.held_up(self.ledger.round_trip) > CONGESTED
         )
         return max(1.0 / self._rate_hz, CONGESTED if behind else 0.0)
 
@@ -240,27 +224,29 @@ class Session:
             self._estops_told = estop.number
             if estop.session != self.id:
                 self._events.append(Event(EventKind.ESTOP, estop.reason))
-        if self._executor and status.ended.epoch >= self._executor.permit.epoch:
-            self.release(status.ended.reason)
+        if self._executor and (reason := self._executor.lost_because(status)):
+            self.release(reason)
 
-    def _state(self, status: RobotStatus) -> State:
-        readings, source, permit = status.readings, self._robot.effort_source, status.permit
-        now = trio.current_time()
-        age = min(now - min([reading.time for reading in readings]), 1000.0)
-        verified = source is not EffortSource.NONE
-        return State(
-            now - age,
-            age,
-            status.mode,
-            permit.engagement if self._executor and permit == self._executor.permit else 0,
-            joined([reading.q for reading in readings]),
-            joined([reading.dq for reading in readings]),
-            status.reference,
-            joined([reading.torque for reading in readings]) if verified else (),
-            status.effort if verified else (),
-            source,
-            status.effort_valid and age * 1000.0 <= self._robot.link.max_valid_for_ms,
-        )
+    async def _send_answers(self) -> None:
+        if not (pilot := self.pilot):
+            return
+        pilot.notice()
+        if not pilot.unsent and trio.current_time() >= self._status_due:
+            pilot.unsent.append(pilot.answer)
+        while pilot.unsent:
+            self._status_due = trio.current_time() + STATUS_PERIOD
+            await self._send(pilot.status(pilot.unsent.popleft()))
 
     async def _send(self, body: RobotBody) -> None:
         await self._stream.send(RobotFrame(self.id, *self.ledger.stamp(trio.current_time()), body))
+
+
+def _cost(frame: ControlFrame) -> float:
+    """In messages. Decoding takes time, and another client may be holding the lease."""
+    points = [point for proposal in frame.proposals for point in proposal.points]
+    obstacles = frame.world.obstacles if frame.world else ()
+    numbers = sum(4 + len(point.q) + len(point.dq) + len(point.ddq) for point in points)
+    numbers += sum(
+        len(o.size + o.position + o.velocity) + sum(4 + len(w.position) for w in o.path) for o in obstacles
+    )
+    return 4.0 + len(frame.proposals) + len(obstacles) + numbers / _NUMBERS_A_MESSAGE

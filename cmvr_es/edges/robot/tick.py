@@ -4,27 +4,20 @@ import math
 from collections.abc import Sequence
 
 from cmvr_es.config.robot import RobotSettings
-from cmvr_es.edges.robot.engagement import Aim, Engagement, EngagementEndedError
+from cmvr_es.edges.robot.engagement import Engagement, EngagementEndedError
+from cmvr_es.edges.robot.execution import Execution
 from cmvr_es.edges.robot.follower import Follower
-from cmvr_es.edges.robot.samples import Authority, Ended, Estopped, RobotStatus
+from cmvr_es.edges.robot.samples import Authority, Ended, Estopped, Halted, RobotStatus
+from cmvr_es.edges.robot.teleoperation import Teleoperation
 from cmvr_es.edges.samples import Inputs, Order, Outputs
 from cmvr_es.joints import ArmReading, Switch, joined
-from cmvr_es.messages import RobotMode
+from cmvr_es.messages import ClientKind, ErrorCode, EstopInput, RobotMode
 from cmvr_es.models.description import ArmModel
-from cmvr_es.safety.limiter import Limiter, Limits
+from cmvr_es.safety.gate import SafetyGate
 from cmvr_es.safety.lowering import Lowering
 from cmvr_es.safety.modes import MOTORS_DISABLED, Cause, Control, Drive, Interlock, Latch
 
-
-def limits_for(settings: RobotSettings, models: Sequence[ArmModel]) -> Limits:
-    servo, arms = settings.servo, len(models)
-    return Limits(
-        joined(model.lower for model in models),
-        joined(model.upper for model in models),
-        servo.max_velocity * arms,
-        servo.max_acceleration * arms,
-        servo.max_jerk * arms,
-    )
+_NEVER_HALTED = Halted()
 
 
 class RobotTick:
@@ -36,8 +29,11 @@ class RobotTick:
             Follower(model, settings.servo, index * len(model.joints), effort_verified)
             for index, model in enumerate(models)
         ]
-        self._limits = limits_for(settings, models)
-        self._limiter = Limiter(self._limits, self._period)
+        self._gate = SafetyGate(settings, models, self._period)
+        self._limiter = self._gate.limiter
+        self._fault = ErrorCode.NONE
+        self._pressed: str | None = None
+        """Why the external emergency stop counts as pressed."""
         self._interlock = Interlock()
         self._engagement: Engagement | None = None
         self._ended, self._estopped = Ended(), Estopped()
@@ -52,13 +48,15 @@ class RobotTick:
         arms, limiter = list(zip(self._followers, inputs.readings, strict=True)), self._limiter
         for follower, reading in arms:
             if (fault := follower.sense(now, reading, limiter)) and not self._interlock.latch:
+                self._fault = ErrorCode.DEVICE if reading.fault else ErrorCode.TRACKING
                 self._stop(now, Cause.FAULT, fault)
+        self._pressed = inputs.deadman.reason if now >= inputs.deadman.until else None
+        if self._pressed and self._interlock.latch is not Latch.ESTOP:
+            self._obey(now, Order(Control.ESTOP, self._pressed))
         refusals = tuple([self._obey(now, order) for order in inputs.orders])
         finished = inputs.exiting and self._wind_down(now)
 
-        if aim := self._follow(now, inputs.link):
-            limiter.track(*aim, dt)
-        else:
+        if not self._follow(now, inputs.link, dt):
             limiter.brake(dt)
 
         if lowering := self._lowering:
@@ -73,23 +71,29 @@ class RobotTick:
         switching = any([output.switch for output in outputs])
         return Outputs(tuple(outputs), self._status(switching), refusals, finished)
 
-    def _follow(self, now: float, authority: Authority) -> Aim | None:
+    def _follow(self, now: float, authority: Authority, dt: float) -> bool:
+        """Returns whether the reference has taken its step. If not, it must brake."""
         permit = authority.permit
         if self._engagement and self._engagement.permit != permit:
-            self._stop(now, Cause.RELEASED, authority.reason or "a new engagement took over")
+            self._stop(now, Cause.RELEASED, f"a {permit.kind} took over" if permit else authority.reason)
         if permit and permit.epoch > self._ended.epoch and not self._engagement:
             if refusal := self._refuse_motion():
                 self._ended = Ended(permit.epoch, f"the robot refused: {refusal}")
             else:
-                self._engagement = Engagement(now, permit, self._settings, self._followers, self._limits)
-        if not self._engagement:
-            return None
+                kind = Execution if permit.kind is ClientKind.PLANNER else Teleoperation
+                self._engagement = kind(now, permit, self._settings, self._followers, self._gate)
+        if not (engagement := self._engagement):
+            return False
+        q, dq = joined([r.q for r in self._readings]), joined([r.dq for r in self._readings])
+        aim = None
         try:
-            q = joined([reading.q for reading in self._readings])
-            return self._engagement.aim(now, authority.setpoint, self._limiter.q, q)
+            if (aim := engagement.aim(now, authority.setpoint, q, dq)) and (
+                hit := self._gate.track(now, *aim, dt)
+            ):
+                engagement.interrupt(hit.finding)
         except EngagementEndedError as ended:
             self._stop(now, Cause.RELEASED, str(ended))
-            return None
+        return aim is not None
 
     def _stop(self, now: float, cause: Cause, reason: str) -> None:
         reaction = self._interlock.stop(cause, reason)
@@ -118,6 +122,8 @@ class RobotTick:
                 return self._torque_on()
             case Control.ENGAGE:
                 return self._refuse_motion() or "only the client can engage: send engage at the exoskeleton"
+            case Control.CLEAR if self._pressed:
+                return f"{self._pressed}: mend that first"
             case Control.CLEAR if self._interlock.latch:
                 self._interlock.clear()
                 for follower, reading in zip(self._followers, self._readings, strict=True):
@@ -158,8 +164,8 @@ class RobotTick:
     def _mode(self) -> RobotMode:
         if latch := self._interlock.latch:
             return RobotMode(latch)
-        if (engagement := self._engagement) and not engagement.expired:
-            return RobotMode.FOLLOWING if engagement.aligned else RobotMode.ALIGNING
+        if self._engagement and self._engagement.mode:
+            return self._engagement.mode
         if self._lowering or not self._limiter.at_rest:
             return RobotMode.STOPPING
         return RobotMode.HOLDING if any(any(r.driven) for r in self._readings) else RobotMode.PASSIVE
@@ -180,4 +186,16 @@ class RobotTick:
             self._limiter.q,
             joined([follower.effort for follower in self._followers]),
             self._effort_verified and healthy,
+            self._limiter.at_rest,
+            self._gate.finding(self._stepped_at),
+            self._engagement.halted if self._engagement else _NEVER_HALTED,
+            {None: ErrorCode.NONE, Latch.FAULT: self._fault, Latch.ESTOP: ErrorCode.ESTOP}[
+                self._interlock.latch
+            ],
+            self._estop_input(),
         )
+
+    def _estop_input(self) -> EstopInput:
+        if self._settings.gate.estop_input is None:
+            return EstopInput.ABSENT
+        return EstopInput.PRESSED if self._pressed else EstopInput.RELEASED

@@ -6,7 +6,7 @@ from cmvr_es.algorithms.controllers.ume_legacy import GroupErrors, Moments, UmeL
 from cmvr_es.algorithms.effort import MomentSolver, group_errors
 from cmvr_es.algorithms.retarget import Retargeter, Target
 from cmvr_es.config.ume import UmeSettings
-from cmvr_es.joints import ArmOutput, ArmReading, ServoCommand, Switch, zeros
+from cmvr_es.joints import ArmOutput, ArmReading, ServoCommand, Switch, Vector, zeros
 from cmvr_es.messages import State
 from cmvr_es.models.description import ArmModel
 from cmvr_es.safety.guard import WearerGuard
@@ -14,6 +14,9 @@ from cmvr_es.safety.haptics import HapticCoordinator
 from cmvr_es.safety.lowering import Lowering
 from cmvr_es.safety.modes import Drive
 from cmvr_es.safety.oscillation import OscillationDetector
+
+_SPRING_RAMP = 0.1
+"""Seconds."""
 
 
 class Phase(Enum):
@@ -31,7 +34,10 @@ class Leader:
         self.phase = Phase.OFF
         self.switch: Switch | None = None
         self.haptics = HapticCoordinator(feedback)
-        self._loop = loop
+        spring = {"max_torque": feedback.gate_max_torque, "ramp_in_s": _SPRING_RAMP}
+        self.spring = HapticCoordinator(feedback.model_copy(update=spring))
+        """Toward the robot's reference, while its Safety Gate holds that back."""
+        self._loop, self._feedback = loop, feedback
         self._joints = slice(first, first + count)
         self._none = zeros(count)
         self._algorithm = UmeLegacyAlgorithm(model, loop.gravity, feedback.gain, feedback.max_torque)
@@ -78,8 +84,21 @@ class Leader:
             self._felt = (state, moments, group_errors(state.reference[self._joints], q))
         self.haptics.feel(self._algorithm.feedback(*self._felt[1:]), round_trip, dt)
 
+    def feel_gate(self, state: State, target: Vector, dt: float) -> None:
+        """`target` is our own newest, so that the link's delay is not inside this loop."""
+        feedback, reference = self._feedback, state.reference[self._joints]
+        errors = zip(feedback.gate_stiffness, target[self._joints], reference, strict=True)
+        moments = self._moments.moments(reference, tuple([k * (goal - x) for k, goal, x in errors]))
+        self.spring.feel(self._algorithm.reaction(moments, (1.0,) * 4, feedback.gate_max_torque), 0.0, dt)
+
+    @property
+    def felt(self) -> Vector:
+        if not self.spring.level:
+            return self.haptics.torque
+        return tuple([a + b for a, b in zip(self.haptics.torque, self.spring.torque, strict=True)])
+
     def oscillating_joint(self, now: float, reading: ArmReading) -> str | None:
-        joint = self._oscillation.oscillating_joint(now, reading.q, reading.dq, self.haptics.torque)
+        joint = self._oscillation.oscillating_joint(now, reading.q, reading.dq, self.felt)
         return None if joint is None else self._names[joint]
 
     def servo(self, now: float, reading: ArmReading, dt: float) -> ArmOutput:
@@ -92,9 +111,7 @@ class Leader:
                 self._disable()
         gain, none = self._loop.compensation_gain, self._none
         support = self._support if gain == 1.0 else tuple([gain * torque for torque in self._support])
-        active = [
-            gain * help_ + felt for help_, felt in zip(self._assistance, self.haptics.torque, strict=True)
-        ]
+        active = [gain * help_ + felt for help_, felt in zip(self._assistance, self.felt, strict=True)]
         torque = self._guard.step(reading.q, reading.dq, support, active, self._level, dt)
         kd = tuple([self._damping * kd for kd in self._loop.damping]) if self._damping else none
         switch, self.switch = self.switch, None

@@ -35,6 +35,7 @@ class UmeEdge(Edge[RobotView, UmeStatus]):
         view, intent = self.loop.link.peek(), status.intent
         document["session"] = view.session
         document["robot_mode"] = view.state.mode if view.state else None
+        document["held_back"] = bool(view.state and view.state.held_back)
         document["feedback"] = {"level": status.feedback_level, "problem": status.feedback_problem}
         document["target_time"] = intent.sampled_at if intent.engagement else None
         document["link"] = {

@@ -65,6 +65,7 @@ class UmeTick:
 
         if self._engagement and (problem := self._follow_robot(now, self._engagement, view)):
             self._stop(now, Cause.RELEASED, problem)
+        self._feel_gate(now, view, dt)
         feedback_problem = self._feed_back(now, view, dt)
         outputs = tuple([leader.servo(now, reading, dt) for leader, reading in arms])
         if self._engagement and now >= self._command_due:
@@ -96,6 +97,17 @@ class UmeTick:
         if self._engagement and view.state and view.state.age >= self._watchdog:
             return f"the robot has not measured its joints for {view.state.age * 1000:.0f} ms"
         return None
+
+    def _feel_gate(self, now: float, view: RobotView, dt: float) -> None:
+        """It needs no effort, since nothing is being touched; only a fresh state."""
+        state, engagement = view.state, self._engagement
+        feels = engagement and engagement.aligned and not engagement.oscillation and self._intent.q
+        fresh = state and now - view.received_at + view.held_up + state.age <= self._stale_after
+        for leader in self._leaders:
+            if state and state.held_back and feels and fresh:
+                leader.feel_gate(state, self._intent.q, dt)
+            elif leader.spring.level:
+                leader.spring.fade(dt)
 
     def _feed_back(self, now: float, view: RobotView, dt: float) -> str | None:
         """Returns why an engaged wearer is feeling nothing, if they are not."""
@@ -131,6 +143,7 @@ class UmeTick:
         for leader in self._leaders:
             if reaction.latch is Latch.ESTOP:
                 leader.haptics.cut()
+                leader.spring.cut()
             if cause is not Cause.RELEASED:
                 leader.react(now, reaction.exoskeleton if only in (None, leader) else Drive.STAY)
 
@@ -208,7 +221,7 @@ class UmeTick:
             switching or waiting or any([reading.busy for reading in self._readings]),
             self._readings,
             self._intent,
-            tuple([leader.haptics.torque for leader in leaders]),
+            tuple([leader.felt for leader in leaders]),
             leaders[0].haptics.level * leaders[0].haptics.delay_scale,
             feedback_problem,
         )

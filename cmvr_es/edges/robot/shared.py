@@ -1,0 +1,106 @@
+"""What everything on the robot's Trio side shares, and the executor: the only writer of the command slot."""
+
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
+
+import trio
+
+from cmvr_es.config.robot import RobotSettings
+from cmvr_es.edges.device import DeviceLoop
+from cmvr_es.edges.identity import identities
+from cmvr_es.edges.robot.samples import Authority, Course, RobotStatus, Setpoint
+from cmvr_es.edges.robot.survey import Survey
+from cmvr_es.joints import joined
+from cmvr_es.messages import EffortSource, Refusal, State
+from cmvr_es.models.description import ArmModel
+from cmvr_es.proposals import Answer, ControlFrame, Verdict
+from cmvr_es.safety.lease import Lease, Permit
+from cmvr_es.safety.vetting import Vetter
+
+KEPT_REFUSALS = 16
+
+
+class Robot:
+    def __init__(
+        self,
+        loop: DeviceLoop[Authority, RobotStatus],
+        settings: RobotSettings,
+        models: Sequence[ArmModel],
+        effort_source: EffortSource,
+    ) -> None:
+        self.loop, self.settings, self.link, self.effort_source = loop, settings, settings.link, effort_source
+        self.arms = identities(settings)
+        self.lease = Lease(settings.planner.teleoperator_preempts)
+        self.vetter = Vetter(settings, models)
+        """For the lease holder alone."""
+        self.survey = Survey(settings, models)
+        self.refusals: deque[Refusal] = deque(maxlen=KEPT_REFUSALS)
+        self.answer_taps: list[Callable[[ControlFrame, Answer], None]] = []
+        """Told of each of the gate's decisions about a control frame. They must not block or raise."""
+
+    @property
+    def status(self) -> RobotStatus:
+        status = self.loop.status.peek()
+        assert status is not None, "the server starts after the first tick"
+        return status
+
+    def state(self, status: RobotStatus, own: Permit | None) -> State:
+        """As seen by the client whose permit, if it has one, is `own`."""
+        readings, source, now = status.readings, self.effort_source, trio.current_time()
+        age = min(now - min([reading.time for reading in readings]), 1000.0)
+        verified = source is not EffortSource.NONE
+        return State(
+            now - age,
+            age,
+            status.mode,
+            own.engagement if own and own == status.permit else 0,
+            joined([reading.q for reading in readings]),
+            joined([reading.dq for reading in readings]),
+            status.reference,
+            joined([reading.torque for reading in readings]) if verified else (),
+            status.effort if verified else (),
+            source,
+            status.effort_valid and age * 1000.0 <= self.link.max_valid_for_ms,
+            status.gate.verdict is Verdict.LIMITED,
+        )
+
+
+class Executor:
+    """The permit is in the servo thread's slot only while `run` lives, however that ends."""
+
+    def __init__(self, robot: Robot, permit: Permit) -> None:
+        self.permit = permit
+        self.reason = "robot-edge is exiting"
+        self._robot = robot
+        self._scope = trio.CancelScope()
+
+    async def run(
+        self,
+        work: Callable[["Executor"], Awaitable[None]] | None,
+        task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED,
+    ) -> None:
+        slot = self._robot.loop.link
+        try:
+            with self._scope:
+                self.offer(None)
+                task_status.started()
+                if work:
+                    await work(self)
+                await trio.sleep_forever()
+        finally:
+            self._robot.lease.release(self.permit)
+            if slot.peek().permit == self.permit:
+                slot.send(Authority(reason=self.reason))
+
+    def offer(self, aim: Setpoint | Course | None) -> None:
+        if self._robot.lease.holder == self.permit:
+            self._robot.loop.link.send(Authority(self.permit, aim))
+
+    def end(self, reason: str) -> None:
+        self.reason = reason
+        self._scope.cancel()
+
+    def lost_because(self, status: RobotStatus) -> str | None:
+        if (holder := self._robot.lease.holder) != self.permit:
+            return f"a {holder.kind if holder else 'teleoperator'} took over"
+        return status.ended.reason if status.ended.epoch >= self.permit.epoch else None
