@@ -13,6 +13,10 @@ from cmvr_es.wire.session import ClientSession
 RAISED = (0.3, 0.4, 0.0, 1.0, 0.0, 0.0, 0.0, -0.5)
 
 
+def moved(**joints):
+    return tuple(joints.get(f"j{number}", q) for number, q in enumerate(RAISED, start=1))
+
+
 def frame(*proposals, mode=ControlMode.TRAJECTORY, quality=Quality.HIGH, **fields):
     """Each proposal is a list of (time, q) or of (time, q, dq), unless it is one already."""
     made = [p if isinstance(p, Proposal) else Proposal(tuple(Point(*row) for row in p)) for p in proposals]

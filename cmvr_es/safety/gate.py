@@ -10,17 +10,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from cmvr_es.config.robot import RobotSettings
-from cmvr_es.joints import Vector, clamp, joined
+from cmvr_es.joints import clamp, joined
 from cmvr_es.models.description import ArmModel
-from cmvr_es.models.rigid_body import RigidBody
-from cmvr_es.proposals import PASSED, Finding, Reason, Verdict, rejected
+from cmvr_es.proposals import PASSED, Finding, Verdict
 from cmvr_es.safety.collision import Clearance, Hit
-from cmvr_es.safety.limiter import Limiter, Limits, Motion
+from cmvr_es.safety.limiter import Limiter, Limits
 from cmvr_es.safety.steps import finish
+from cmvr_es.safety.torque import ModelTorque
 
 _MOST_PIECES = 24
 """Bounds a tick's work. Very near something, it therefore bounds the speed too."""
 _ATTEMPTS = 3
+_URGES = (1.0, 0.2, 0.03)
 _CATCH_UP = 0.05
 """Radians of error that are chased after an intervention: about 1 rad/s, so that the arm does not lunge."""
 _MEMORY = 0.1
@@ -36,24 +37,6 @@ def limits_for(settings: RobotSettings, models: Sequence[ArmModel]) -> Limits:
         servo.max_acceleration * arms,
         servo.max_jerk * arms,
     )
-
-
-class ModelTorque:
-    """Inverse dynamics of all the robot's arms. It holds scratch state: one for each thread."""
-
-    def __init__(self, settings: RobotSettings, models: Sequence[ArmModel]) -> None:
-        count = settings.joint_count
-        self._arms = [(RigidBody(model), slice(i * count, (i + 1) * count)) for i, model in enumerate(models)]
-        self.names = [name for model in models for name in model.joint_names]
-        self.limit = settings.gate.max_torque * len(models)
-
-    def __call__(self, q: Sequence[float], dq: Sequence[float], ddq: Sequence[float]) -> Vector:
-        return joined([body.torque(q[own], dq[own], ddq[own]) for body, own in self._arms])
-
-    def finding(self, joint: int, torque: float) -> Finding:
-        name, limit = self.names[joint], self.limit[joint]
-        detail = f"{name} would need {abs(torque):.1f} Nm, and its limit is {limit:g}"
-        return rejected(Reason.TORQUE, detail, name, torque, limit)
 
 
 class SafetyGate:
@@ -78,10 +61,14 @@ class SafetyGate:
         held: set[int] = set()
         first: Hit | None = None
         for _ in range(_ATTEMPTS):
-            limiter.track(target, velocity, dt, held)
-            path = np.array([(*before.q, now), *limiter.stopping_path(now)])
+            self._step_within_torque(now, target, velocity, dt, held)
+            stop = limiter.stopping_path(now)
+            if too_heavy := self._torque.too_heavy(before.q, stop[-1]):
+                limiter.motion, self._catching_up = before, True
+                self._report(now, too_heavy)
+                break
+            path = np.array([(*before.q, now), *stop])
             if (hit := finish(self.clearance.sweep(path, _MOST_PIECES))) is None:
-                self._bound_torque(now, before, dt)
                 return first
             # Only the joints that close the gap are held, so that the rest of the robot can go on.
             first, limiter.motion, self._catching_up = first or hit, before, True
@@ -93,18 +80,25 @@ class SafetyGate:
         limiter.brake(dt)
         return first
 
-    def _bound_torque(self, now: float, before: Motion, dt: float) -> None:
-        """Takes the step back and brakes instead, if it needs too much torque and braking needs less."""
+    def _step_within_torque(
+        self, now: float, target: Sequence[float], velocity: Sequence[float], dt: float, held: set[int]
+    ) -> None:
+        """Tries ever gentler steps, and last a brake, which is taken if it needs less torque still."""
         limiter, model = self.limiter, self._torque
-        torque = model(*(step := limiter.motion))
-        excess = [abs(needed) - limit for needed, limit in zip(torque, model.limit, strict=True)]
-        if (worst := max(excess)) > 0.0:
-            joint, limiter.motion = excess.index(worst), before
-            limiter.brake(dt)
-            if abs(model(*limiter.motion)[joint]) > abs(torque[joint]):
-                limiter.motion = step
-            else:
-                self._report(now, model.finding(joint, torque[joint]))
+        before = limiter.motion
+        for urge in _URGES:
+            limiter.motion = before
+            limiter.track(target, velocity, dt, held, urge)
+            torque = model(*limiter.motion)
+            excess = [abs(needed) - limit for needed, limit in zip(torque, model.limit, strict=True)]
+            if (worst := max(excess)) <= 0.0:
+                return
+            joint = excess.index(worst)
+            self._report(now, model.finding(joint, torque[joint]))
+        step, limiter.motion = limiter.motion, before
+        limiter.brake(dt)
+        if abs(model(*limiter.motion)[joint]) > abs(torque[joint]):
+            limiter.motion = step
 
     def _report(self, now: float, finding: Finding) -> None:
         self._finding, self._found_at = finding._replace(verdict=Verdict.LIMITED), now

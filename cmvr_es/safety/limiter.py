@@ -1,7 +1,7 @@
 """Turns any stream of targets into a reference within position, velocity, acceleration and jerk limits."""
 
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import ruckig
@@ -11,7 +11,7 @@ from cmvr_es.joints import Vector, clamp, zeros
 LONGEST_STEP = 3
 """In periods. After a longer gap the reference goes on from where it was, and does not leap."""
 OVERRUN = 0.06
-"""Seconds. The arm hangs on its reference by a spring, so after a hard stop it coasts on for about this long."""
+"""Seconds. The arm hangs on its reference by a spring, so it coasts on past a hard stop for this long."""
 _PLANNED_BRAKING = 0.8
 """Approaches are planned with this share of the acceleration limit; the rest corrects for lag."""
 
@@ -78,9 +78,17 @@ class Limiter:
         self.ddq = (*self.ddq[:joint], 0.0, *self.ddq[joint + 1 :])
 
     def track(
-        self, target: Sequence[float], velocity: Sequence[float], dt: float, held: Container[int] = ()
+        self,
+        target: Sequence[float],
+        velocity: Sequence[float],
+        dt: float,
+        held: Iterable[int] = (),
+        urge: float = 1.0,
     ) -> None:
-        """One step toward a target that is at `target` now, and moving at `velocity`. `held` joints brake."""
+        """One step toward a target that is at `target` now, and moving at `velocity`.
+
+        `held` joints brake. The others may use the share `urge` of their acceleration to gain speed.
+        """
         if not math.isfinite(sum(target) + sum(velocity)):
             raise ValueError(f"the target is not finite: {target}, {velocity}")
         sqrt, wanted = math.sqrt, []
@@ -94,7 +102,13 @@ class Limiter:
             down = sqrt(c * c + twice_braking * (q - lower)) - c if q > lower else 0.0
             v += closing if error > 0.0 else -closing
             wanted.append(clamp(clamp(v, -down, up), -fastest, fastest))
-        self._advance([0.0 if joint in held else v for joint, v in enumerate(wanted)] if held else wanted, dt)
+        for joint in held:
+            wanted[joint] = 0.0
+        if urge < 1.0:
+            for joint, (a, jerk) in enumerate(zip(self._limits.acceleration, self._limits.jerk, strict=True)):
+                gain, v = urge * a * (dt + urge * a / (2.0 * jerk)), self.dq[joint]
+                wanted[joint] = clamp(wanted[joint], min(v, 0.0) - gain, max(v, 0.0) + gain)
+        self._advance(wanted, dt)
 
     def brake(self, dt: float) -> None:
         """One step of the quickest stop that the limits allow."""

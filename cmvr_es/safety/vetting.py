@@ -13,11 +13,12 @@ from cmvr_es.models.rigid_body import Array
 from cmvr_es.proposals import ControlFrame, Finding, Proposal, Reason, Strategy, Verdict, rejected
 from cmvr_es.safety import shaping
 from cmvr_es.safety.collision import Clearance
-from cmvr_es.safety.gate import ModelTorque, limits_for
+from cmvr_es.safety.gate import limits_for
 from cmvr_es.safety.limiter import OVERRUN
 from cmvr_es.safety.scenery import Scenery
 from cmvr_es.safety.shaping import Draft, Pace, Start
 from cmvr_es.safety.steps import Steps
+from cmvr_es.safety.torque import ModelTorque
 
 RANGE_TOLERANCE = 0.005
 """Radians. A pose that was measured at a limit may read this far past it."""

@@ -17,14 +17,10 @@ from cmvr_es.proposals import (
     Verdict,
     WorldState,
 )
-from tests.planners import RAISED, bare_planner, frame
+from tests.planners import RAISED, bare_planner, frame, moved
 from tests.worlds import world_with
 
 FAR_AWAY = Obstacle("crate", (0.1, 0.1, 0.1), (2.0, 0.0, 0.0))
-
-
-def moved(**joints):
-    return tuple(joints.get(f"j{number}", q) for number, q in enumerate(RAISED, start=1))
 
 
 def references(world):
