@@ -11,6 +11,7 @@ _COMMANDS = {
     "demo": "demo",
     "ctl": "ctl",
     "campaign": "campaign",
+    "validate": "validate",
     "certs": "certs",
     "emulate": "emulate",
     "robot-edge": "edges",

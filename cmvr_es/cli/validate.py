@@ -1,0 +1,38 @@
+"""`cmvr-es validate`: what the Safety Gate would make of a CSV trajectory."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cmvr_es.cli.console import JsonFlag, print_json
+from cmvr_es.config.loading import load_robot_settings
+from cmvr_es.proposals import Verdict
+from cmvr_es.trajectories.checking import Checker, warnings_about
+from cmvr_es.trajectories.reading import read_trajectory
+
+FileArgument = Annotated[
+    Path, typer.Argument(metavar="FILE.csv", help="Columns: time in seconds, and joints in radians.")
+]
+LimitsOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The robot's settings, for its own limits and zones.")
+]
+
+
+def validate(file: FileArgument, settings: LimitsOption = None, as_json: JsonFlag = False) -> None:
+    """Check a trajectory offline, for both arms, starting at its first row."""
+    checker = Checker(load_robot_settings(settings, {"arms": "both"}))
+    trajectory = read_trajectory(file, checker.joints)
+    (verdict, reasons, _, spline), warnings = checker.check(trajectory), warnings_about(trajectory)
+    rows, duration = len(trajectory.lines), round(spline.end, 3) if spline else None
+    if as_json:
+        found = {"verdict": verdict, "reasons": reasons, "warnings": warnings}
+        print_json(found | {"rows": rows, "duration_s": duration})
+    else:
+        print_findings(f"{verdict}: {rows} rows, {duration:g} s" if spline else verdict, reasons, warnings)
+    raise typer.Exit(1 if verdict is Verdict.REJECTED else 0)
+
+
+def print_findings(heading: str, reasons: Sequence[str], warnings: Sequence[str]) -> None:
+    print(heading, *reasons, *(f"warning: {warning}" for warning in warnings), sep="\n  ")

@@ -1,0 +1,1 @@
+"""Trajectories from CSV files: reads them, checks them offline, and runs them on a robot."""
