@@ -8,6 +8,7 @@ import typer
 
 from cmvr_es.cli.console import JsonFlag, print_json
 from cmvr_es.config.loading import load_robot_settings
+from cmvr_es.config.robot import RobotSettings
 from cmvr_es.proposals import Verdict
 from cmvr_es.trajectories.checking import Checker, warnings_about
 from cmvr_es.trajectories.reading import read_trajectory
@@ -22,7 +23,7 @@ LimitsOption = Annotated[
 
 def validate(file: FileArgument, settings: LimitsOption = None, as_json: JsonFlag = False) -> None:
     """Check a trajectory offline, for both arms, starting at its first row."""
-    checker = Checker(load_robot_settings(settings, {"arms": "both"}))
+    checker = Checker(with_every_arm(settings))
     trajectory = read_trajectory(file, checker.joints)
     (verdict, reasons, _, spline), warnings = checker.check(trajectory), warnings_about(trajectory)
     rows, duration = len(trajectory.lines), round(spline.end, 3) if spline else None
@@ -30,8 +31,14 @@ def validate(file: FileArgument, settings: LimitsOption = None, as_json: JsonFla
         found = {"verdict": verdict, "reasons": reasons, "warnings": warnings}
         print_json(found | {"rows": rows, "duration_s": duration})
     else:
-        print_findings(f"{verdict}: {rows} rows, {duration:g} s" if spline else verdict, reasons, warnings)
+        print_findings(f"{verdict}: it takes {duration:g} s" if spline else verdict, reasons, warnings)
     raise typer.Exit(1 if verdict is Verdict.REJECTED else 0)
+
+
+def with_every_arm(path: Path | None) -> RobotSettings:
+    """Both arms, unless the settings describe only one."""
+    settings = load_robot_settings(path)
+    return load_robot_settings(path, {"arms": "both"}) if settings.right and settings.left else settings
 
 
 def print_findings(heading: str, reasons: Sequence[str], warnings: Sequence[str]) -> None:

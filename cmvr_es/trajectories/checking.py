@@ -74,10 +74,11 @@ class Checker:
 
 def warnings_about(trajectory: Trajectory) -> tuple[str, ...]:
     """What is allowed, but probably not meant."""
+    found = [f"the column {heading} holds no numbers, and is left out" for heading in trajectory.notes]
     steps = np.diff(trajectory.times[np.isfinite(trajectory.times)])
     if len(steps) >= 4 and (step := float(np.median(steps))) >= _SUSPICIOUS_STEP:
-        return (f"the rows are {step:g} s apart: if the times are in milliseconds, convert them to seconds",)
-    return ()
+        found.append(f"rows are {step:g} s apart: if the times are in milliseconds, convert them to seconds")
+    return tuple(found)
 
 
 def _from_zero(trajectory: Trajectory) -> list[float]:
@@ -96,7 +97,7 @@ def _meaningless(trajectory: Trajectory) -> Iterator[str]:
             if time < before:
                 yield f"line {line}: time goes back, from {before} s to {time} s"
             elif round(time - before, 6) < SHORTEST_STEP:
-                yield f"line {line}: time must rise by {SHORTEST_STEP:g} s or more, and goes from {before} to {time}"
+                yield f"line {line}: time must rise by {SHORTEST_STEP:g} s or more, from {before} s"
             before = time
 
 

@@ -4,7 +4,7 @@ import csv
 import difflib
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -20,10 +20,14 @@ from cmvr_es.safety.shaping import LONGEST_TIME
 MAX_BYTES, MAX_ROWS = 8 * 1024 * 1024, 20_000
 _HEADER_WITHIN = 50
 """Lines."""
+_MOST_COLUMNS = 64
 _DELIMITERS = ",;\t"
 _NUMBER = re.compile(r"[+-]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 _UNIT = re.compile(r"[(\[]([^()\[\]]{1,20})[)\]]$")
 _SECONDS, _RADIANS = ("s", "sec", "seconds"), ("rad", "radians")
+
+_Row = tuple[int, list[str]]
+"""A line's number, and its cells."""
 
 
 class Trajectory(NamedTuple):
@@ -35,6 +39,8 @@ class Trajectory(NamedTuple):
     times: Array
     q: Array
     """Indexed by row, then as `joints`."""
+    notes: tuple[str, ...] = ()
+    """The headings of the columns of text, which were left out."""
 
 
 class _MalformedError(Exception):
@@ -54,19 +60,25 @@ def _parse(text: str, known: Sequence[str]) -> Trajectory:
     header_line, delimiter = _find_header(text, known)
     rows = _rows(text, header_line, delimiter)
     _, header = next(rows)
-    columns = _columns(header_line, header, known)
+    if sum(map(bool, header)) > _MOST_COLUMNS:
+        raise _MalformedError(
+            header_line, f"past the limit of {_MOST_COLUMNS} columns. Keep time and joints."
+        )
     body = list(islice(rows, MAX_ROWS + 1))
     if not body:
         raise _MalformedError(header_line, "no rows follow the header. Add one for each point.")
     if len(body) > MAX_ROWS:
         raise _MalformedError(body[-1][0], f"past the limit of {MAX_ROWS} rows. Split the file, or thin it.")
-    numbers = _Numbers(columns)
+    notes = _notes(header, body, known)
+    columns = _columns(header_line, header, known, notes)
+    row_labels = () if header[0] else (0,)  # As pandas and R write them.
+    numbers = _Numbers(columns, {*notes, *row_labels})
     values = np.array([numbers.of(line, cells) for line, cells in body])
     names, lines = list(columns.values()), tuple(line for line, _ in body)
     times = values[:, (time := names.index("time"))]
     _check_duration(lines, times)
     del names[time]
-    return Trajectory(tuple(names), lines, times, np.delete(values, time, axis=1))
+    return Trajectory(tuple(names), lines, times, np.delete(values, time, axis=1), tuple(notes.values()))
 
 
 def _find_header(text: str, known: Sequence[str]) -> tuple[int, str]:
@@ -91,8 +103,8 @@ def _no_header(line: int, known: Sequence[str]) -> tuple[int, str]:
     )
 
 
-def _rows(text: str, first: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Those that are not empty, each with the line on which it begins."""
+def _rows(text: str, first: int, delimiter: str) -> Iterator[_Row]:
+    """Those that are not empty."""
     lines, line = islice(io.StringIO(text, newline=None), first - 1, None), first
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
@@ -109,10 +121,22 @@ def _name(heading: str) -> str:
     return re.sub(r"[\s_-]+", "_", _UNIT.sub("", heading.strip()).strip().lstrip("# ").lower())
 
 
-def _columns(line: int, header: Sequence[str], known: Sequence[str]) -> dict[int, str]:
+def _notes(header: Sequence[str], body: Sequence[_Row], known: Sequence[str]) -> dict[int, str]:
+    """The unknown columns with no number in them. One with numbers may be a joint that is misspelt."""
+    unknown = {
+        index: heading for index, heading in enumerate(header) if heading and _name(heading) not in known
+    }
+    for _, cells in body:
+        for index, cell in enumerate(cells):
+            if index in unknown and _NUMBER.fullmatch(cell):
+                del unknown[index]
+    return {index: _quoted(heading) for index, heading in unknown.items()}
+
+
+def _columns(line: int, header: Sequence[str], known: Sequence[str], notes: Container[int]) -> dict[int, str]:
     columns: dict[int, str] = {}
     for index, heading in enumerate(header):
-        if not heading:
+        if not heading or index in notes:
             continue
         if (name := _name(heading)) not in known:
             near = difflib.get_close_matches(name[:40], known, n=1)
@@ -134,13 +158,13 @@ def _columns(line: int, header: Sequence[str], known: Sequence[str]) -> dict[int
 class _Numbers:
     """A file has one decimal mark. With both, 1.234 or 1,234 might be over a thousand."""
 
-    def __init__(self, columns: dict[int, str]) -> None:
-        self._columns = columns
+    def __init__(self, columns: dict[int, str], left_out: Container[int]) -> None:
+        self._columns, self._left_out = columns, left_out
         self._first_with: dict[str, tuple[int, str]] = {}
 
     def of(self, line: int, cells: Sequence[str]) -> list[float]:
         for index, cell in enumerate(cells):
-            if cell and index not in self._columns:
+            if cell and index not in self._columns and index not in self._left_out:
                 fix = "Name or remove that column; with decimal commas, split columns by semicolons."
                 raise _MalformedError(line, f"{_quoted(cell)}, in column {index + 1}, has no heading. {fix}")
         return [
