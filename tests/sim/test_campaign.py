@@ -4,21 +4,20 @@ import math
 
 import pytest
 
+from cmvr_es.config.robot import PlannerSettings
 from cmvr_es.devices.damiao import chain, codec, procedures
-from cmvr_es.edges.robot import engagement, server, session
+from cmvr_es.edges.robot import estop_input, pilot, server, session, shared, teleoperation
 from cmvr_es.edges.ume.tick import UmeTick
-from cmvr_es.safety import contact, lease, link, lowering, modes
-from cmvr_es.sim.campaign.faults import FAULTS
-from cmvr_es.sim.campaign.run import run_once
-
-KINDS = sorted(FAULTS)
+from cmvr_es.safety import collision, contact, gate, lease, limiter, link, lowering, modes
+from cmvr_es.safety.scenery import Scenery
+from cmvr_es.sim.campaign.run import KINDS, run_once
 
 
 @pytest.mark.parametrize("first", range(0, len(KINDS), 5))
 def test_every_kind_of_fault_is_survived(first):
     outcome = run_once(first, KINDS[first : first + 5])
     assert outcome.violations == [], "\n".join(outcome.timeline)
-    assert outcome.faults == KINDS[first : first + 5]
+    assert outcome.faults == list(KINDS[first : first + 5])
 
 
 def test_the_same_seed_gives_the_same_run():
@@ -106,7 +105,7 @@ def clear_every_motor(patch):
 
 def press_without_bound(patch):
     patch.setattr(contact.ContactBound, "stiffness", lambda bound, *_: bound._kp)
-    patch.setattr(engagement, "leashed", lambda target, velocity, *_: (target, velocity))
+    patch.setattr(teleoperation, "leashed", lambda target, velocity, *_: (target, velocity))
 
 
 def disable_at_once(patch):
@@ -116,6 +115,69 @@ def disable_at_once(patch):
 def never_unlatch(patch):
     patch.setattr(modes.Interlock, "clear", lambda _: None)
     patch.setattr("cmvr_es.sim.campaign.run._WAY_OUT_TIME", 1.0)
+
+
+def see_no_collision(patch):
+    def sweep(*_):
+        yield
+
+    patch.setattr(collision.Clearance, "sweep", sweep)
+
+
+def see_no_obstacle(patch):
+    surround = collision.Clearance.surround
+    patch.setattr(collision.Clearance, "surround", lambda clearance, *_: surround(clearance, (), 0.0))
+
+
+def triple_the_limit(*names):
+    def sabotage(patch):
+        def loose(*values):
+            limits = limiter.Limits(*values)
+            return limits._replace(**{name: tuple(3.0 * x for x in getattr(limits, name)) for name in names})
+
+        patch.setattr(gate, "Limits", loose)
+
+    return sabotage
+
+
+def obey_a_planner_without_the_lease(patch):
+    take, submit, holders = pilot.Pilot.take, pilot.Pilot.submit, []
+    patch.setattr(pilot.Pilot, "take", lambda it, executor: (holders.append(it), take(it, executor)))
+    patch.setattr(pilot.Pilot, "submit", lambda _, *arguments: submit(holders[-1], *arguments))
+
+
+def always_preempt(patch):
+    patch.setattr(shared, "Lease", lambda _: lease.Lease(teleoperator_preempts=True))
+
+
+def hand_over_on_the_move(patch):
+    aim = teleoperation.Teleoperation.aim
+
+    def aim_at_once(self, now, offered, q, dq):
+        if self._grippers is None:
+            self._hold_grippers(self._gate.limiter.q, q)
+        return aim(self, now, offered, q, dq)
+
+    patch.setattr(teleoperation.Teleoperation, "aim", aim_at_once)
+
+
+def ignore_the_external_stop(patch):
+    deadman = estop_input.Deadman
+    patch.setattr(estop_input, "Deadman", lambda _, reason: deadman(math.inf, reason))
+
+
+def wait_for_a_hung_planner(patch):
+    patch.setattr(PlannerSettings, "watchdog", 9.0)
+
+
+def trust_any_world(patch):
+    patch.setattr(Scenery, "problem", lambda *_: None)
+
+
+def unbound_the_spring(patch):
+    patch.setattr(
+        "cmvr_es.edges.ume.leader.Leader.felt", property(lambda it: [2 * t for t in it.spring.torque])
+    )
 
 
 @pytest.mark.parametrize(
@@ -135,6 +197,19 @@ def never_unlatch(patch):
         (press_without_bound, "follower_stops_tracking", "contact force is bounded"),
         (disable_at_once, "over_temperature", "never suddenly limp"),
         (never_unlatch, "over_temperature", "every mode has a way out"),
+        (see_no_collision, "proposal_into_the_torso", "no collision"),
+        (see_no_obstacle, "proposal_into_an_obstacle", "no collision"),
+        (triple_the_limit("lower", "upper"), "proposal_past_the_limits", "position limit"),
+        (triple_the_limit("velocity", "acceleration"), "proposal_past_the_limits", "velocity limit"),
+        (triple_the_limit("acceleration"), "planner_hangs", "acceleration limit"),
+        (triple_the_limit("jerk"), "planner_hangs", "jerk limit"),
+        (obey_a_planner_without_the_lease, "rival_planner", "invariants 3 and 4"),
+        (always_preempt, "wearer_preempts", "single lease"),
+        (hand_over_on_the_move, "wearer_preempts", "the arm rests between holders"),
+        (ignore_the_external_stop, "external_stop_lost", "invariants 3 and 4"),
+        (wait_for_a_hung_planner, "planner_hangs", "invariants 3 and 4"),
+        (trust_any_world, "world_expires_or_fails", "invariants 3 and 4"),
+        (unbound_the_spring, "held_back_without_effort", "invariant 7"),
     ],
 )
 def test_the_checker_notices_a_broken_mechanism(monkeypatch, sabotage, fault, rule):

@@ -40,6 +40,7 @@ class _Motor:
     status: int = 0
     unanswered: int = 0
     last: Drive | None = None
+    before_last: Drive | None = None
     commands: int = 0
     """Since it was enabled."""
     jumped: bool = False
@@ -55,7 +56,7 @@ class BusWatch(ABC):
 
     def __init__(self, record: Record, link: LinkWatch, cable: Cable) -> None:
         model = cable.rig.model
-        self._record, self._link, self._model = record, link, model
+        self._record, self._link, self.model = record, link, model
         self._motors = [
             _Motor(f"{self.edge} {name}", index, MOTORS[joint.motor].ranges)
             for index, (name, joint) in enumerate(zip(model.joint_names, model.joints, strict=True))
@@ -113,7 +114,7 @@ class BusWatch(ABC):
                 "only enabled motors are commanded", f"{motor.name} has status {motor.status}"
             )
         self._check(motor, drive)
-        motor.last = drive
+        motor.before_last, motor.last = motor.last, drive
 
     def _on_special(self, now: float, motor: _Motor, code: int) -> None:
         record = self._record
@@ -147,11 +148,21 @@ class FollowerWatch(BusWatch):
         super().__init__(record, link, cable)
         self._servo = settings.servo
 
+    @property
+    def is_moving(self) -> bool:
+        return any(motor.name in self._link.moving_joints for motor in self._motors)
+
+    def commanded_pose(self) -> list[float]:
+        """Empty unless every joint is being positioned, and has a believable encoder."""
+        pose = [motor.last.q for motor in self._motors if motor.last and motor.last.kp and not motor.jumped]
+        return pose if len(pose) == len(self._motors) else []
+
     def _on_fault(self) -> None:
         self._link.robot_stopped(latched=True)
 
     def _check(self, motor: _Motor, drive: Drive) -> None:
         servo, j, last, violate = self._servo, motor.index, motor.last, self._record.violate
+        self._link.joint_commanded(motor.name, moving=bool(drive.kp) and abs(drive.dq) > _V_STEP)
         if not drive.kp:
             return  # It is being lowered.
         if drive.kp * abs(drive.q - motor.q) > servo.contact_torque[j] + 2.0 * drive.kp * _Q_STEP:
@@ -164,11 +175,15 @@ class FollowerWatch(BusWatch):
         self._check_braking(motor, drive)
         if last is None or not last.kp or motor.jumped:
             return
-        dt, step, (lower, upper) = drive.time - last.time, drive.q - last.q, self._model.joints[j].range
+        dt, step, (lower, upper) = drive.time - last.time, drive.q - last.q, self.model.joints[j].range
         if abs(drive.q - motor.q) < 0.01 and abs(drive.dq) < _V_STEP:
             return  # It has been told to hold where it is.
         if abs(drive.dq - last.dq) > servo.max_acceleration[j] * dt + 2.0 * _V_STEP:
             violate("acceleration limit", f"{motor.name} went from {last.dq:.2f} to {drive.dq:.2f} rad/s")
+        if (first := motor.before_last) and first.kp and math.isclose(last.time - first.time, dt):
+            bend = abs(drive.dq - 2.0 * last.dq + first.dq)
+            if bend > servo.max_jerk[j] * dt**2 + 2.0 * _V_STEP:
+                violate("jerk limit", f"{motor.name} was sent a jerk of {bend / dt**2:.0f} rad/s^3")
         fastest = max(abs(drive.dq), abs(last.dq)) + _V_STEP + servo.max_acceleration[j] * dt / 2.0
         if abs(step) > fastest * dt + 2.0 * _Q_STEP:
             violate("the reference is continuous", f"{motor.name} stepped by {step:.3f} rad")
@@ -186,9 +201,8 @@ class FollowerWatch(BusWatch):
         braked = (motor.braking_for - 2) * period - 2.5 * a / jerk
         allowed = max(0.0, motor.braking_from + a * (period + a / (2.0 * jerk)) - a * max(0.0, braked))
         if motor.braking_for and abs(drive.dq) > allowed + 2.0 * _V_STEP:
-            self._record.violate(
-                "invariants 3 and 4", f"{motor.name} moved at {drive.dq:.2f} rad/s with no right to"
-            )
+            rule = "the arm rests between holders" if self._link.owes_a_rest else "invariants 3 and 4"
+            self._record.violate(rule, f"{motor.name} moved at {drive.dq:.2f} rad/s with no right to")
 
 
 class LeaderWatch(BusWatch):
@@ -199,10 +213,12 @@ class LeaderWatch(BusWatch):
     def __init__(self, record: Record, link: LinkWatch, cable: Cable, settings: UmeSettings) -> None:
         super().__init__(record, link, cable)
         self._settings, self._period = settings, 1.0 / settings.loop.rate_hz
-        self._body = RigidBody(self._model, settings.loop.gravity)
-        self._range = settings.guard.range(self._model.side)
-        self._keeps_time = self._model.side == settings.sides[0]
-        self._effort_at = -math.inf
+        self._body = RigidBody(self.model, settings.loop.gravity)
+        self._range = settings.guard.range(self.model.side)
+        self._keeps_time = self.model.side == settings.sides[0]
+        self._effort_at = self._held_back_at = -math.inf
+        self._spring_left = 0.0
+        """Seconds of running for which the gate's spring may still be felt."""
         self._ticks_without_effort = self._ticks_within_limits = 0
         self._weight: tuple[float, ...] | None = None
 
@@ -222,12 +238,13 @@ class LeaderWatch(BusWatch):
         if step > most + _TORQUE_STEP:
             violate("torque never steps", f"{motor.name} stepped by {step:.2f} Nm")
         settled = not drive.kd and step < most - _TORQUE_STEP
-        if self._weight and settled and abs(drive.torque - self._weight[j]) > self._COMPENSATION[j]:
+        spring = self._settings.feedback.gate_max_torque[j] if self._spring_left > 0.0 else 0.0
+        if self._weight and settled and abs(drive.torque - self._weight[j]) > self._COMPENSATION[j] + spring:
             felt = drive.torque - self._weight[j]
             violate("invariant 7", f"{motor.name} pushes with {felt:.2f} Nm on stale or invalid effort")
 
     def _begin_tick(self, first: _Motor, drive: Drive) -> None:
-        """Works out the arm's weight, if that and friction are now all that it may be given."""
+        """Works out the arm's weight, if that, friction and the spring are now all that it may be given."""
         link, settings, motors = self._link, self._settings, self._motors
         if self._keeps_time and link.ume_ran_since_stop is not None:
             link.ume_ran_since_stop += self._period
@@ -240,6 +257,9 @@ class LeaderWatch(BusWatch):
         )
         self._ticks_within_limits = self._ticks_within_limits + 1 if within else 0
         faded = settings.feedback.stale_after_ms / 1000.0 + settings.feedback.ramp_out_s + 2.0 * self._period
+        self._spring_left -= self._period
+        if link.held_back_at > self._held_back_at:
+            self._held_back_at, self._spring_left = link.held_back_at, faded
         comparable = (
             self._ticks_without_effort * self._period > faded
             and min(first.commands, self._ticks_within_limits) * self._period > settings.loop.ramp_s + 0.05

@@ -212,6 +212,15 @@ async def invalid_effort(world: World, rng: Random) -> None:
 
 
 @fault
+async def held_back_without_effort(world: World, rng: Random) -> None:
+    def spoil(state: m.State) -> m.State:
+        reference = tuple(q - 0.5 for q in state.reference)
+        return state._replace(effort_valid=False, held_back=True, reference=reference)
+
+    await _spoil_states(world, 0.3, spoil)
+
+
+@fault
 async def lost_reply(world: World, rng: Random) -> None:
     _cable(world, rng).to_lose[rng.randint(0x11, 0x18)] += 1
 

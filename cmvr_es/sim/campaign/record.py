@@ -23,6 +23,10 @@ class Record:
         self.violations: list[Violation] = []
         self.ordered_at: defaultdict[tuple[str, Control], float] = defaultdict(lambda: -math.inf)
         """When the operator last gave each command at each edge."""
+        self.homed_at = -math.inf
+        """When the robot last agreed to go home."""
+        self.external_stop = False
+        """Its input is pressed or lost, and the robot has had time to read it."""
 
     def note(self, text: str) -> None:
         self.timeline.append(f"{trio.current_time():7.3f}  {text}")
@@ -30,6 +34,10 @@ class Record:
     def order(self, edge: str, control: Control) -> None:
         self.ordered_at[edge, control] = trio.current_time()
         self.note(f"operator: {control} at {edge}")
+
+    def order_home(self) -> None:
+        self.homed_at = trio.current_time()
+        self.note("operator: home at robot")
 
     def violate(self, rule: str, detail: str) -> None:
         """Keeps only the first breach of each rule, since the later ones tend to be its echoes."""

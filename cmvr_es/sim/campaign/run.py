@@ -1,8 +1,10 @@
 """One seeded run: engage, strike several faults among random commands, then find the way back."""
 
+import tempfile
 import traceback
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
@@ -17,9 +19,12 @@ from cmvr_es.safety.modes import Control
 from cmvr_es.sim.campaign.bus_watch import FollowerWatch, LeaderWatch
 from cmvr_es.sim.campaign.faults import FAULTS
 from cmvr_es.sim.campaign.link_watch import LinkWatch
+from cmvr_es.sim.campaign.planner_faults import PLANNER_FAULTS
+from cmvr_es.sim.campaign.pose_watch import PoseWatch
 from cmvr_es.sim.campaign.record import Record, Violation
 from cmvr_es.sim.world import Host, World, open_world
 
+KINDS = (*FAULTS, *PLANNER_FAULTS)
 FAULTS_A_RUN = 3
 _WAY_OUT_TIME, _LONGEST_RUN = 10.0, 120.0
 
@@ -33,7 +38,7 @@ class Outcome(NamedTuple):
     """On the mock clock."""
 
 
-def settings_for(rng: Random) -> tuple[RobotSettings, UmeSettings]:
+def settings_for(rng: Random, estop_input: Path) -> tuple[RobotSettings, UmeSettings]:
     """Most runs tick at a quarter of the usual rate, and ramps are short, to meet more faults in an hour.
 
     Every watchdog, validity and limit is the shipped one.
@@ -42,6 +47,10 @@ def settings_for(rng: Random) -> tuple[RobotSettings, UmeSettings]:
     shared = {"arms": rng.choices(["right", "left", "both"], [5, 3, 1])[0]}
     robot = {
         "servo.rate_hz": rate,
+        "gate.estop_input": str(estop_input),
+        "planner.teleoperator_preempts": rng.random() < 0.7,
+        "right.home": [0.0, 0.3, 0.0, 1.2, 0.0, 0.0, 0.0, -0.5],
+        "left.home": [0.0, -0.3, 0.0, 1.2, 0.0, 0.0, 0.0, -0.5],
         "servo.align_speed": 3.0,
         "servo.lowering_s": 0.6,
         "hardware.on_exit": rng.choice(["hold", "torque-off"]),
@@ -65,8 +74,9 @@ def attach_checker(record: Record, world: World) -> None:
     assert isinstance(robot, RobotSettings)
     assert isinstance(ume, UmeSettings)
     link = LinkWatch(record, world.network, robot)
-    for cable in world.robot.cables.values():
-        FollowerWatch(record, link, cable, robot)
+    cables = list(world.robot.cables.values())
+    poses = PoseWatch(record, link, [FollowerWatch(record, link, cable, robot) for cable in cables])
+    cables[0].sent_taps.append(poses.on_sent)
     for cable in world.ume.cables.values():
         LeaderWatch(record, link, cable, ume)
 
@@ -76,6 +86,8 @@ def attach_checker(record: Record, world: World) -> None:
             link.robot_released()
         elif control in (Control.ESTOP, Control.TORQUE_OFF):
             link.robot_stopped(latched=control is Control.ESTOP)
+        elif control is Control.DISENGAGE:
+            link.home_ended()
 
     def at_ume(control: Control) -> None:
         record.order("ume", control)
@@ -90,7 +102,7 @@ def attach_checker(record: Record, world: World) -> None:
 def run_once(seed: int, faults: Sequence[str] | None = None) -> Outcome:
     """The same seed gives the same run. Given `faults`, nothing else is struck or commanded."""
     rng, record, clock = Random(seed), Record(), trio.testing.MockClock(autojump_threshold=0)
-    chosen = rng.choices(list(FAULTS), k=FAULTS_A_RUN) if faults is None else list(faults)
+    chosen = rng.choices(KINDS, k=FAULTS_A_RUN) if faults is None else list(faults)
     struck: list[str] = []
     # Trio shuffles its tasks on purpose. This is its hook for test tools that need that to be repeatable.
     before = trio_scheduler._ALLOW_DETERMINISTIC_SCHEDULING
@@ -106,8 +118,9 @@ def run_once(seed: int, faults: Sequence[str] | None = None) -> Outcome:
 
 
 async def _run(rng: Random, record: Record, faults: list[str], struck: list[str], meddle: bool) -> None:
-    with trio.fail_after(_LONGEST_RUN):
-        async with open_world(*settings_for(rng), partial(attach_checker, record)) as world:
+    with trio.fail_after(_LONGEST_RUN), tempfile.TemporaryDirectory() as folder:
+        (estop_input := Path(folder, "estop")).write_text("1")
+        async with open_world(*settings_for(rng, estop_input), partial(attach_checker, record)) as world:
             world.network.delay = rng.choice([0.0005, 0.002, 0.01])
             world.nursery.start_soon(_note_modes, record, world)
             for name in faults:
@@ -117,7 +130,7 @@ async def _run(rng: Random, record: Record, faults: list[str], struck: list[str]
                 record.note(f"fault: {name}")
                 struck.append(name)
                 async with trio.open_nursery() as nursery:
-                    nursery.start_soon(FAULTS[name], world, Random(rng.random()))
+                    nursery.start_soon(_strike, name, world, Random(rng.random()), record)
                     if meddle and rng.random() < 0.4:
                         await trio.sleep(rng.uniform(0.0, 0.1))
                         await _meddle(world, rng)
@@ -128,6 +141,10 @@ async def _run(rng: Random, record: Record, faults: list[str], struck: list[str]
             if not await _go_on(world, _WAY_OUT_TIME):
                 stuck = "; ".join(f"{host.edge.name} is {host.mode}: {host.reason}" for host in _hosts(world))
                 record.violate("every mode has a way out", stuck)
+
+
+async def _strike(name: str, world: World, rng: Random, record: Record) -> None:
+    await (FAULTS[name](world, rng) if name in FAULTS else PLANNER_FAULTS[name](world, rng, record))
 
 
 def _hosts(world: World) -> list[Host[Any]]:
@@ -169,9 +186,12 @@ async def _go_on(world: World, seconds: float) -> bool:
 async def _note_modes(record: Record, world: World) -> None:
     """For the timeline only: the checker does not look."""
     seen: dict[str, str] = {}
+    settings = world.robot.settings
+    assert isinstance(settings, RobotSettings)
     while True:
         for host in _hosts(world):
             if host.edge.loop.status.peek() and seen.get(host.edge.name) != host.mode:
                 seen[host.edge.name] = host.mode
-                record.note(f"{host.edge.name} is {host.mode} (last stop: {host.reason or 'none'})")
+                reason = host.reason.replace(str(settings.gate.estop_input), "its file")  # A random path.
+                record.note(f"{host.edge.name} is {host.mode} (last stop: {reason or 'none'})")
         await trio.sleep(0.02)
