@@ -1,5 +1,6 @@
 """Between a planner's plain values and their protobuf forms. What is missing takes its safe meaning here."""
 
+import math
 from collections.abc import Sequence
 
 from cmvr_es import messages as m
@@ -44,17 +45,32 @@ def _wire_proposal(proposal: p.Proposal) -> pb.Proposal:
     points = proposal.points
     return pb.Proposal(
         time=[point.time for point in points],
-        position=list(joined(point.q for point in points)),
-        velocity=list(joined(point.dq for point in points)),
-        acceleration=list(joined(point.ddq for point in points)),
+        position=_end_to_end([point.q for point in points]),
+        velocity=_end_to_end([point.dq for point in points]),
+        acceleration=_end_to_end([point.ddq for point in points]),
         cost=proposal.cost,
     )
 
 
 def _plain_proposal(proposal: pb.Proposal) -> p.Proposal:
-    count = len(proposal.time)
-    rows = [_rows(values, count) for values in (proposal.position, proposal.velocity, proposal.acceleration)]
-    return p.Proposal(tuple(map(p.Point, proposal.time or [float("nan")], *rows)), proposal.cost)
+    rows = _timed_rows(proposal.time, proposal.position, proposal.velocity, proposal.acceleration)
+    return p.Proposal(tuple(p.Point(time, *vectors) for time, vectors in rows), proposal.cost)
+
+
+def _end_to_end(rows: Sequence[Vector]) -> list[float]:
+    """Rows of unequal length must not divide evenly, or the reader would cut them into other, valid rows."""
+    values = list(joined(rows))
+    if len(set(map(len, rows))) > 1 and len(values) % len(rows) == 0:
+        values.append(math.nan)
+    return values
+
+
+def _timed_rows(times: Sequence[float], *lists: Sequence[float]) -> list[tuple[float, list[Vector]]]:
+    """Each time, with its share of each list. Values without a time get NaN, for the gate to refuse."""
+    if any(lists) and not times:
+        times = [math.nan]
+    shares = [_rows(values, len(times)) for values in lists]
+    return [(time, [share[row] for share in shares]) for row, time in enumerate(times)]
 
 
 def _rows(values: Sequence[float], count: int) -> list[Vector]:
@@ -75,7 +91,7 @@ def _wire_world(world: p.WorldState) -> pb.WorldState:
             position=list(obstacle.position),
             velocity=list(obstacle.velocity),
             path_time=[waypoint.time for waypoint in obstacle.path],
-            path_position=list(joined(waypoint.position for waypoint in obstacle.path)),
+            path_position=_end_to_end([waypoint.position for waypoint in obstacle.path]),
             lifetime=obstacle.lifetime,
         )
         for obstacle in world.obstacles
@@ -92,7 +108,7 @@ def _plain_world(world: pb.WorldState) -> p.WorldState:
             position=vector(each.position),
             shape=plain_enum(p.Shape, each.shape) or p.Shape.BOX,
             velocity=vector(each.velocity),
-            path=_plain_path(each.path_time, each.path_position),
+            path=tuple(p.Waypoint(time, *at) for time, at in _timed_rows(each.path_time, each.path_position)),
             lifetime=each.lifetime,
             category=text(each.category)[:_MAX_LABEL],
         )
@@ -100,12 +116,6 @@ def _plain_world(world: pb.WorldState) -> p.WorldState:
     )
     health, task = plain_enum(p.Health, world.health) or p.Health.UNHEALTHY, text(world.task_id)[:_MAX_LABEL]
     return p.WorldState(obstacles, world.lifetime, health, world.confidence, task, world.task_progress)
-
-
-def _plain_path(times: Sequence[float], positions: Sequence[float]) -> tuple[p.Waypoint, ...]:
-    if not (times or positions):
-        return ()
-    return tuple(map(p.Waypoint, times or [float("nan")], _rows(positions, len(times))))
 
 
 def wire_status(status: m.Status) -> pb.Status:
@@ -125,7 +135,7 @@ def wire_status(status: m.Status) -> pb.Status:
         estop_input=wire_enum(pb.EstopInput, status.estop_input),
         zone_violation=status.zone_violation,
         least_distance=status.least_distance,
-        load=status.load,
+        controller_load=status.load,
         error=wire_enum(pb.ErrorCode, status.error),
         reason=status.reason,
     )
@@ -144,7 +154,7 @@ def plain_status(status: pb.Status) -> m.Status:
         estop_input=plain_enum(m.EstopInput, status.estop_input) or m.EstopInput.PRESSED,
         zone_violation=status.zone_violation,
         least_distance=status.least_distance,
-        load=status.load,
+        load=status.controller_load,
         error=plain_enum(m.ErrorCode, status.error) or m.ErrorCode.DEVICE,
         reason=text(status.reason),
     )

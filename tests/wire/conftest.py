@@ -1,8 +1,9 @@
 """Google's own view of the protocol: what `protoc` makes of protos/."""
 
-import importlib.util
 import subprocess
 import sys
+from importlib import import_module
+from types import SimpleNamespace
 
 import pytest
 
@@ -22,7 +23,8 @@ def stock_folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def google(stock_folder):
-    spec = importlib.util.spec_from_file_location("teleop_pb2", stock_folder / "cmvr/teleop/v1/teleop_pb2.py")
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+    """The messages and enums of both files."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(stock_folder)
+        planner, teleop = (import_module(f"cmvr.teleop.v1.{name}_pb2") for name in ("planner", "teleop"))
+    return SimpleNamespace(**vars(planner) | vars(teleop))

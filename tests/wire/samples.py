@@ -9,7 +9,8 @@ from typing import get_args, get_origin, get_type_hints
 from cmvr_es import messages as m
 
 CLIENT_BODIES, ROBOT_BODIES = get_args(m.ClientBody), get_args(m.RobotBody)
-_SECONDS = ("valid_for", "watchdog", "time", "age")
+UNKNOWN_FIELDS = b"\x78\x01" + b"\x81\x01" + bytes(8) + b"\x8a\x01\x02hi" + b"\x95\x01" + bytes(4)
+_SECONDS = ("valid_for", "watchdog", "heartbeat", "time", "age")
 
 
 def frames(body_type, count=25):

@@ -9,14 +9,15 @@ from google.protobuf.message import DecodeError
 
 from cmvr_es import messages as m
 from cmvr_es.errors import ProtocolError
+from cmvr_es.proposals import ControlFrame
 from cmvr_es.wire import codec
 from cmvr_es.wire.cyclic import ClientCodec, RobotCodec
 from cmvr_es.wire.screen import MAX_VALUES
-from tests.wire.samples import CLIENT_BODIES, ROBOT_BODIES, frames, is_a
+from cmvr_es.wire.values import MAX_TEXT, microseconds
+from tests.wire.samples import CLIENT_BODIES, ROBOT_BODIES, UNKNOWN_FIELDS, frames, is_a
 
 every_body = pytest.mark.parametrize("body_type", CLIENT_BODIES + ROBOT_BODIES)
 cyclic_bodies = pytest.mark.parametrize("body_type", [m.Command, m.State])
-UNKNOWN_FIELDS = b"\x78\x01" + b"\x81\x01" + bytes(8) + b"\x8a\x01\x02hi" + b"\x95\x01" + bytes(4)
 
 
 class Direction:
@@ -65,7 +66,9 @@ def test_google_reads_what_we_write_and_we_read_what_google_writes(google, body_
         theirs = parse(way.fast_encode(frame))
         assert theirs == parse(way.encode(frame))
         assert (theirs.session, theirs.sequence, theirs.echo) == frame[:3]
-        assert theirs.WhichOneof("body") == body_type.__name__.lower()
+        assert theirs.WhichOneof("body") == (
+            "control" if body_type is ControlFrame else body_type.__name__.lower()
+        )
         theirs.DiscardUnknownFields()
         data = theirs.SerializeToString()
         assert way.decode(data) == way.fast_decode(data) == frame
@@ -76,7 +79,7 @@ def test_each_cyclic_value_is_in_the_field_and_the_unit_that_the_proto_names(goo
     theirs = google.ClientFrame.FromString(ClientCodec().encode(command))
     assert theirs.command == google.Command(valid_for_us=30_000, position=[1], velocity=[2])
     vectors = [(1.0,), (2.0,), (3.0,), (4.0,), (5.0,)]
-    state = m.State(9.5, 0.002, m.RobotMode.FOLLOWING, 7, *vectors, m.EffortSource.MOTOR_CURRENT, True)
+    state = m.State(9.5, 0.002, m.RobotMode.FOLLOWING, 7, *vectors, m.EffortSource.MOTOR_CURRENT, True, True)
     theirs = google.RobotFrame.FromString(RobotCodec().encode(m.RobotFrame("0123abcd", 1, 2, state)))
     assert theirs.state == google.State(
         **{"position": [1], "velocity": [2], "reference": [3], "torque": [4], "effort": [5]},
@@ -86,6 +89,7 @@ def test_each_cyclic_value_is_in_the_field_and_the_unit_that_the_proto_names(goo
         engagement=7,
         effort_source="EFFORT_SOURCE_MOTOR_CURRENT",
         effort_valid=True,
+        held_back=True,
     )
 
 
@@ -216,9 +220,9 @@ def test_the_number_of_values_at_either_side_of_its_limit(message):
 
 def test_a_peers_words_are_cut_and_cannot_steer_a_terminal():
     data = codec.encode_client_frame(m.ClientFrame("", 1, 0, m.Estop("\x1b[2J\n\u202e" + "x" * 1000)))
-    assert codec.decode_client_frame(data).body.reason == "?[2J??".ljust(codec.MAX_TEXT, "x")
+    assert codec.decode_client_frame(data).body.reason == "?[2J??".ljust(MAX_TEXT, "x")
 
 
 @pytest.mark.parametrize(("seconds", "sent"), [(-1.0, 0), (0.0304, 30_400), (math.inf, 2**32 - 1)])
 def test_a_duration_saturates_and_never_wraps(seconds, sent):
-    assert codec.microseconds(seconds) == sent
+    assert microseconds(seconds) == sent

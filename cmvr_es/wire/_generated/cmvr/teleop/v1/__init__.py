@@ -1023,7 +1023,7 @@ default_message_pool.register_message("cmvr.teleop.v1", "Constraints", Constrain
 @dataclass(eq=False, repr=False)
 class ControlFrame(betterproto2.Message):
     """
-    One decision of a planner. Its sequence is that of the `ClientFrame` around it. Each gets one `Status`.
+    One decision of a planner. Its sequence is that of the `ClientFrame` around it. A `Status` answers it.
     """
 
     planner_time_us: "int" = betterproto2.field(1, betterproto2.TYPE_FIXED64)
@@ -1066,12 +1066,12 @@ class ControlFrame(betterproto2.Message):
 
     constraints: "Constraints | None" = betterproto2.field(8, betterproto2.TYPE_MESSAGE, optional=True)
     """
-    Missing: the robot's own limits.
+    The planner's suggested limits for this frame's motion. Missing: the robot's own.
     """
 
     world: "WorldState | None" = betterproto2.field(9, betterproto2.TYPE_MESSAGE, optional=True)
     """
-    Missing: the last one still stands, until it expires.
+    What the planner perceives. Missing: the last one still stands, until it expires.
     """
 
 
@@ -1187,7 +1187,7 @@ class Obstacle(betterproto2.Message):
 
     category: "str" = betterproto2.field(2, betterproto2.TYPE_STRING)
     """
-    Its class, such as "person". A label.
+    Its class, such as "person". A label, of which the robot keeps the first 40 characters.
     """
 
     shape: "Shape" = betterproto2.field(3, betterproto2.TYPE_ENUM, default_factory=lambda: Shape(0))
@@ -1207,7 +1207,7 @@ class Obstacle(betterproto2.Message):
 
     velocity: "list[float]" = betterproto2.field(6, betterproto2.TYPE_DOUBLE, repeated=True)
     """
-    In m/s. Missing: it is still. Not used if it has a path.
+    Its centre's velocity along x, y and z, in m/s. Missing: it is still. Not used if it has a path.
     """
 
     path_time: "list[float]" = betterproto2.field(7, betterproto2.TYPE_DOUBLE, repeated=True)
@@ -1290,6 +1290,10 @@ default_message_pool.register_message("cmvr.teleop.v1", "Opened", Opened)
 
 @dataclass(eq=False, repr=False)
 class Pose(betterproto2.Message):
+    """
+    A place and an orientation in the base frame.
+    """
+
     position: "list[float]" = betterproto2.field(1, betterproto2.TYPE_DOUBLE, repeated=True)
     """
     x, y and z in metres.
@@ -1307,27 +1311,29 @@ default_message_pool.register_message("cmvr.teleop.v1", "Pose", Pose)
 @dataclass(eq=False, repr=False)
 class Proposal(betterproto2.Message):
     """
-    Timed joint-space points. Each list but `time` holds one joint vector for each point, end to end.
+    Timed joint-space points. Each list but `time` holds one joint vector for each point, end to end,
+    or is empty.
     """
 
     time: "list[float]" = betterproto2.field(1, betterproto2.TYPE_DOUBLE, repeated=True)
     """
-    Seconds from the frame's basis, rising by 1 ms or more. What is already past is dropped.
+    Seconds from the frame's basis, on the robot's clock, rising by 1 ms or more. Every point needs one,
+    even if it is 0. What is already past is dropped.
     """
 
     position: "list[float]" = betterproto2.field(2, betterproto2.TYPE_DOUBLE, repeated=True)
     """
-    In rad. Not needed in velocity mode.
+    Joint positions in rad. Not needed in velocity mode.
     """
 
     velocity: "list[float]" = betterproto2.field(3, betterproto2.TYPE_DOUBLE, repeated=True)
     """
-    In rad/s. Missing: the robot chooses them so that no joint overshoots a point.
+    Joint velocities in rad/s. Missing: the robot chooses them so that no joint overshoots a point.
     """
 
     acceleration: "list[float]" = betterproto2.field(4, betterproto2.TYPE_DOUBLE, repeated=True)
     """
-    In rad/s^2. Optional, and only checked against the limit: a cubic has no room to follow them.
+    Joint accelerations in rad/s^2. Optional, and only checked against the limit: a cubic cannot follow them.
     """
 
     cost: "float" = betterproto2.field(5, betterproto2.TYPE_DOUBLE)
@@ -1348,7 +1354,8 @@ class Refusal(betterproto2.Message):
 
     frame: "ControlFrame | None" = betterproto2.field(2, betterproto2.TYPE_MESSAGE, optional=True)
     """
-    The frame, as the robot understood it. Past a size limit, its proposals and world are left out.
+    The frame, as the robot understood it. With too many proposals, points or obstacles, its proposals
+    and world are left out.
     """
 
     status: "Status | None" = betterproto2.field(3, betterproto2.TYPE_MESSAGE, optional=True)
@@ -1508,14 +1515,19 @@ default_message_pool.register_message("cmvr.teleop.v1", "State", State)
 
 @dataclass(eq=False, repr=False)
 class Status(betterproto2.Message):
+    """
+    The Safety Gate's answer to a planner, and the robot as it is when this is sent.
+    """
+
     answer: "Answer | None" = betterproto2.field(1, betterproto2.TYPE_MESSAGE, optional=True)
     """
-    The newest control frame that has been decided.
+    The newest control frame that has been decided. Missing: treat it as rejected.
     """
 
     state: "State | None" = betterproto2.field(2, betterproto2.TYPE_MESSAGE, optional=True)
     """
     The controller's mode, the reference really applied, and measured position, velocity and torque.
+    Missing: treat it as a fault.
     """
 
     running: "int" = betterproto2.field(3, betterproto2.TYPE_FIXED64)
@@ -1535,7 +1547,7 @@ class Status(betterproto2.Message):
 
     tools: "list[Pose]" = betterproto2.field(6, betterproto2.TYPE_MESSAGE, repeated=True)
     """
-    Each arm's tool pose, from the measured positions.
+    Each arm's tool pose in the base frame, from the measured positions, in the order of `Opened.arms`.
     """
 
     estop_input: "EstopInput" = betterproto2.field(
@@ -1555,9 +1567,9 @@ class Status(betterproto2.Message):
     Metres from the measured pose to the nearest obstacle or keep-out zone; 10 if none is nearer.
     """
 
-    load: "float" = betterproto2.field(10, betterproto2.TYPE_DOUBLE)
+    controller_load: "float" = betterproto2.field(10, betterproto2.TYPE_DOUBLE)
     """
-    The share of its period that a servo tick has lately taken.
+    The share of its period that a servo tick has lately taken: 1 is all of it.
     """
 
     error: "ErrorCode" = betterproto2.field(11, betterproto2.TYPE_ENUM, default_factory=lambda: ErrorCode(0))
@@ -1598,12 +1610,12 @@ class WorldState(betterproto2.Message):
 
     confidence: "float" = betterproto2.field(4, betterproto2.TYPE_DOUBLE)
     """
-    From 0 to 1. The robot's settings give the lowest that it accepts.
+    Its trust in this world state, from 0 to 1. The robot's settings give the lowest that it accepts.
     """
 
     task_id: "str" = betterproto2.field(5, betterproto2.TYPE_STRING)
     """
-    A label for what the planner is doing.
+    A label for what the planner is doing. The robot keeps the first 40 characters.
     """
 
     task_progress: "float" = betterproto2.field(6, betterproto2.TYPE_DOUBLE)
