@@ -14,7 +14,6 @@ from cmvr_es.wire.grpc_stream import TELEOPERATE
 _HEADERS = {
     ":method": "POST",
     ":scheme": "http",
-    ":path": TELEOPERATE,
     ":authority": "robot",
     "te": "trailers",
     "content-type": "application/grpc",
@@ -37,9 +36,10 @@ class RawClient:
         self._http2.update_settings({h2.settings.SettingCodes.INITIAL_WINDOW_SIZE: window})
         self._http2.increment_flow_control_window(1 << 24)
 
-    async def start_streams(self, count=1):
+    async def start_streams(self, count=1, path=TELEOPERATE):
+        headers = [(":path", path), *_HEADERS.items()]
         for _ in range(count):
-            self._http2.send_headers(self._http2.get_next_available_stream_id(), list(_HEADERS.items()))
+            self._http2.send_headers(self._http2.get_next_available_stream_id(), headers)
         await self._flush()
 
     async def open(self, request):
@@ -75,6 +75,14 @@ class RawClient:
         while not (found := [event for event in self.events if isinstance(event, kind)]):
             await self.read()
         return found[0]
+
+    async def outcome(self, stream):
+        """The headers that end a stream."""
+        while True:
+            for event in self.events:
+                if getattr(event, "headers", None) and event.stream_id == stream and event.stream_ended:
+                    return dict(event.headers)
+            await self.read()
 
     async def receive(self):
         while len(self._unread) < (end := 5 + int.from_bytes(self._unread[1:5])):

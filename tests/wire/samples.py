@@ -7,6 +7,7 @@ from types import NoneType, UnionType
 from typing import get_args, get_origin, get_type_hints
 
 from cmvr_es import messages as m
+from cmvr_es import proposals as p
 
 CLIENT_BODIES, ROBOT_BODIES = get_args(m.ClientBody), get_args(m.RobotBody)
 UNKNOWN_FIELDS = b"\x78\x01" + b"\x81\x01" + bytes(8) + b"\x8a\x01\x02hi" + b"\x95\x01" + bytes(4)
@@ -19,6 +20,23 @@ def frames(body_type, count=25):
     for _ in range(count):
         body = _sample(rng, body_type, joints=rng.choice([0, 1, 8, 15, 16, 30]))
         yield frame_type(f"{rng.getrandbits(32):08x}", _count(rng, 64), _count(rng, 64), body)
+
+
+def largest_control_frame(joints):
+    """At every limit on a count, with every field set. Its points are out of any joint's range."""
+    far, vector = (5.0, 5.0, 5.0), (9.0,) * joints
+    points = tuple(p.Point(1.0 + n, vector, vector, vector) for n in range(p.MAX_POINTS // p.MAX_PROPOSALS))
+    path = tuple(p.Waypoint(1.0 + n, far) for n in range(p.MAX_WAYPOINTS))
+    obstacles = tuple(
+        p.Obstacle(f"{n:40}", (0.1, 0.1, 0.1), far, p.Shape.SPHERE, far, path, 60.0, "c" * 40)
+        for n in range(p.MAX_OBSTACLES)
+    )
+    return p.ControlFrame(
+        *(p.ControlMode.TRAJECTORY, p.Quality.HIGH, (p.Proposal(points, 1.0),) * p.MAX_PROPOSALS),
+        constraints=p.Constraints(1.0, 1.0, 0.1),
+        world=p.WorldState(obstacles, 60.0, task="t" * 40, progress=0.5),
+        time=1.0,
+    )
 
 
 def _count(rng, bits):

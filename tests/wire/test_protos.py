@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import sys
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 import trio
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
+from cmvr_es.files import shipped
 from tests.wire.rigs import served_robot
 
 MANUAL = Path(__file__).parents[2] / "docs" / "protocol.md"
@@ -33,9 +35,14 @@ def test_every_field_enum_value_and_method_has_a_comment(stock_folder):
     assert [name for name, comment in comments.items() if not comment] == []
 
 
-async def test_the_manuals_stock_grpcio_client_opens_a_session_and_receives_state(stock_folder):
+async def test_the_manuals_stock_grpcio_client_opens_a_session_and_receives_state(tmp_path):
+    (arguments,) = re.findall(
+        r"^python (-m grpc_tools.*)", MANUAL.read_text().replace("\\\n", ""), re.MULTILINE
+    )
+    (tmp_path / "protos").symlink_to(shipped("protos"))
+    await trio.run_process([sys.executable, *shlex.split(arguments)], cwd=tmp_path)
     (example,) = re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)
-    environment = {"PYTHONPATH": str(stock_folder), "PATH": os.environ["PATH"]}  # And so no proxy.
+    environment = {"PYTHONPATH": str(tmp_path), "PATH": os.environ["PATH"]}  # And so no proxy.
     async with served_robot() as robot:
         command = [sys.executable, "-c", example, str(robot.address)]
         client = await trio.run_process(command, env=environment, capture_stdout=True)
