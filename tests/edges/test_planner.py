@@ -183,6 +183,16 @@ async def test_pressing_on_something_ends_the_trajectory_with_bounded_force(auto
         assert world.robot.cables["right"].rig.plant.contact_force < 100.0
 
 
+async def test_a_quick_move_through_free_space_is_not_taken_for_contact(autojump_clock):
+    async with world_with() as world, bare_planner(world) as planner:
+        await planner.go(moved(j1=0.0, j2=0.3, j4=0.2))
+        goal = moved(j1=0.8, j4=1.1)
+        answer = await planner.send(frame([(0.2, goal)]))
+        status = await planner.rest()
+        assert (answer.gate.verdict, status.answer) == (Verdict.LIMITED, answer)
+        assert status.state.reference == pytest.approx(goal, abs=0.01)
+
+
 async def test_the_status_tells_of_a_zone_that_the_arm_is_in_and_it_may_leave(autojump_clock):
     zone = {"name": "bin", "low": [-0.2, -0.3, 0.0], "high": [-0.025, -0.1, 0.15]}
     async with world_with({"gate.keep_out": [zone]}) as world, bare_planner(world) as planner:

@@ -6,7 +6,7 @@ from cmvr_es.config.robot import RobotSettings
 from cmvr_es.edges.robot.engagement import Aim, Engagement
 from cmvr_es.edges.robot.follower import Follower
 from cmvr_es.edges.robot.samples import Course, Halted, Plan, Setpoint
-from cmvr_es.joints import Vector
+from cmvr_es.joints import Vector, clamp
 from cmvr_es.messages import RobotMode
 from cmvr_es.proposals import Finding, Reason, rejected
 from cmvr_es.safety.contact import leashed
@@ -47,7 +47,12 @@ class Execution(Engagement):
             return None
         self._gate.clearance.surround(offered.scenery.tracks, plan.stopping_distance)
         self.mode = RobotMode.ALIGNING if now < plan.aligning_until else RobotMode.FOLLOWING
-        return leashed(target, velocity, q, self._leash)
+        reachable, speeds = leashed(target, velocity, q, self._leash)
+        # Inertia pulls the leash taut too. A joint that is under way keeps its speed, or it never catches up.
+        return reachable, [
+            speed or clamp(measured, min(planned, 0.0), max(planned, 0.0))
+            for speed, measured, planned in zip(speeds, dq, velocity, strict=True)
+        ]
 
     def interrupt(self, finding: Finding) -> None:
         """Off its path, the rest of a plan has not been vetted."""
