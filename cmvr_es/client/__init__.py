@@ -1,0 +1,72 @@
+"""Drives or watches a robot from a planner or a policy. docs/planners.md is the manual."""
+
+from cmvr_es.client.blocking import BlockingObserver, BlockingRobot, connect, observe
+from cmvr_es.client.errors import (
+    LeaseError,
+    LeaseLostError,
+    RejectedError,
+    ThinkTimeoutError,
+    UnreachableError,
+)
+from cmvr_es.client.opening import open_observer, open_robot
+from cmvr_es.client.robot import Observer, Robot
+from cmvr_es.client.values import Outcome, RobotState, Tls
+from cmvr_es.errors import CmvrError, InputError, LinkError
+from cmvr_es.messages import Refusal, RobotMode, Status
+from cmvr_es.proposals import (
+    Action,
+    Answer,
+    Constraints,
+    Finding,
+    Health,
+    Obstacle,
+    Point,
+    Pose,
+    Quality,
+    Reason,
+    Shape,
+    Strategy,
+    Verdict,
+    Waypoint,
+    WorldState,
+)
+
+__all__ = [
+    "Action",
+    "Answer",
+    "BlockingObserver",
+    "BlockingRobot",
+    "CmvrError",
+    "Constraints",
+    "Finding",
+    "Health",
+    "InputError",
+    "LeaseError",
+    "LeaseLostError",
+    "LinkError",
+    "Observer",
+    "Obstacle",
+    "Outcome",
+    "Point",
+    "Pose",
+    "Quality",
+    "Reason",
+    "Refusal",
+    "RejectedError",
+    "Robot",
+    "RobotMode",
+    "RobotState",
+    "Shape",
+    "Status",
+    "Strategy",
+    "ThinkTimeoutError",
+    "Tls",
+    "UnreachableError",
+    "Verdict",
+    "Waypoint",
+    "WorldState",
+    "connect",
+    "observe",
+    "open_observer",
+    "open_robot",
+]

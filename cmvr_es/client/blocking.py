@@ -1,0 +1,128 @@
+"""The same client for programs without Trio. Trio runs in a thread, which keeps up the heartbeat."""
+
+import functools
+import threading
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import Future
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager, suppress
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+
+import trio
+
+from cmvr_es.client.opening import open_observer, open_robot
+from cmvr_es.client.robot import Observer, Robot
+from cmvr_es.errors import LinkError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Client = TypeVar("Client", bound=Observer)
+Wrapper = TypeVar("Wrapper")
+
+
+class _Portal(Generic[Client]):
+    """Made in Trio's thread, and called from any other."""
+
+    def __init__(self, client: Client) -> None:
+        self.client, self.closing = client, trio.Event()
+        self._token = trio.lowlevel.current_trio_token()
+
+    def call(self, function: Callable[[], Awaitable[T]]) -> T:
+        scope = trio.CancelScope()
+
+        async def cancellable() -> T:
+            with scope:
+                return await function()
+            raise LinkError("the call was interrupted")
+
+        try:
+            return trio.from_thread.run(cancellable, trio_token=self._token)
+        except (trio.RunFinishedError, trio.Cancelled):
+            raise LinkError("this connection is closed: use it inside its `with` block") from None
+        except KeyboardInterrupt:  # It reaches only the waiting thread, and the arm must stop too.
+            self.soon(scope.cancel)
+            raise
+
+    def soon(self, function: Callable[[], None]) -> None:
+        with suppress(trio.RunFinishedError):
+            self._token.run_sync_soon(function)
+
+
+@contextmanager
+def _in_thread(session: AbstractAsyncContextManager[Client]) -> Iterator[_Portal[Client]]:
+    opened: Future[_Portal[Client]] = Future()
+
+    async def hold() -> None:
+        async with session as client:
+            opened.set_result(portal := _Portal(client))
+            await portal.closing.wait()
+
+    def run() -> None:
+        try:
+            trio.run(hold)
+        except Exception as error:
+            if opened.done():
+                raise
+            opened.set_exception(error)
+
+    thread = threading.Thread(target=run, name="cmvr-es client", daemon=True)
+    thread.start()
+    try:
+        yield opened.result()
+    finally:  # Even after Ctrl-C while it was opening.
+        if opened.exception() is None:
+            opened.result().soon(opened.result().closing.set)
+        thread.join()
+
+
+def _blocking(method: Callable[Concatenate[Any, P], Awaitable[T]]) -> Callable[Concatenate[Any, P], T]:
+    @functools.wraps(method)
+    def call(self: "BlockingObserver", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._portal.call(lambda: method(self._portal.client, *args, **kwargs))
+
+    return call
+
+
+class BlockingObserver:
+    """`Observer`, without `await`. Any thread may call it."""
+
+    def __init__(self, portal: _Portal[Any]) -> None:
+        self.arms: tuple[str, ...] = portal.client.arms
+        self.joints: tuple[str, ...] = portal.client.joints
+        self._portal = portal
+
+    state = _blocking(Observer.state)
+    refusals = _blocking(Observer.refusals)
+
+
+class BlockingRobot(BlockingObserver):
+    """`Robot`, without `await`. Any thread may call it, and Ctrl-C cancels the call that is waiting."""
+
+    status = _blocking(Robot.status)
+    acquire = _blocking(Robot.acquire)
+    release = _blocking(Robot.release)
+    move_to = _blocking(Robot.move_to)
+    follow = _blocking(Robot.follow)
+    send = _blocking(Robot.send)
+    propose = _blocking(Robot.propose)
+    set_velocity = _blocking(Robot.set_velocity)
+    wait = _blocking(Robot.wait)
+    stop = _blocking(Robot.stop)
+    estop = _blocking(Robot.estop)
+    tool_pose = _blocking(Robot.tool_pose)
+    solve = _blocking(Robot.solve)
+
+
+def _opener(
+    open_session: Callable[P, AbstractAsyncContextManager[Client]], wrap: Callable[[_Portal[Client]], Wrapper]
+) -> Callable[P, AbstractContextManager[Wrapper]]:
+    @contextmanager
+    @functools.wraps(open_session, assigned=["__doc__"])
+    def open_blocking(*args: P.args, **kwargs: P.kwargs) -> Iterator[Wrapper]:
+        with _in_thread(open_session(*args, **kwargs)) as portal:
+            yield wrap(portal)
+
+    return open_blocking
+
+
+connect = _opener(open_robot, BlockingRobot)
+observe = _opener(open_observer, BlockingObserver)

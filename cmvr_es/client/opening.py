@@ -1,0 +1,84 @@
+"""Opens a session with a robot, as a planner or as an observer."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import NamedTuple, get_args
+
+from cmvr_es.client.link import Link
+from cmvr_es.client.robot import FetchRefusals, Observer, Robot
+from cmvr_es.client.values import Tls
+from cmvr_es.config.calibration import load_calibration
+from cmvr_es.config.common import DEFAULT_ADDRESS, Arms, TlsSettings
+from cmvr_es.config.fields import parse_address
+from cmvr_es.errors import InputError
+from cmvr_es.joints import SIDES, Side
+from cmvr_es.messages import PROTOCOL_VERSION, UNITS, ArmIdentity, ClientKind, Open
+from cmvr_es.models.description import ArmModel, load_model
+from cmvr_es.wire.grpc_client import GrpcArmTeleopClient
+from cmvr_es.wire.stream import Connect
+
+STATE_RATE_HZ = 100.0
+THINK_TIMEOUT = 5.0
+
+
+class Transport(NamedTuple):
+    """Internal: lets the simulator's in-memory link stand in for gRPC."""
+
+    connect: Connect
+    fetch_refusals: FetchRefusals
+
+
+def grpc_transport(address: str, tls: Tls | None) -> Transport:
+    try:
+        where = parse_address(address)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    keys = TlsSettings.model_validate(tls._asdict()) if tls else None
+    client = GrpcArmTeleopClient(where, keys)
+    return Transport(client.connect, client.fetch_refusals)
+
+
+@asynccontextmanager
+async def open_robot(
+    address: str = DEFAULT_ADDRESS,
+    *,
+    arms: Arms = "right",
+    tls: Tls | None = None,
+    calibration_hashes: Mapping[Side, str] | None = None,
+    models: Mapping[Side, str | Path] | None = None,
+    think_timeout: float = THINK_TIMEOUT,
+    _transport: Transport | None = None,
+) -> AsyncIterator[Robot]:
+    """A planner's session, without the lease. Leaving the block stops the arm and gives the lease back.
+
+    `arms`, `calibration_hashes` and `models` must match the robot's; the defaults are the simulated one's.
+    With the lease, heartbeats go on for `think_timeout` seconds after each call, and then the robot stops.
+    """
+    if arms not in get_args(Arms):
+        raise InputError(f"arms is {arms!r}. Use one of {', '.join(get_args(Arms))}.")
+    if not think_timeout > 0.0:
+        raise InputError(f"think_timeout is {think_timeout}. Give seconds above zero.")
+    sides = SIDES if arms == "both" else (arms,)
+    loaded = {side: load_model(str((models or {}).get(side, f"openarm_{side}"))) for side in sides}
+    identities = tuple(_identity(loaded[side], (calibration_hashes or {}).get(side)) for side in sides)
+    request = Open(PROTOCOL_VERSION, ClientKind.PLANNER, STATE_RATE_HZ, identities)
+    connect, fetch_refusals = _transport or grpc_transport(address, tls)
+    async with Link.open(connect, request, think_timeout) as link:
+        yield Robot(link, fetch_refusals, loaded)
+
+
+@asynccontextmanager
+async def open_observer(
+    address: str = DEFAULT_ADDRESS, *, tls: Tls | None = None, _transport: Transport | None = None
+) -> AsyncIterator[Observer]:
+    """A read-only session, with whichever arms the robot has. It needs no lease and no heartbeat."""
+    request = Open(PROTOCOL_VERSION, ClientKind.OBSERVER, STATE_RATE_HZ)
+    connect, fetch_refusals = _transport or grpc_transport(address, tls)
+    async with Link.open(connect, request, THINK_TIMEOUT) as link:
+        yield Observer(link, fetch_refusals)
+
+
+def _identity(model: ArmModel, calibration_hash: str | None) -> ArmIdentity:
+    expected = calibration_hash or load_calibration(None, len(model.joints)).fingerprint()
+    return ArmIdentity(model.side, model.fingerprint(), model.joint_names, UNITS, expected.strip().lower())

@@ -1,0 +1,85 @@
+"""The client's own plain values, and the checks that turn a caller's lists and arrays into the protocol's."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from cmvr_es.errors import InputError
+from cmvr_es.joints import Vector
+from cmvr_es.messages import RobotMode
+from cmvr_es.proposals import Finding, Point, Verdict
+
+Numbers = Iterable[float]
+Row = Point | tuple[float, Numbers] | tuple[float, Numbers, Numbers]
+"""Seconds, positions, and perhaps velocities."""
+
+
+class Tls(NamedTuple):
+    """Files from `cmvr-es certs`."""
+
+    authority: str | Path
+    certificate: str | Path
+    key: str | Path
+
+
+class RobotState(NamedTuple):
+    time: float
+    """When the robot sent it, on the robot's clock. A chunk sent `since` this state counts from then."""
+    age: float
+    """Seconds by which the measurements are older than `time`."""
+    mode: RobotMode
+    q: Vector
+    dq: Vector
+    reference: Vector
+    """The positions that the motors are told."""
+    torque: Vector
+    effort: Vector
+    """External torque. Empty unless it is valid."""
+    session: str
+    sequence: int
+
+
+class Outcome(NamedTuple):
+    """What became of a motion."""
+
+    verdict: Verdict
+    findings: tuple[Finding, ...]
+    """Each time that the gate slowed, refused or ended it."""
+    completed: bool
+
+    @classmethod
+    def of(cls, findings: Iterable[Finding]) -> "Outcome":
+        notable = tuple(finding for finding in findings if finding.verdict is not Verdict.PASS)
+        failed = [finding.verdict for finding in notable if not finding.accepted]
+        return cls(failed[0] if failed else Verdict.LIMITED if notable else Verdict.PASS, notable, not failed)
+
+
+def vector(values: Numbers, names: Sequence[str], what: str, optional: bool = False) -> Vector:
+    try:
+        numbers = tuple(map(float, values))
+    except (TypeError, ValueError):
+        raise InputError(f"{what} is not a list of numbers. Give {', '.join(names)}.") from None
+    if len(numbers) != len(names) and (numbers or not optional):
+        raise InputError(f"{what} has {len(numbers)} values. Give {len(names)}: {', '.join(names)}.")
+    return numbers
+
+
+def points_from(rows: Iterable[Row], joints: Sequence[str]) -> tuple[Point, ...]:
+    points = []
+    for number, row in enumerate(rows, start=1):
+        try:
+            time, q, dq, ddq = Point(*row)  # type: ignore[arg-type]
+            time = float(time)
+        except (TypeError, ValueError):
+            raise InputError(f"point {number} is not (time, q) or (time, q, dq).") from None
+        points.append(
+            Point(
+                time,
+                vector(q, joints, f"q of point {number}"),
+                vector(dq, joints, f"dq of point {number}", optional=True),
+                vector(ddq, joints, f"ddq of point {number}", optional=True),
+            )
+        )
+    if not points:
+        raise InputError("there are no points. Give at least one (time, q).")
+    return tuple(points)
