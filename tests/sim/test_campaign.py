@@ -20,9 +20,10 @@ def test_every_kind_of_fault_is_survived(first):
     assert outcome.faults == list(KINDS[first : first + 5])
 
 
-def test_the_same_seed_gives_the_same_run():
-    first = run_once(3)
-    assert first == run_once(3)
+@pytest.mark.parametrize("faults", [None, ["hostile_proposals", "external_stop_lost"]])
+def test_the_same_seed_gives_the_same_run(faults):
+    first = run_once(3, faults)
+    assert first == run_once(3, faults)
     assert len(first.timeline) > 10
 
 
@@ -198,6 +199,7 @@ def unbound_the_spring(patch):
         (disable_at_once, "over_temperature", "never suddenly limp"),
         (never_unlatch, "over_temperature", "every mode has a way out"),
         (see_no_collision, "proposal_into_the_torso", "no collision"),
+        (see_no_collision, "proposal_into_the_other_arm", "no collision"),
         (see_no_obstacle, "proposal_into_an_obstacle", "no collision"),
         (triple_the_limit("lower", "upper"), "proposal_past_the_limits", "position limit"),
         (triple_the_limit("velocity", "acceleration"), "proposal_past_the_limits", "velocity limit"),

@@ -177,7 +177,8 @@ class LinkWatch:
             if isinstance(body, m.Engage):
                 session.engagement, session.rested = body.engagement, not self.moving_joints
                 session.rivals = frozenset(self._moving_sessions() - self._told - {frame.session})
-            (self._judge_planner if session.is_planner else self._judge)(session, body, now, now - sent_at)
+            judge = self._judge_planner if session.is_planner else self._judge
+            judge(session, frame.body, now, now - sent_at)
 
     def _judge_planner(self, session: _Session, body: m.ClientBody | None, now: float, age: float) -> None:
         """It may move the arm from a proposal until a stop, while its heartbeat and its world last."""

@@ -35,6 +35,7 @@ PLANNER_FAULTS: dict[str, PlannerFault] = {}
 
 _RAISED = (0.6, 0.6, 0.0, 1.0, 0.0, 0.0, 0.0, -0.5)
 _REACHING = (1.2, 1.0, 0.0, 0.4, 0.0, 0.0, 0.0, -0.5)
+_HANDS_CROSSED = (0.8, 0.0, -0.6, 1.2, 0.0, 0.0, 0.0, -0.5)
 _IN_THE_TORSO = (0.0, 0.0, -1.5, 1.5, 0.0, 0.0, 0.0, -0.5)
 _MIRROR = (-1.0, -1.0, -1.0, 1.0, -1.0, -1.0, -1.0, 1.0)
 """From a right arm's pose to the left's."""
@@ -180,6 +181,14 @@ async def proposal_into_the_torso(world: World, rng: Random, record: Record) -> 
     async with _planner_in_charge(world, rng, record) as planner:
         await planner.send(_go_to(planner.pose(_IN_THE_TORSO)), 0.25)
         await planner.until_idle(2.0)
+
+
+@fault
+async def proposal_into_the_other_arm(world: World, rng: Random, record: Record) -> None:
+    """For a robot with one arm, it is a legal move."""
+    async with _planner_in_charge(world, rng, record) as planner:
+        await planner.send(_go_to(planner.pose(_HANDS_CROSSED, 0.1)), 0.25)
+        await planner.until_idle(1.0)
 
 
 @fault
