@@ -12,6 +12,7 @@ _COMMANDS = {
     "ctl": "ctl",
     "campaign": "campaign",
     "validate": "validate",
+    "propose": "propose",
     "certs": "certs",
     "emulate": "emulate",
     "robot-edge": "edges",

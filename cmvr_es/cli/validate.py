@@ -17,7 +17,8 @@ FileArgument = Annotated[
     Path, typer.Argument(metavar="FILE.csv", help="Columns: time in seconds, and joints in radians.")
 ]
 LimitsOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="The robot's settings, for its own limits and zones.")
+    Path | None,
+    typer.Option(metavar="FILE", help="The robot's settings, for its limits, zones and calibration."),
 ]
 
 
@@ -41,5 +42,5 @@ def with_every_arm(path: Path | None) -> RobotSettings:
     return load_robot_settings(path, {"arms": "both"}) if settings.right and settings.left else settings
 
 
-def print_findings(heading: str, reasons: Sequence[str], warnings: Sequence[str]) -> None:
+def print_findings(heading: str, reasons: Sequence[str], warnings: Sequence[str] = ()) -> None:
     print(heading, *reasons, *(f"warning: {warning}" for warning in warnings), sep="\n  ")

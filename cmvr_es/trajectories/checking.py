@@ -1,7 +1,7 @@
 """Puts a trajectory through the robot's own Safety Gate, with no robot."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -26,9 +26,9 @@ class Checked(NamedTuple):
     verdict: Verdict
     reasons: tuple[str, ...]
     points: tuple[Point, ...] = ()
-    """Every joint of the robot, timed from the first row. Empty if rejected."""
+    """Every joint of the robot, timed from the first row and slowed if need be. Empty if rejected."""
     spline: Spline | None = None
-    """What the gate would run, slowed if need be."""
+    """What the gate would run."""
 
 
 class Checker:
@@ -38,7 +38,7 @@ class Checker:
 
     def check(self, trajectory: Trajectory, rest: Vector | None = None) -> Checked:
         """It starts at rest on the first row. Joints that it leaves out stay at `rest`, or at zero."""
-        if reasons := _capped(_meaningless(trajectory)) or self._out_of_range(trajectory):
+        if reasons := self.flaws(trajectory):
             return Checked(Verdict.REJECTED, reasons)
         q = np.tile(rest or zeros(len(self.joints)), (len(trajectory.times), 1))
         q[:, [self.joints.index(name) for name in trajectory.joints]] = trajectory.q
@@ -47,13 +47,20 @@ class Checker:
             details = dict.fromkeys(f"line {trajectory.lines[0]}: {found.detail}" for found in intrusions)
             return Checked(Verdict.REJECTED, _capped(iter(details)))
         points = tuple(map(Point, _from_zero(trajectory), map(tuple, q.tolist())))
-        finding, spline, *_ = self.vet(ControlMode.TRAJECTORY, points, points[0].q)
+        finding, spline, *_ = self._vet(points)
         reasons = () if finding.verdict is Verdict.PASS else (finding.detail,)
-        return Checked(finding.verdict, reasons, points if spline else (), spline)
+        if spline is None:
+            return Checked(finding.verdict, reasons)
+        slowed = tuple(Point(time, point.q) for time, point in zip(spline.times, points, strict=False))
+        return Checked(finding.verdict, reasons, slowed, spline)
 
-    def vet(self, mode: ControlMode, points: Sequence[Point], start: Vector) -> Vetted:
-        """What the gate would make of one proposal, with the arms at rest at `start`."""
-        frame, still = ControlFrame(mode, Quality.HIGH, (Proposal(tuple(points)),)), zeros(len(start))
+    def flaws(self, trajectory: Trajectory) -> tuple[str, ...]:
+        """What rejects it wherever the other joints are."""
+        return _capped(_meaningless(trajectory)) or self._out_of_range(trajectory)
+
+    def _vet(self, points: tuple[Point, ...]) -> Vetted:
+        start, still = points[0].q, zeros(len(self.joints))
+        frame = ControlFrame(ControlMode.TRAJECTORY, Quality.HIGH, (Proposal(points),))
         return finish(self._vetter.vet(frame, Start(0.0, start, still, 0.0), Scenery(), still)).outcome
 
     def _out_of_range(self, trajectory: Trajectory) -> tuple[str, ...]:

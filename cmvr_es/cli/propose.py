@@ -1,0 +1,55 @@
+"""`cmvr-es propose`: runs a CSV trajectory on a robot, through its Safety Gate."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cmvr_es.cli.console import JsonFlag, print_json
+from cmvr_es.cli.options import ArmChoice, RobotOption, address_from
+from cmvr_es.cli.validate import FileArgument, LimitsOption, print_findings, with_every_arm
+from cmvr_es.client import Tls
+from cmvr_es.config.common import DEFAULT_ADDRESS
+from cmvr_es.errors import InputError
+from cmvr_es.proposals import Verdict
+from cmvr_es.trajectories.checking import Checked, Checker, warnings_about
+from cmvr_es.trajectories.reading import read_trajectory
+from cmvr_es.trajectories.running import Ran, Target, only_arms, run_trajectory
+
+
+def propose(
+    file: FileArgument,
+    robot: RobotOption = None,
+    arms: Annotated[
+        ArmChoice, typer.Option(case_sensitive=False, help="Whose columns of the file to run.")
+    ] = ArmChoice.BOTH,
+    settings: LimitsOption = None,
+    tls: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The planner's folder from `cmvr-es certs`.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Take the lease, move slowly to a trajectory's first row, and run it. Needs torque-on first."""
+    address_from("--robot", robot)
+    checker = Checker(with_every_arm(settings))
+    trajectory = only_arms(read_trajectory(file, checker.joints), arms.value)
+    if not trajectory.joints:
+        raise InputError(f"--arms: {file} has no column for the {arms} arm. Leave --arms out.")
+    for warning in (warnings := warnings_about(trajectory)):
+        print(f"warning: {warning}", file=sys.stderr)
+    if flaws := checker.flaws(trajectory):
+        ran = Ran(Verdict.REJECTED, flaws)
+    else:
+        keys = Tls(*(tls / f"{name}.pem" for name in Tls._fields)) if tls else None
+        ran = run_trajectory(trajectory, Target(robot or DEFAULT_ADDRESS, keys, settings), _announce)
+    if as_json:
+        print_json(ran._asdict() | {"warnings": warnings})
+    else:
+        print_findings(f"{ran.verdict}: {'completed' if ran.completed else 'not completed'}", ran.reasons)
+    raise typer.Exit(0 if ran.completed else 1)
+
+
+def _announce(checked: Checked) -> None:
+    seconds = checked.points[-1].time
+    print(f"moving to the first row, then running for {seconds:.1f} s. Ctrl-C stops it.", file=sys.stderr)
