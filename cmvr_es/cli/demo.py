@@ -16,24 +16,39 @@ from rich.console import Console
 from rich.live import Live
 from trio_util import periodic, wait_any
 
-from cmvr_es.cli.console import JsonFlag, print_json
+from cmvr_es.cli.console import JsonFlag, leaves, print_json
 from cmvr_es.cli.options import ArmChoice, ArmsOption
 from cmvr_es.cli.processes import ChildEdge, child_edge, free_address
+from cmvr_es.client import open_robot
+from cmvr_es.config.fields import Address
+from cmvr_es.edges.control import Answer
 from cmvr_es.edges.keys import has_keyboard, read_keys
-from cmvr_es.errors import InputError
+from cmvr_es.errors import CmvrError, InputError
 from cmvr_es.panel.demo import demo_panel, summary_table
 from cmvr_es.sim.measure import Measurements
 from cmvr_es.sim.operator import WALL_X
+from cmvr_es.sim.planner import SimulatedPlanner
 from cmvr_es.sim.relay import relay_to
 
 _SAMPLE_PERIOD = 0.05
 _SAMPLES_A_FRAME = 4
 _CONNECT_TIMEOUT = 5.0
+_BLUNDER_AT, _TAKE_OVER_AT = 0.3, 0.6
+"""As shares of the planner scenario's length."""
 
 
 class Scenario(StrEnum):
     WALL = "wall"
     FREE = "free"
+    PLANNER = "planner"
+
+
+_EXTRA_SETTINGS = {
+    Scenario.WALL: (f"[simulation]\nwall_x = {WALL_X}", '[simulation]\nscenario = "wall"'),
+    Scenario.FREE: ("", ""),
+    Scenario.PLANNER: ("[planner]\nteleoperator_preempts = true", ""),
+}
+"""For the robot, and for the exoskeleton."""
 
 
 @dataclass
@@ -44,11 +59,11 @@ class _Demo:
     delay_ms: float
     measurements: Measurements
     live: Live | None
+    planner: SimulatedPlanner | None
 
     async def run(self, folder: Path) -> None:
         address, arms = free_address(), f"--arms={self.arms}"
-        scene = f"[simulation]\nwall_x = {WALL_X}" if self.scenario is Scenario.WALL else ""
-        wearer = f'[simulation]\nscenario = "{self.scenario}"'
+        scene, wearer = _EXTRA_SETTINGS[self.scenario]
         with (
             trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals,
             ExitStack() as stack,
@@ -60,19 +75,17 @@ class _Demo:
                 child_edge("robot", folder, scene, arms, f"--listen={address}") as robot,
                 child_edge("ume", folder, wearer, arms, f"--robot={dialled}") as ume,
             ):
-                await wait_any(lambda: anext(signals), lambda: self._play(ume, robot))
+                await wait_any(lambda: anext(signals), lambda: self._play(ume, robot, dialled))
                 self._say("Lowering the arms.")
                 ume.process.terminate()
 
-    async def _play(self, ume: ChildEdge, robot: ChildEdge) -> None:
+    async def _play(self, ume: ChildEdge, robot: ChildEdge, address: Address) -> None:
         await robot.wait_until()
         await ume.wait_until()
         with trio.move_on_after(_CONNECT_TIMEOUT):  # If there is no session by then, `engage` says why.
             await ume.wait_until(robot_mode=bool)
-        for edge, command in ((robot, "torque-on"), (ume, "torque-on"), (ume, "engage")):
-            if refusal := await edge.command(command):
-                self.measurements.faults.append(f"{edge.name}-edge refused {command}: {refusal}")
-                return
+        await self._command(robot, "torque-on")
+        await self._command(ume, "torque-on")
         async with trio.open_nursery() as nursery:
 
             def on_key(command: str) -> None:
@@ -83,24 +96,58 @@ class _Demo:
 
             if self.live and has_keyboard():
                 nursery.start_soon(read_keys, on_key)
+            if self.planner:
+                nursery.start_soon(self._plan_then_engage, self.planner, ume, address)
+            else:
+                await self._command(ume, "engage")
             await self._watch(ume, robot)
             nursery.cancel_scope.cancel()
 
+    async def _command(self, edge: ChildEdge, command: str) -> None:
+        faults = self.measurements.faults
+        if not faults and (refusal := await edge.command(command)):
+            faults.append(f"{edge.name}-edge refused {command}: {refusal}")
+
+    async def _plan_then_engage(self, planner: SimulatedPlanner, ume: ChildEdge, address: Address) -> None:
+        try:
+            async with (
+                open_robot(str(address), arms=self.arms.value) as robot,
+                trio.open_nursery() as nursery,
+            ):
+                began = await nursery.start(planner.run, robot)
+                await trio.sleep_until(began + _BLUNDER_AT * self.seconds)
+                await planner.blunder()
+                await trio.sleep_until(began + _TAKE_OVER_AT * self.seconds)
+                await self._command(ume, "engage")
+        except* CmvrError as failures:
+            self.measurements.faults += [f"planner: {error}" for error in leaves(failures)]
+
     async def _watch(self, ume: ChildEdge, robot: ChildEdge) -> None:
-        """Until the time is up, counted from when the robot has aligned, or until something stops."""
-        measurements, began, phase, samples = self.measurements, None, None, 0
+        """Until the time is up, counted from when the robot began to follow, or until something stops."""
+        measurements, began, news, samples = self.measurements, None, "", 0
         async for _ in periodic(_SAMPLE_PERIOD):
             leader, follower = await ume.status(), await robot.status()
             measurements.add(leader, follower)
-            began = began or (leader["time"] if measurements.engaged else None)
+            following = measurements.engaged or (self.planner and self.planner.streaming)
+            began = began or (leader["time"] if following else None)
             elapsed = leader["time"] - began if began else 0.0
-            if elapsed >= self.seconds or measurements.faults:
+            if (elapsed >= self.seconds and measurements.engaged) or measurements.faults:
                 return
-            if phase != (phase := measurements.phase(leader)):
-                self._say(f"The operator is {phase}.")
+            if news != (news := self._news(leader)):
+                self._say(f"{news[0].upper()}{news[1:]}.")
             if self.live and (samples := samples + 1) % _SAMPLES_A_FRAME == 1:
-                caption = f"{elapsed:4.1f} of {self.seconds:g} s: the operator is {phase}"
-                self.live.update(demo_panel(leader, follower, caption), refresh=True)
+                caption = f"{elapsed:4.1f} of {self.seconds:g} s: {news}"
+                planned = self.planner.summary() if self.planner else None
+                self.live.update(demo_panel(leader, follower, caption, planned), refresh=True)
+
+    def _news(self, leader: Answer) -> str:
+        if not (planner := self.planner) or self.measurements.engaged:
+            return f"the operator is {self.measurements.phase(leader)}"
+        if planner.lost_lease:
+            return "the operator has taken over, and the robot is aligning"
+        if planner.vetoes:
+            return "the gate has vetoed a chunk, and the planner goes on"
+        return f"the planner is {'sending late chunks' if planner.streaming else 'raising the arm'}"
 
     def _say(self, news: str) -> None:
         if not self.live:
@@ -109,7 +156,8 @@ class _Demo:
 
 def demo(
     scenario: Annotated[
-        Scenario, typer.Option(case_sensitive=False, help="What the operator does.")
+        Scenario,
+        typer.Option(case_sensitive=False, help="Press on a wall, move freely, or take over from a planner."),
     ] = Scenario.WALL,
     arms: ArmsOption = ArmChoice.RIGHT,
     seconds: Annotated[float, typer.Option(min=1, max=86400, help="How long to run, once engaged.")] = 10.0,
@@ -120,14 +168,16 @@ def demo(
     if math.isnan(seconds + delay_ms):
         raise InputError("--seconds and --delay-ms must be numbers.")
     console, measurements = Console(), Measurements(scenario)
+    planner = SimulatedPlanner() if scenario is Scenario.PLANNER else None
     sys.setswitchinterval(0.0005)  # Drawing must not hold up the relay's thread.
     print("Starting robot-edge and ume-edge.", file=sys.stderr)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cmvr-es-")))
         shown = console.is_terminal and not as_json
         live = stack.enter_context(Live(console=console, auto_refresh=False)) if shown else None
-        trio.run(_Demo(scenario, arms or ArmChoice.RIGHT, seconds, delay_ms, measurements, live).run, folder)
-    summary = measurements.summary()
+        show = _Demo(scenario, arms or ArmChoice.RIGHT, seconds, delay_ms, measurements, live, planner)
+        trio.run(show.run, folder)
+    summary = measurements.summary() | ({"planner": planner.summary()} if planner else {})
     if as_json:
         print_json(summary)
     else:

@@ -16,7 +16,11 @@ def _bar(value: float, full: float, width: int) -> str:
     return "█" * min(width, round(abs(value) / full * width))
 
 
-def demo_panel(ume: Document, robot: Document, caption: str) -> RenderableType:
+def _chunks(planner: Document) -> str:
+    return f"{planner['passed']} passed, {planner['limited']} limited, {len(planner['vetoes'])} vetoed"
+
+
+def demo_panel(ume: Document, robot: Document, caption: str, planner: Document | None) -> RenderableType:
     rows = [line((f"{'joint':<14}{'target':>7}{'robot':>7}  {'range':^21}  felt by the operator", "bold"))]
     forces = []
     for side, leader in ume["arms"].items():
@@ -34,6 +38,9 @@ def demo_panel(ume: Document, robot: Document, caption: str) -> RenderableType:
             )
         force = follower["simulation"]["contact_force_n"]
         forces.append(line(f"{side + ' on wall':<14}{force:5.1f} N ", (_bar(force, _FULL_FORCE, 40), "red")))
+    if planner:
+        veto = "".join(f" ({veto})" for veto in planner["vetoes"][-1:])
+        forces = [line(f"chunks: {_chunks(planner)}", (veto, "yellow"))]
     round_trip = ume["link"]["round_trip_ms"]
     rates = f"loops {ume['loop']['hz']:.0f} and {robot['loop']['hz']:.0f} Hz"
     link = f"gRPC round trip {round_trip:.1f} ms" if round_trip is not None else "no link"
@@ -54,5 +61,10 @@ def summary_table(summary: Document) -> RenderableType:
     for key, label, form in rows:
         if summary[key] is not None:
             table.add_row(label, form.format(summary[key]))
+    if (planner := summary.get("planner")) and planner["chunks"]:
+        table.add_row("Planner's chunks", _chunks(planner))
+        table.add_row("  sent late by", "{:.0f} to {:.0f} ms".format(*planner["late_ms"]))
+        table.add_row("  vetoed for", Text("\n".join(planner["vetoes"]) or "nothing"))
+        table.add_row("  it was told", Text(planner["lost_lease"] or "nothing"))
     table.add_row("Faults", Text("\n".join(summary["faults"]) or "none"))
     return table

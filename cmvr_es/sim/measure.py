@@ -15,6 +15,7 @@ class Measurements:
         self.faults: list[str] = []
         self.engaged = False
         self._has_wall = scenario == "wall"
+        self._expected_stops = (None, "a teleoperator took over") if scenario == "planner" else (None,)
         self._first: tuple[Document, Document] | None = None
         self._loop_hz: float | None = None
         self._errors: list[float] = []
@@ -32,10 +33,8 @@ class Measurements:
     def add(self, ume: Document, robot: Document) -> None:
         self.engaged = ume["mode"] == "engaged"
         for status in (ume, robot):
-            if (
-                status["reason"]
-                and (fault := f"{status['edge']}-edge: {status['reason']}") not in self.faults
-            ):
+            fault = f"{status['edge']}-edge: {status['reason']}"
+            if status["reason"] not in self._expected_stops and fault not in self.faults:
                 self.faults.append(fault)
         if not self.engaged:
             return

@@ -16,6 +16,7 @@ from cmvr_es.messages import (
     Refused,
     RobotBody,
     State,
+    Status,
 )
 from cmvr_es.safety.link import Ledger
 from cmvr_es.wire.stream import ClientStream
@@ -59,10 +60,10 @@ class ClientSession:
         if frame.session != self.id:
             raise ProtocolError(f"a frame carried another session's id, {frame.session[:20]!r}")
         self.ledger.accept(now, frame.sequence, frame.echo)
-        if isinstance(body, State):
-            if not len(body.q) == len(body.dq) == len(body.reference) == self._joints:
+        if isinstance(state := body.state if isinstance(body, Status) else body, State):
+            if not len(state.q) == len(state.dq) == len(state.reference) == self._joints:
                 raise ProtocolError(f"a state did not have {self._joints} joints")
-            if not math.isfinite(sum(body.q) + sum(body.dq) + sum(body.reference)):
+            if not math.isfinite(sum(state.q) + sum(state.dq) + sum(state.reference)):
                 raise ProtocolError("a state held NaN or infinity")
         elif isinstance(body, Event) and body.kind is EventKind.CLOSING:
             raise LinkError(f"the robot ended the session: {body.reason}")

@@ -249,4 +249,5 @@ def _cost(frame: ControlFrame) -> float:
     numbers += sum(
         len(o.size + o.position + o.velocity) + sum(4 + len(w.position) for w in o.path) for o in obstacles
     )
-    return 4.0 + len(frame.proposals) + len(obstacles) + numbers / _NUMBERS_A_MESSAGE
+    cost = 4.0 + len(frame.proposals) + len(obstacles) + numbers / _NUMBERS_A_MESSAGE
+    return min(cost, 0.9 * OTHERS_RATE)  # The largest frame, sent without the lease, still gets its answer.
