@@ -13,6 +13,7 @@ _COMMANDS = {
     "campaign": "campaign",
     "validate": "validate",
     "propose": "propose",
+    "refusals": "refusals",
     "certs": "certs",
     "emulate": "emulate",
     "robot-edge": "edges",

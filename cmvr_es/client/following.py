@@ -22,11 +22,16 @@ async def finish(link: Link, receipt: Receipt) -> list[Finding]:
 
 
 async def run(link: Link, frame: ControlFrame, points: Sequence[Point]) -> list[Finding]:
-    """`frame` gives everything but the points. The arm is at rest."""
-    if len(points) > MAX_POINTS or points[-1].time > LONGEST_TIME:
-        return await _Stream(link, frame, Path(points)).run()
+    """`frame` gives everything but the points."""
     receipt, _ = await link.submit(frame._replace(proposals=(Proposal(tuple(points)),)))
     return await finish(link, receipt)
+
+
+async def run_path(link: Link, frame: ControlFrame, path: Path) -> list[Finding]:
+    """The arm is at rest on its first point."""
+    if len(path.points) > MAX_POINTS or path.points[-1].time > LONGEST_TIME:
+        return await _Stream(link, frame, path).run()
+    return await run(link, frame, path.points)
 
 
 class _Stream:

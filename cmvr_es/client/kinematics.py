@@ -94,4 +94,5 @@ def _rotation_between(start: Vector, end: Vector) -> Array:
         [x * a - w * b - y * d + z * c, y * a - w * c - z * b + x * d, z * a - w * d - x * c + y * b]
     )
     sine = math.hypot(*axis)
-    return axis * math.copysign(2.0 * math.atan2(sine, abs(cosine)) / (sine or 1.0), cosine)
+    turn: Array = axis * math.copysign(2.0 * math.atan2(sine, abs(cosine)) / (sine or 1.0), cosine)
+    return turn

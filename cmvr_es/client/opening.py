@@ -29,11 +29,13 @@ class Transport(NamedTuple):
     fetch_refusals: FetchRefusals
 
 
-def grpc_transport(address: str, tls: Tls | None) -> Transport:
+def grpc_transport(address: str, tls: Tls | str | Path | None) -> Transport:
     try:
         where = parse_address(address)
     except ValueError as error:
         raise InputError(str(error)) from None
+    if isinstance(tls, str | Path):
+        tls = Tls(*(Path(tls, f"{name}.pem") for name in Tls._fields))
     keys = TlsSettings.model_validate(tls._asdict()) if tls else None
     client = GrpcArmTeleopClient(where, keys)
     return Transport(client.connect, client.fetch_refusals)
@@ -44,7 +46,7 @@ async def open_robot(
     address: str = DEFAULT_ADDRESS,
     *,
     arms: Arms = "right",
-    tls: Tls | None = None,
+    tls: Tls | str | Path | None = None,
     calibration_hashes: Mapping[Side, str] | None = None,
     models: Mapping[Side, str | Path] | None = None,
     think_timeout: float = THINK_TIMEOUT,
@@ -70,7 +72,10 @@ async def open_robot(
 
 @asynccontextmanager
 async def open_observer(
-    address: str = DEFAULT_ADDRESS, *, tls: Tls | None = None, _transport: Transport | None = None
+    address: str = DEFAULT_ADDRESS,
+    *,
+    tls: Tls | str | Path | None = None,
+    _transport: Transport | None = None,
 ) -> AsyncIterator[Observer]:
     """A read-only session, with whichever arms the robot has. It needs no lease and no heartbeat."""
     request = Open(PROTOCOL_VERSION, ClientKind.OBSERVER, STATE_RATE_HZ)

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 import trio
 
 from cmvr_es.client import following
-from cmvr_es.client.chunks import from_zero
+from cmvr_es.client.chunks import Path
 from cmvr_es.client.errors import RejectedError
 from cmvr_es.client.kinematics import Kinematics
 from cmvr_es.client.link import SILENCE, Link
@@ -34,6 +34,7 @@ from cmvr_es.safety.shaping import LONGEST_VELOCITY_TIME, VELOCITY_TIME
 
 FetchRefusals = Callable[[], Awaitable[list[Refusal]]]
 _UNCONSTRAINED = Constraints()
+_POINTS_A_TURN = 100
 
 
 class Observer:
@@ -115,14 +116,18 @@ class Robot(Observer):
 
         There may be any number of points. Cancelling it stops the arm.
         """
-        timed = from_zero(points_from(points, self.joints))
+        path = Path()
+        for number, point in enumerate(points_from(points, self.joints)):
+            path.append(point)
+            if number % _POINTS_A_TURN == 0:
+                await self.state()  # Reading a long one must not starve the heartbeat.
         try:
-            await self.move_to(timed[0].q, constraints=constraints, world=world)
+            await self.move_to(path.points[0].q, constraints=constraints, world=world)
         except RejectedError as error:
             return Outcome.of([error.finding])
         frame = ControlFrame(ControlMode.TRAJECTORY, Quality.HIGH, constraints=constraints)
         async with self._driving():
-            return Outcome.of(await following.run(self._link, frame, timed))
+            return Outcome.of(await following.run_path(self._link, frame, path))
 
     async def send(
         self,
@@ -154,7 +159,7 @@ class Robot(Observer):
         world: WorldState | None = None,
     ) -> Answer:
         """As `send`, but with several chunks, each as (points, cost). The gate runs one at most."""
-        made = tuple(Proposal(points_from(rows, self.joints), float(cost)) for rows, cost in proposals)
+        made = tuple(Proposal(tuple(points_from(rows, self.joints)), float(cost)) for rows, cost in proposals)
         if not 1 <= len(made) <= MAX_PROPOSALS:
             raise InputError(f"there are {len(made)} proposals. Give 1 to {MAX_PROPOSALS}.")
         if (count := sum(len(proposal.points) for proposal in made)) > MAX_POINTS:

@@ -1,6 +1,6 @@
 """The client's own plain values, and the checks that turn a caller's lists and arrays into the protocol's."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ Row = Point | tuple[float, Numbers] | tuple[float, Numbers, Numbers]
 
 
 class Tls(NamedTuple):
-    """Files from `cmvr-es certs`."""
+    """PEM files. A folder from `cmvr-es certs` may be given instead."""
 
     authority: str | Path
     certificate: str | Path
@@ -64,22 +64,25 @@ def vector(values: Numbers, names: Sequence[str], what: str, optional: bool = Fa
     return numbers
 
 
-def points_from(rows: Iterable[Row], joints: Sequence[str]) -> tuple[Point, ...]:
-    points = []
+def points_from(rows: Iterable[Row], joints: Sequence[str]) -> Iterator[Point]:
+    first = None
     for number, row in enumerate(rows, start=1):
         try:
-            time, q, dq, ddq = Point(*row)  # type: ignore[arg-type]
+            time, q, dq, ddq = Point(*row)
             time = float(time)
         except (TypeError, ValueError):
             raise InputError(f"point {number} is not (time, q) or (time, q, dq).") from None
-        points.append(
-            Point(
-                time,
-                vector(q, joints, f"q of point {number}"),
-                vector(dq, joints, f"dq of point {number}", optional=True),
-                vector(ddq, joints, f"ddq of point {number}", optional=True),
-            )
+        point = Point(
+            time,
+            vector(q, joints, f"q of point {number}"),
+            vector(dq, joints, f"dq of point {number}", optional=True),
+            vector(ddq, joints, f"ddq of point {number}", optional=True),
         )
-    if not points:
+        first = first or point
+        if (len(point.dq), len(point.ddq)) != (len(first.dq), len(first.ddq)):
+            raise InputError(
+                f"point {number} differs from the first. Give dq, and ddq, at every point or none."
+            )
+        yield point
+    if first is None:
         raise InputError("there are no points. Give at least one (time, q).")
-    return tuple(points)

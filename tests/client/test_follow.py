@@ -113,6 +113,7 @@ async def test_a_stop_from_another_task_ends_it_for_good(autojump_clock):
         ([], "no points"),
         ([RAISED], r"not \(time, q\)"),
         ([(0.0, RAISED[:7])], "has 7 values. Give 8: right_j1"),
+        ([(0.0, RAISED), (1.0, RAISED, [0.0] * 8)], "at every point or none"),
         ([(0.0, RAISED), (0.0, RAISED)], "point 2 is 0 s after"),
         ([*rows(2, 100), (3.0, moved(j1=math.nan))], "point 202 holds NaN"),
     ],
