@@ -9,7 +9,6 @@ import typer
 from cmvr_es.cli.console import JsonFlag, print_json
 from cmvr_es.cli.options import ArmChoice, RobotOption, address_from
 from cmvr_es.cli.validate import FileArgument, LimitsOption, print_findings, with_every_arm
-from cmvr_es.client import Tls
 from cmvr_es.config.common import DEFAULT_ADDRESS
 from cmvr_es.errors import InputError
 from cmvr_es.proposals import Verdict
@@ -41,8 +40,7 @@ def propose(
     if flaws := checker.flaws(trajectory):
         ran = Ran(Verdict.REJECTED, flaws)
     else:
-        keys = Tls(*(tls / f"{name}.pem" for name in Tls._fields)) if tls else None
-        ran = run_trajectory(trajectory, Target(robot or DEFAULT_ADDRESS, keys, settings), _announce)
+        ran = run_trajectory(trajectory, Target(robot or DEFAULT_ADDRESS, tls, settings), _announce)
     if as_json:
         print_json(ran._asdict() | {"warnings": warnings})
     else:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from cmvr_es.client import LeaseError, LinkError, Tls, connect, observe
+from cmvr_es.client import LeaseError, LinkError, RejectedError, connect, observe
 from cmvr_es.config.common import Arms
 from cmvr_es.config.loading import load_robot_settings
 from cmvr_es.config.robot import RobotSettings
@@ -13,15 +13,16 @@ from cmvr_es.joints import SIDES, Vector
 from cmvr_es.proposals import Verdict
 from cmvr_es.trajectories.checking import Checked, Checker
 from cmvr_es.trajectories.reading import Trajectory
+from cmvr_es.wire.session import RefusedError
 
 _SAME_POSE = 0.01
 """Radians."""
-_FOR_PROGRAMMERS = ". Call acquire() to ask for it again."
 
 
 class Target(NamedTuple):
     address: str
-    tls: Tls | None = None
+    tls: Path | None = None
+    """A folder from `cmvr-es certs`."""
     settings: Path | None = None
     """The robot's own. Without them, the check is the simulated robot's."""
 
@@ -45,8 +46,15 @@ def run_trajectory(trajectory: Trajectory, target: Target, starting: Callable[[C
         if checked.verdict is Verdict.REJECTED:
             return Ran(checked.verdict, checked.reasons)
         return _run(trajectory, checked, rest, target, settings, starting)
+    except RefusedError as error:
+        reasons = [str(error), "if its model or calibration differs, give the robot's own file as --settings"]
+    except RejectedError as error:
+        reasons = [f"on the straight way to the first row: {error.finding.detail}"]
     except (LeaseError, LinkError) as error:
-        return Ran(Verdict.REJECTED, (str(error).removesuffix(_FOR_PROGRAMMERS),))
+        reasons = [_for_the_command_line(str(error))]
+    except KeyboardInterrupt:
+        reasons = ["stopped by Ctrl-C"]
+    return Ran(Verdict.REJECTED, tuple(reasons))
 
 
 def only_arms(trajectory: Trajectory, arms: Arms) -> Trajectory:
@@ -76,6 +84,7 @@ def _run(
                 return Ran(Verdict.REJECTED, (f"{name} moved while the file was checked. Run this again.",))
         try:
             starting(checked)
+            robot.move_to(checked.points[0].q)  # `follow` would too, but not say that this was what failed.
             verdict, findings, completed = robot.follow(checked.points)
         except KeyboardInterrupt:
             return Ran(checked.verdict, (*checked.reasons, "stopped by Ctrl-C: the arm holds where it is"))
@@ -94,6 +103,12 @@ def _lacking(trajectory: Trajectory, sides: Sequence[str]) -> str | None:
                 f"Start robot-edge with --arms both{half}."
             )
     return None
+
+
+def _for_the_command_line(message: str) -> str:
+    """The client's advice is for programs and settings files."""
+    message = message.removesuffix(". Call acquire() to ask for it again.")
+    return message.replace("needs link.tls", "needs --tls")
 
 
 def _side_of(joint: str) -> str:
