@@ -4,22 +4,17 @@ Drawing one frame holds the GIL for several ticks, so it is kept out of the edge
 """
 
 import json
-import os
-import signal
 import sys
 
 from rich.console import Console
 from rich.live import Live
 
 from cmvr_es.panel.render import edge_panel
+from cmvr_es.realtime.aside import step_aside
 
 
 def main() -> None:
-    # It ends when the edge closes the pipe, however the edge ended, and so always restores the screen.
-    for ignored in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ignored, signal.SIG_IGN)
-    os.nice(10)
-    os.sched_setaffinity(0, range(os.cpu_count() or 1))  # Not just the edge's own processor.
+    step_aside()  # It outlives the edge, and so always restores the screen.
     console = Console()
     with Live(console=console, screen=True, auto_refresh=False) as live:
         for document in sys.stdin:
