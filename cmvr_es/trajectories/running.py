@@ -44,7 +44,9 @@ def run_trajectory(trajectory: Trajectory, target: Target, starting: Callable[[C
         # A long file takes seconds, which is why no session is open to be starved of heartbeats.
         checked = Checker(settings).check(trajectory, rest)
         if checked.verdict is Verdict.REJECTED:
-            return Ran(checked.verdict, checked.reasons)
+            note = "joints that the file leaves out were checked where they are now"
+            notes = (note,) if len(trajectory.joints) < len(rest) else ()
+            return Ran(checked.verdict, checked.reasons + notes)
         return _run(trajectory, checked, rest, target, settings, starting)
     except RefusedError as error:
         reasons = [str(error), "if its model or calibration differs, give the robot's own file as --settings"]

@@ -47,7 +47,7 @@ def test_a_file_runs_after_torque_on_and_only_if_all_of_it_can(lab, propose):
     robot.do("torque-on")
     before, two_arms = pose(robot), "time,right_j1,left_j1\n0,0.1,0\n0.5,0.3,0.2\n"
     for text, cause in [
-        ("time,right_j2\n0,0.3\n2,-0.17\n", "of the torso"),
+        ("time,right_j2\n0,0.3\n2,-0.17\n", "of the torso joints that the file leaves out"),
         ("time,right_j1\n0,-1.2\n", "on the straight way to the first row"),
         (two_arms, "Start robot-edge with --arms both, or give this command --arms right"),
     ]:
