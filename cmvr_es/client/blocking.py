@@ -9,6 +9,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 import trio
 
+from cmvr_es.client.link import CLOSED
 from cmvr_es.client.opening import open_observer, open_robot
 from cmvr_es.client.robot import Observer, Robot
 from cmvr_es.errors import LinkError
@@ -27,18 +28,32 @@ class _Portal(Generic[Client]):
         self._token = trio.lowlevel.current_trio_token()
 
     def call(self, function: Callable[[], Awaitable[T]]) -> T:
-        scope = trio.CancelScope()
+        """Not `trio.from_thread.run`, which refuses a caller that has an event loop of its own."""
+        scope, closed = trio.CancelScope(), LinkError(CLOSED)
+        result: Future[T] = Future()
 
-        async def cancellable() -> T:
-            with scope:
-                return await function()
-            raise LinkError("the call was interrupted")
+        async def run() -> None:
+            try:
+                with scope:
+                    result.set_result(await function())
+            except Exception as error:
+                result.set_exception(error)
+            finally:
+                if not result.done():
+                    result.set_exception(closed)
+
+        def start() -> None:
+            if self.closing.is_set():
+                result.set_exception(closed)
+            else:
+                trio.lowlevel.spawn_system_task(run)
 
         try:
-            return trio.from_thread.run(cancellable, trio_token=self._token)
-        except (trio.RunFinishedError, trio.Cancelled):
-            raise LinkError("this connection is closed: use it inside its `with` block") from None
-        except KeyboardInterrupt:  # It reaches only the waiting thread, and the arm must stop too.
+            self._token.run_sync_soon(start)
+            return result.result()
+        except trio.RunFinishedError:
+            raise closed from None
+        except BaseException:  # Ctrl-C reaches only the waiting thread, and the arm must stop too.
             self.soon(scope.cancel)
             raise
 

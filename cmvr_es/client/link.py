@@ -9,7 +9,7 @@ from typing import TypeVar
 import trio
 
 from cmvr_es.client.errors import LeaseError, LeaseLostError, ThinkTimeoutError
-from cmvr_es.client.values import RobotState
+from cmvr_es.client.values import RobotState, encodable
 from cmvr_es.errors import LinkError
 from cmvr_es.messages import ClientBody, Engage, Event, EventKind, Heartbeat, Open, Release, State, Status
 from cmvr_es.proposals import ControlFrame, Finding, Reason, rejected
@@ -18,6 +18,7 @@ from cmvr_es.wire.stream import Connect
 
 SILENCE = 3.0
 """Seconds for which the robot may say nothing, or read nothing, before the link counts as lost."""
+CLOSED = "this connection is closed: use it inside its `with` block"
 _OPEN_RECEIPTS = 256
 
 T = TypeVar("T")
@@ -74,7 +75,7 @@ class Link:
         await self.until(lambda: self._granted == self._engagement or self._released is not None)
         if self._released is not None:
             self._wants_lease = False
-            raise LeaseError(f"the robot refused the lease: {self._released}")
+            raise LeaseError(f"could not take the lease: {self._released}")
 
     async def release(self, reason: str) -> None:
         held, self._wants_lease = self.has_lease, False
@@ -84,7 +85,7 @@ class Link:
 
     async def submit(self, frame: ControlFrame) -> tuple[Receipt, Status]:
         """Returns once the gate has answered."""
-        receipt = await self.send(frame)
+        receipt = await self.send(encodable(frame))
         return receipt, await self.until(lambda: receipt.status)
 
     async def send(self, body: ClientBody) -> Receipt:
@@ -226,7 +227,7 @@ class Link:
                 except (Exception, KeyboardInterrupt, SystemExit) as error:
                     failure = error
                 finally:
-                    link._failure = LinkError("this connection is closed: use it inside its `with` block")
+                    link._failure = LinkError(CLOSED)
                     link._news.unpark_all()
                     nursery.cancel_scope.cancel()
         if failure:

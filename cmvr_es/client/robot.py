@@ -166,10 +166,6 @@ class Robot(Observer):
             raise InputError(
                 f"there are {count} points, and a frame holds {MAX_POINTS}. Use fewer, or follow()."
             )
-        try:
-            quality, action, strategy = Quality(quality), Action(action), Strategy(strategy)
-        except ValueError as error:
-            raise InputError(f"{error}. Use one of its members.") from None
         basis = self._basis(since)
         return await self._answer(
             ControlFrame(ControlMode.TRAJECTORY, quality, made, basis, action, strategy, constraints, world)

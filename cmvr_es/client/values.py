@@ -1,17 +1,31 @@
 """The client's own plain values, and the checks that turn a caller's lists and arrays into the protocol's."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from cmvr_es.errors import InputError
 from cmvr_es.joints import Vector
 from cmvr_es.messages import RobotMode
-from cmvr_es.proposals import Finding, Point, Verdict
+from cmvr_es.proposals import (
+    Action,
+    Constraints,
+    ControlFrame,
+    Finding,
+    Health,
+    Point,
+    Quality,
+    Shape,
+    Strategy,
+    Verdict,
+    WorldState,
+)
 
 Numbers = Iterable[float]
 Row = Point | tuple[float, Numbers] | tuple[float, Numbers, Numbers]
 """Seconds, positions, and perhaps velocities."""
+Member = TypeVar("Member", bound=StrEnum)
 
 
 class Tls(NamedTuple):
@@ -86,3 +100,26 @@ def points_from(rows: Iterable[Row], joints: Sequence[str]) -> Iterator[Point]:
         yield point
     if first is None:
         raise InputError("there are no points. Give at least one (time, q).")
+
+
+def encodable(frame: ControlFrame) -> ControlFrame:
+    """A caller may spell a choice as text, or number its obstacles. What the values mean is for the gate."""
+    if not isinstance(frame.constraints, Constraints):
+        raise InputError("constraints is not a Constraints. Give one, such as Constraints(max_speed=0.5).")
+    if (world := frame.world) is not None:
+        if not isinstance(world, WorldState):
+            raise InputError("world is not a WorldState. Give WorldState(obstacles, lifetime).")
+        obstacles = tuple(o._replace(id=str(o.id), shape=_member(Shape, o.shape)) for o in world.obstacles)
+        world = world._replace(obstacles=obstacles, health=_member(Health, world.health))
+    return frame._replace(
+        quality=_member(Quality, frame.quality),
+        action=_member(Action, frame.action),
+        strategy=_member(Strategy, frame.strategy),
+        world=world,
+    )
+
+
+def _member(kind: type[Member], value: str) -> Member:
+    if value not in list(kind):
+        raise InputError(f"{kind.__name__.lower()} is {value!r}. Use one of {', '.join(kind)}.")
+    return kind(value)

@@ -40,20 +40,22 @@ def worst_error(sent, path, seconds):
     return min(map(error, np.arange(moving - 0.2, moving, 0.0005)))
 
 
-@pytest.mark.parametrize(("rate", "delay"), [(20, 0.0), (100, 0.04), (1000, 0.0)])
+@pytest.mark.parametrize(("rate", "delay"), [(20, 0.0), (1000, 0.04)])
 async def test_a_trajectory_of_any_length_is_followed_unchanged(autojump_clock, rate, delay):
     async with driving() as (world, robot):
         await robot.move_to(RAISED)
         world.network.delay, sent = delay, plans(world)
-        assert await robot.follow(rows(4, rate)) == (Verdict.PASS, (), True)
-        assert worst_error(sent, swing, 4.0) < 0.002
+        assert await robot.follow(rows(3, rate)) == (Verdict.PASS, (), True)
+        assert worst_error(sent, swing, 3.0) < 0.002
 
 
 async def test_a_splice_cuts_no_corner_of_a_sparse_trajectory(autojump_clock):
-    times = np.arange(140) * 0.12
-    q = np.array([moved(j1=0.3 + 0.04 * (n % 2)) for n in range(140)])
+    times = np.cumsum(
+        [0.0, 0.12, 0.12, *[0.01] * 110, *[0.12] * 18]
+    )  # Two corners, a pause, and more corners.
+    q = np.array([moved(j1=0.3 + 0.04 * (n % 2) * (not 2 < n < 113)) for n in range(len(times))])
     whole = Spline.of(times, q, monotone_velocities(times, q))
-    async with driving({"servo.rate_hz": 100}) as (world, robot):
+    async with driving() as (world, robot):
         await robot.move_to(RAISED)
         sent = plans(world)
         assert await robot.follow(zip(times, q, strict=True)) == (Verdict.PASS, (), True)

@@ -1,5 +1,6 @@
 """The blocking client, the manual's examples and `cmvr-es refusals`, against a robot-edge process."""
 
+import asyncio
 import json
 import math
 import re
@@ -65,11 +66,19 @@ def test_the_heartbeat_goes_on_while_a_blocking_policy_computes(address):
     with client.connect(address, think_timeout=30.0) as robot:
         robot.acquire()
         time.sleep(1.7)  # Longer than the robot's watchdog.
-        crate = client.Obstacle("crate", np.full(3, 0.1, np.float32), np.array([2, 0, 0]))
+        crate = client.Obstacle(7, np.full(3, 0.1, np.float32), np.array([2, 0, 0]), "sphere")
         chunk = zip(np.ones(1), np.array([RAISED], np.float32), strict=True)
         assert robot.send(chunk, world=client.WorldState((crate,), 9.0)).gate.accepted
     with pytest.raises(client.LinkError, match="closed"):
         robot.state()
+
+
+def test_an_asyncio_program_can_use_the_blocking_client(address):
+    async def main():
+        with client.observe(address) as robot:
+            return robot.state().mode, (await asyncio.to_thread(robot.state)).mode
+
+    assert asyncio.run(main()) == ("holding", "holding")
 
 
 def test_ctrl_c_stops_the_move_that_is_waiting_and_keeps_the_session(address):

@@ -158,7 +158,8 @@ async def test_what_no_frame_can_carry_is_refused_here_and_the_session_lives(aut
         stranger = (await robot.state())._replace(session="other")
         for call, words in [
             (lambda: robot.send([(1.0 + n, RAISED) for n in range(129)]), r"follow\(\)"),
-            (lambda: robot.send([(1.0, RAISED)], quality="good"), "Quality"),
+            (lambda: robot.send([(1.0, RAISED)], quality="good"), "low, medium, high"),
+            (lambda: robot.send([(1.0, RAISED)], world={}), "not a WorldState"),
             (lambda: robot.send([(1.0, RAISED)], since=stranger), "another connection"),
             (lambda: robot.propose([]), "1 to 8"),
             (lambda: robot.set_velocity([0.0] * 8, seconds=5), "up to 2"),
