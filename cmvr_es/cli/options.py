@@ -22,6 +22,9 @@ SettingsOption = Annotated[
 ]
 ControlOption = Annotated[Path | None, typer.Option(metavar="SOCKET", help="The edge's control socket.")]
 RobotOption = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Where robot-edge listens.")]
+TlsOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="This computer's folder from `cmvr-es certs`.")
+]
 
 
 def address_from(flag: str, text: str | None) -> Address | None:

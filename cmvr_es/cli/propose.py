@@ -1,13 +1,12 @@
 """`cmvr-es propose`: runs a CSV trajectory on a robot, through its Safety Gate."""
 
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from cmvr_es.cli.console import JsonFlag, print_json
-from cmvr_es.cli.options import ArmChoice, RobotOption, address_from
+from cmvr_es.cli.options import ArmChoice, RobotOption, TlsOption, address_from
 from cmvr_es.cli.validate import FileArgument, LimitsOption, print_findings, with_every_arm
 from cmvr_es.config.common import DEFAULT_ADDRESS
 from cmvr_es.errors import InputError
@@ -24,9 +23,7 @@ def propose(
         ArmChoice, typer.Option(case_sensitive=False, help="Whose columns of the file to run.")
     ] = ArmChoice.BOTH,
     settings: LimitsOption = None,
-    tls: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The planner's folder from `cmvr-es certs`.")
-    ] = None,
+    tls: TlsOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Take the lease, move slowly to a trajectory's first row, and run it. Needs torque-on first."""

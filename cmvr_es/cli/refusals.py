@@ -1,22 +1,16 @@
 """`cmvr-es refusals`: the last frames that the Safety Gate refused, and the robot's state at the time."""
 
 import math
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import trio
-import typer
 
 from cmvr_es.cli.console import JsonFlag, print_json
-from cmvr_es.cli.options import RobotOption, address_from
+from cmvr_es.cli.options import RobotOption, TlsOption, address_from
 from cmvr_es.client.opening import grpc_transport
 from cmvr_es.config.common import DEFAULT_ADDRESS
 from cmvr_es.messages import Refusal
 from cmvr_es.wire.values import text
-
-TlsOption = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="This computer's folder from `cmvr-es certs`.")
-]
 
 
 def refusals(robot: RobotOption = DEFAULT_ADDRESS, tls: TlsOption = None, as_json: JsonFlag = False) -> None:
