@@ -4,10 +4,11 @@ import os
 from contextlib import ExitStack
 from functools import partial
 
+from cmvr_es.backend.discovery import BUILT_IN, find_backend
 from cmvr_es.config.common import EMULATOR_PREFIX, SIMULATED
 from cmvr_es.config.robot import RobotSettings
 from cmvr_es.config.ume import UmeSettings
-from cmvr_es.devices.arm import RobotArm
+from cmvr_es.devices.arm import ArmSetup, RobotArm
 from cmvr_es.devices.damiao.arm import OpenArm, UmeRobotArm
 from cmvr_es.devices.port import OpenBus
 from cmvr_es.devices.socketcan import exclusive_use, open_socketcan
@@ -34,11 +35,35 @@ class Backends:
 
     def open_arm(self, side: Side) -> RobotArm:
         settings, setup = self._settings, arm_setup(self._settings, side, self._clock)
-        if isinstance(settings, RobotSettings) and (name := settings.arm(side).backend) != "openarm":
-            raise InputError(f"{side}.backend: there is no backend {name!r}. Use openarm.")
-        backend = UmeRobotArm if isinstance(settings, UmeSettings) else OpenArm
+        name = settings.arm(side).backend if isinstance(settings, RobotSettings) else BUILT_IN
+        arm = self._open_damiao(side, setup) if name == BUILT_IN else self._open_installed(side, setup, name)
+        self._stack.callback(arm.close)
+        return arm
+
+    def _open_installed(self, side: Side, setup: ArmSetup, name: str) -> RobotArm:
+        backend = find_backend(name, f"{side}.backend")
+        # We cannot tell what another package talks to, so it never gets past the hardware gate as simulated.
+        if not self._settings.arm(side).is_physical:
+            raise InputError(
+                f"{side}.interface: {setup.interface!r} is for the built-in simulator, and the backend "
+                f"{name!r} counts as hardware. Name its own interface, or remove {side}.backend."
+            )
+        self._stack.enter_context(exclusive_use(setup.interface))
         try:
-            arm = backend(setup, self.bus_opener(side))
+            arm = backend(setup)
+        except OSError as error:
+            raise CmvrError(
+                f"{side}.interface: {name} cannot open {setup.interface}: {error.strerror or error}. "
+                "Check the name, the cable and the arm's power."
+            ) from None
+        if not isinstance(arm, RobotArm):
+            raise CmvrError(f"{side}.backend: {name!r} made no RobotArm. Point its entry point at a subclass.")
+        return arm
+
+    def _open_damiao(self, side: Side, setup: ArmSetup) -> RobotArm:
+        backend = UmeRobotArm if isinstance(self._settings, UmeSettings) else OpenArm
+        try:
+            return backend(setup, self.bus_opener(side))
         except OSError as error:
             emulated = setup.interface.startswith(EMULATOR_PREFIX)
             fix = (
@@ -47,8 +72,6 @@ class Backends:
             raise CmvrError(
                 f"{side}.interface: cannot open {setup.interface}: {error.strerror}. {fix}"
             ) from None
-        self._stack.callback(arm.close)
-        return arm
 
     def bus_opener(self, side: Side) -> OpenBus:
         interface = self._settings.arm(side).interface

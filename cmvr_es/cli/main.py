@@ -14,6 +14,7 @@ _COMMANDS = {
     "validate": "validate",
     "propose": "propose",
     "refusals": "refusals",
+    "init": "init",
     "certs": "certs",
     "emulate": "emulate",
     "robot-edge": "edges",

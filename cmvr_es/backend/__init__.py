@@ -1,0 +1,20 @@
+"""What the author of a `RobotArm` backend imports. docs/backends.md explains it.
+
+`cmvr_es.backend.conformance` has the test that every backend must pass.
+"""
+
+from cmvr_es.devices.arm import ArmSetup, Capabilities, RobotArm, ServoStyle
+from cmvr_es.errors import CmvrError
+from cmvr_es.joints import ArmReading, ServoCommand
+from cmvr_es.messages import EffortSource
+
+__all__ = [
+    "ArmReading",
+    "ArmSetup",
+    "Capabilities",
+    "CmvrError",
+    "EffortSource",
+    "RobotArm",
+    "ServoCommand",
+    "ServoStyle",
+]

@@ -1,0 +1,110 @@
+"""`cmvr-es init`: a matched pair of settings files for a new rig, with its hardware disabled."""
+
+import json
+import os
+import re
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cmvr_es.cli.console import JsonFlag, print_json
+from cmvr_es.cli.options import ArmChoice, address_from
+from cmvr_es.config.common import DEFAULT_ADDRESS, EMULATOR_PREFIX
+from cmvr_es.config.fields import Address
+from cmvr_es.errors import CmvrError, InputError
+from cmvr_es.files import shipped
+from cmvr_es.joints import SIDES
+from cmvr_es.wire.tls import write_keys
+
+_ADDRESS_KEYS = {"robot": "listen", "ume": "robot"}
+"""Each edge, and its key for the robot's address."""
+_KEY_DAYS = 3650
+_LONGEST_SOCKET_PATH = 107
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="[FOLDER]", help="Where to write them.")] = Path("rig"),
+    arms: Annotated[ArmChoice, typer.Option(case_sensitive=False, help="The rig's arms.")] = ArmChoice.RIGHT,
+    robot: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="The robot's address. Off loopback, TLS keys are made.")
+    ] = DEFAULT_ADDRESS,
+    emulated: Annotated[
+        bool, typer.Option("--emulated", help="Use `cmvr-es emulate` in place of CAN, to rehearse.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write robot.toml and ume.toml for a new rig, with its hardware disabled. Nothing is overwritten."""
+    address = _reachable(robot)
+    paths = {edge: folder / f"{edge}.toml" for edge in _ADDRESS_KEYS}
+    texts = {edge: _settings(edge, arms, address, folder if emulated else None) for edge in paths}
+    if existing := [path for path in paths.values() if os.path.lexists(path)]:
+        raise CmvrError(f"{existing[0]} exists, and settings are never overwritten. Choose a new folder.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        keys = [] if address.is_loopback else write_keys(folder, _KEY_DAYS)
+        for edge, path in paths.items():
+            with path.open("x", encoding="utf-8") as file:
+                file.write(texts[edge])
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}. Choose another folder.") from None
+    if as_json:
+        print_json({edge: str(path) for edge, path in paths.items()} | {"keys": list(map(str, keys))})
+    else:
+        print(_what_next(paths, keys, emulated))
+
+
+def _reachable(text: str) -> Address:
+    address = address_from("--robot", text)
+    if not address or not address.port or address.host in ("0.0.0.0", "::"):
+        raise InputError(f"--robot: nothing can connect to {text}. Give the robot's own address and a port.")
+    return address
+
+
+def _settings(edge: str, arms: ArmChoice, address: Address, sockets: Path | None) -> str:
+    """The shipped template, edited as text so that its comments stay."""
+    text = (shipped("settings") / f"{edge}-hardware.toml").read_text(encoding="utf-8")
+    text = _put(text, "", "arms", arms)
+    text = _put(text, "[link]", _ADDRESS_KEYS[edge], str(address))
+    if not address.is_loopback:
+        text = text.replace("\n# tls = ", "\ntls = ")
+    for side in SIDES:
+        if arms not in (side, ArmChoice.BOTH):
+            text = re.sub(rf"\[{side}\]\n(.+\n)+\n", "", text)
+        elif sockets:
+            text = _put(text, f"[{side}]", "interface", _emulator_at(sockets / f"{edge}-{side}.bus"))
+    return text
+
+
+def _put(text: str, table: str, key: str, value: str) -> str:
+    """Replaces the first text value of `key` after the line `table`."""
+    start = text.index(f"\n{key} = ", text.index(f"{table}\n"))
+    line = f"\n{key} = {json.dumps(value, ensure_ascii=False)}"
+    return text[:start] + line + text[text.index("\n", start + 1) :]
+
+
+def _emulator_at(path: Path) -> str:
+    if len(bytes(path := path.resolve())) > _LONGEST_SOCKET_PATH:
+        raise InputError(f"{path} is too long for a socket. Choose a shorter folder, such as /tmp/rig.")
+    return f"{EMULATOR_PREFIX}{path}"
+
+
+def _what_next(paths: dict[str, Path], keys: list[Path], emulated: bool) -> str:
+    robot, ume = (shlex.quote(str(path)) for path in paths.values())
+    lines = [f"Wrote {robot} and {ume}, with the hardware disabled."]
+    if keys:
+        lines += [
+            "Made TLS keys, as `cmvr-es certs` does. Give each computer only its own:",
+            f"  the robot's        {robot} and {keys[0]}/",
+            f"  the exoskeleton's  {ume} and {keys[1]}/",
+            f"  a planner's        {keys[2]}/",
+        ]
+    elif not emulated:
+        lines.append("Both edges will run on one computer. For two, use a new folder and --robot HOST:PORT.")
+    if emulated:
+        lines.append("Start the emulated motors, each in its own terminal:")
+        lines += [f"  cmvr-es emulate --settings {path}" for path in (robot, ume)]
+    lines.append("Then follow docs/bring-up.md. It begins with a check that enables no motor:")
+    lines += [f"  cmvr-es doctor --settings {path}" for path in (robot, ume)]
+    return "\n".join(lines)
