@@ -1,4 +1,4 @@
-"""The test that every `RobotArm` backend must pass. It needs no import of pytest, only to be run by it.
+"""The test that every `RobotArm` backend must pass. pytest runs it.
 
 It enables and moves the arm, so run it against a stand-in for the hardware, and never the real thing.
 """
@@ -89,19 +89,19 @@ class BackendConformance(ABC):
     def test_each_joint_follows_its_own_command(self) -> None:
         self._start()
         for joint in range(self._count):
-            self._move(joint)
+            self._move_to(self._step_inward(joint))
 
-    def test_the_calibration_applies_to_readings_and_commands(self) -> None:
-        before, old = self._settle().q, self._setup.calibration
-        offset = tuple(x + _STEP * sign for x, sign in zip(old.offset, old.direction, strict=True))
-        self._reopen(old.model_copy(update={"offset": offset}))
-        expected = tuple(q - _STEP for q in before)
-        assert _distance(self._settle().q, expected) < _TOLERANCE, "readings ignore the calibration's offset"
-        self._reopen(old.model_copy(update={"offset": offset, "direction": tuple(-d for d in old.direction)}))
-        mirrored = tuple(-q for q in expected)
-        assert _distance(self._settle().q, mirrored) < _TOLERANCE, "readings ignore the calibration's direction"
+    def test_the_calibration_applies_to_readings(self) -> None:
+        expected = tuple(q + _STEP for q in self._settle().q)
+        self._remount(expected, reversed_from=0)
+        assert _distance(self._settle().q, expected) < _TOLERANCE, "readings ignore offset or direction"
+
+    def test_the_calibration_applies_to_commands(self) -> None:
+        # Only the last joint, whose weight matters least, is reversed. It truly moves into its range.
+        home, last = self._settle().q, self._count - 1
+        self._remount(self._step_inward(last), reversed_from=last)
         self._start()
-        self._move(self._count - 1)
+        self._move_to(home)
 
     def test_torque_off_disables_every_motor_for_good(self) -> None:
         self._start()
@@ -191,12 +191,16 @@ class BackendConformance(ABC):
         assert all(reading.driven), "after torque_on, readings must be busy until every joint is driven"
         assert all(self.enabled()), "a disabled joint is reported as driven"
 
-    def _move(self, joint: int) -> None:
-        """A step toward the middle of the joint's range, taken over half a second."""
-        start, model = self._settle().q, self._setup.model
-        step = math.copysign(_STEP, (model.lower[joint] + model.upper[joint]) / 2.0 - start[joint])
+    def _step_inward(self, joint: int) -> Vector:
+        """The present pose, with one joint a step nearer to the middle of its range."""
+        pose, model = list(self._settle().q), self._setup.model
+        pose[joint] += math.copysign(_STEP, (model.lower[joint] + model.upper[joint]) / 2.0 - pose[joint])
+        return tuple(pose)
+
+    def _move_to(self, goal: Vector) -> None:
+        start = self._settle().q
         for part in range(1, 26):
-            self._goal = goal = tuple(q + step * part / 25 * (i == joint) for i, q in enumerate(start))
+            self._goal = tuple(a + (b - a) * part / 25 for a, b in zip(start, goal, strict=True))
             self._run(0.02)
         reached = self._run(0.3).q
         assert _distance(reached, goal) < _TOLERANCE, f"commanded to {goal}, the arm reads {reached}"
@@ -214,6 +218,16 @@ class BackendConformance(ABC):
         reading = self._run(0.2)
         assert not any(self._ever_enabled), f"a motor was enabled {when}"
         assert not any(reading.driven), f"a joint is reported as driven {when}"
+
+    def _remount(self, pose: Vector, reversed_from: int) -> None:
+        """Reopens with a calibration by which the arm is now at `pose`, and some joints count backward."""
+        old = self._setup.calibration
+        motors = [
+            x + sign * q for x, sign, q in zip(old.offset, old.direction, self._settle().q, strict=True)
+        ]
+        signs = tuple(-sign if joint >= reversed_from else sign for joint, sign in enumerate(old.direction))
+        offset = tuple(angle - sign * q for angle, sign, q in zip(motors, signs, pose, strict=True))
+        self._reopen(old.model_copy(update={"offset": offset, "direction": signs}))
 
     def _reopen(self, calibration: Calibration) -> None:
         self._arm.close()

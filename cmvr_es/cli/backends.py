@@ -57,7 +57,9 @@ class Backends:
                 "Check the name, the cable and the arm's power."
             ) from None
         if not isinstance(arm, RobotArm):
-            raise CmvrError(f"{side}.backend: {name!r} made no RobotArm. Point its entry point at a subclass.")
+            raise CmvrError(
+                f"{side}.backend: {name!r} made no RobotArm. Point its entry point at a subclass."
+            )
         return arm
 
     def _open_damiao(self, side: Side, setup: ArmSetup) -> RobotArm:
