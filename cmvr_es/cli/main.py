@@ -10,11 +10,13 @@ from cmvr_es.cli.console import errors_explained
 _COMMANDS = {
     "demo": "demo",
     "ctl": "ctl",
+    "status": "status",
     "campaign": "campaign",
     "validate": "validate",
     "propose": "propose",
     "refusals": "refusals",
     "init": "init",
+    "doctor": "doctor",
     "certs": "certs",
     "emulate": "emulate",
     "robot-edge": "edges",

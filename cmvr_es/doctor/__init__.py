@@ -1,0 +1,1 @@
+"""Checks a rig without enabling a motor, and says how to fix what is wrong."""
