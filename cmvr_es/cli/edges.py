@@ -6,7 +6,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,6 +23,8 @@ from cmvr_es.config.ume import UmeSettings
 from cmvr_es.devices.arm import RobotArm
 from cmvr_es.edges.base import Document, Edge
 from cmvr_es.edges.control import bound_socket, default_socket
+from cmvr_es.edges.keys import terminal_mode
+from cmvr_es.edges.pedal import Pedal
 from cmvr_es.edges.program import Program
 from cmvr_es.edges.robot.service import RobotEdge
 from cmvr_es.edges.ume.service import UmeEdge
@@ -87,7 +89,7 @@ def _run(
     control: Path | None,
     no_panel: bool,
 ) -> None:
-    events = EventLog()
+    events, mode = EventLog(), terminal_mode()
     events.install()
     warnings = []
     if not (address.is_loopback or settings.link.tls):
@@ -100,7 +102,7 @@ def _run(
 
     async def panel() -> None:
         with events.held():
-            await show_panel(program.document)
+            await show_panel(program.document, mode)
 
     with ExitStack() as stack:
         listener = stack.enter_context(bound_socket(path := control or default_socket(settings.edge)))
@@ -111,9 +113,18 @@ def _run(
         if sys.stdout.isatty() and not no_panel:
             program.observers.append(panel)
         log.info("%s-edge, %s: control socket %s", settings.edge, " and ".join(settings.sides), path)
+        _attach_pedal(program, settings, stack)  # Last, so that every command can be bound.
         tune_interpreter(settings.device.cpu)
         stack.callback(gc.unfreeze)  # Or Ruckig's bindings print a page of "leaks" at exit.
         trio.run(program.run, ThreadPacer(settings.device.priority), listener, clock=MonotonicClock())
+
+
+def _attach_pedal(program: Program, settings: RobotSettings | UmeSettings, stack: ExitStack) -> None:
+    if settings.pedal:
+        patience, slot = settings.link.watchdog_ms / 1000.0, program.edge.loop.deadman
+        pedal = stack.enter_context(closing(Pedal(settings.pedal, program.commands, patience, slot)))
+        program.annotators.append(pedal.annotate)
+        program.observers.append(lambda: pedal.run(program.handle))
 
 
 def _show_simulation(program: Program, rigs: Mapping[Side, Rig]) -> None:

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
+from pydantic import BeforeValidator, Field, StrictBool, StrictFloat, StrictInt, model_validator
 
 from cmvr_es.config.fields import DEFAULT_JOINT_COUNT, Hash, Interface, ModelName, NearbyPath, Seconds
+from cmvr_es.config.keycodes import key_code, key_name
 from cmvr_es.files import AnyCase, Table
 from cmvr_es.joints import SIDES, Side
 
@@ -57,14 +58,35 @@ class LinkSettings(Table):
     allow_insecure_network: StrictBool = False
 
 
+class PedalSettings(Table):
+    device: NearbyPath
+    hold_to_run: Annotated[int, BeforeValidator(key_code)] | None = None
+    press: dict[str, Annotated[str, AnyCase]] | None = None
+
+    @property
+    def bindings(self) -> dict[int, str]:
+        """Commands by key code."""
+        return {key_code(key): command for key, command in (self.press or {}).items()}
+
+    @model_validator(mode="after")
+    def _each_key_has_one_job(self) -> Self:
+        codes = [self.hold_to_run, *map(key_code, self.press or {})]
+        for code in codes:
+            if code and codes.count(code) > 1:
+                raise ValueError(f"{key_name(code)} is bound twice. Give each key one job.")
+        return self
+
+
 class EdgeSettings(Table):
     format_version: Literal[1]
+    edge: str
     arms: Annotated[Arms, AnyCase] = "right"
     joint_count: Annotated[StrictInt, Field(ge=1, le=15)] = DEFAULT_JOINT_COUNT
     right: ArmSettings | None = None
     left: ArmSettings | None = None
     hardware: HardwareSettings = HardwareSettings()
     device: DeviceSettings = DeviceSettings()
+    pedal: PedalSettings | None = None
 
     @property
     def sides(self) -> tuple[Side, ...]:
@@ -94,6 +116,14 @@ class EdgeSettings(Table):
             raise ValueError(
                 f"hardware.motor_timeout_ms: {timeout:g} would expire before device.watchdog_ms "
                 f"({watchdog:g}). Make it larger."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _hold_to_run_is_the_wearers(self) -> Self:
+        if self.edge == "robot" and self.pedal and self.pedal.hold_to_run:
+            raise ValueError(
+                "pedal.hold_to_run: only the exoskeleton engages. Move it to ume-edge's settings."
             )
         return self
 

@@ -10,7 +10,7 @@ import trio
 from cmvr_es.config.common import EdgeSettings
 from cmvr_es.edges.device import DeviceLoop
 from cmvr_es.edges.samples import Link, Order
-from cmvr_es.joints import ArmReading
+from cmvr_es.joints import ArmReading, Vector
 from cmvr_es.realtime.pacing import Pacer
 from cmvr_es.safety.modes import WAY_ON, Control
 
@@ -45,6 +45,13 @@ _SUCCESS = {
     Control.CLEAR: ("passive", "holding", "floating", "aligning", "following", "engaged", "stopping"),
 }
 """The modes that show that an order which takes time has worked."""
+
+
+def widest_gap(names: Sequence[str], target: Vector, q: Vector) -> Document:
+    """The status document's `alignment`. A gripper is left out, since it may keep hold of something."""
+    gaps = {name: goal - x for name, goal, x in zip(names, target, q, strict=True)}
+    joint = max(gaps, key=lambda name: 0.0 if name.endswith("gripper") else abs(gaps[name]))
+    return {"joint": joint, "error": gaps[joint]}
 
 
 class Edge(ABC, Generic[Link, Status]):
@@ -112,6 +119,7 @@ class Edge(ABC, Generic[Link, Status]):
             "simulated": not self._settings.is_physical,
             "exiting": self.loop.exiting,
             "warnings": [],
+            "alignment": None,
             "time": self.loop.ticked_at,
             "loop": {
                 "hz": timing.rate_hz,

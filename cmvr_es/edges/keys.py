@@ -1,13 +1,19 @@
 """Single keys from the terminal. The edge reads them itself, so they work whatever becomes of the panel."""
 
 import contextlib
+import copy
 import os
+import signal
 import sys
 import termios
 import tty
 from collections.abc import Callable
+from typing import Any
 
 import trio
+
+TerminalMode = list[Any]
+"""As `termios.tcgetattr` gives it."""
 
 KEYS = {
     " ": "estop",
@@ -29,6 +35,27 @@ def has_keyboard() -> bool:
         return False
 
 
+def terminal_mode() -> TerminalMode | None:
+    return termios.tcgetattr(sys.stdin.fileno()) if has_keyboard() else None
+
+
+def _for_single_keys(ordinary: TerminalMode) -> TerminalMode:
+    mode = copy.deepcopy(ordinary)
+    mode[tty.LFLAG] &= ~(termios.ECHO | termios.ICANON)
+    mode[tty.CC][termios.VMIN], mode[tty.CC][termios.VTIME] = 1, 0
+    mode[tty.IFLAG] &= ~termios.IXON  # Ctrl-S would freeze the screen, and Ctrl-Z the motors' host.
+    mode[tty.CC][termios.VSUSP] = mode[tty.CC][termios.VQUIT] = b"\0"
+    return mode
+
+
+def give_back_terminal(terminal: int, ordinary: TerminalMode) -> None:
+    """Undoes a killed process's `read_keys`, unless a shell has since set a mode of its own."""
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # The caller is in the background by now.
+    with contextlib.suppress(termios.error):
+        if termios.tcgetattr(terminal) == _for_single_keys(ordinary):
+            termios.tcsetattr(terminal, termios.TCSANOW, ordinary)
+
+
 def commands_in(typed: bytes) -> list[str]:
     """Arrow keys end in a letter, and a paste is full of them, so only the stop is taken from a burst."""
     if len(typed) > 1:
@@ -42,11 +69,7 @@ async def read_keys(on_command: Callable[[str], object]) -> None:
     terminal = sys.stdin.fileno()
     saved = termios.tcgetattr(terminal)
     try:
-        tty.setcbreak(terminal, termios.TCSANOW)
-        mode = termios.tcgetattr(terminal)
-        mode[tty.IFLAG] &= ~termios.IXON  # Ctrl-S would freeze the screen, and Ctrl-Z the motors' host.
-        mode[tty.CC][termios.VSUSP] = mode[tty.CC][termios.VQUIT] = b"\0"
-        termios.tcsetattr(terminal, termios.TCSANOW, mode)
+        termios.tcsetattr(terminal, termios.TCSANOW, _for_single_keys(saved))
         with contextlib.suppress(OSError):
             while True:
                 await trio.lowlevel.wait_readable(terminal)

@@ -37,10 +37,14 @@ class Program:
             annotate(document)
         return document
 
+    @property
+    def commands(self) -> list[str]:
+        return [*Control, *self.edge.commands]
+
     async def handle(self, command: str, request: Answer) -> Answer:
         if command == "status":
             return {"ok": True, **self.document()}
-        if command not in (known := [*Control, *self.edge.commands]):
+        if command not in (known := self.commands):
             return {"ok": False, "error": f"unknown command {command[:40]!r}: use status, {', '.join(known)}"}
         extra = self.edge.commands.get(command)
         if error := await (extra(request) if extra else self.edge.command(Control(command))):

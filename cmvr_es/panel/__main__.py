@@ -1,25 +1,37 @@
-"""The panel's own process: draws each status document that arrives on standard input.
+"""The panel's own process: draws the newest status document that has arrived on standard input.
 
 Drawing one frame holds the GIL for several ticks, so it is kept out of the edge.
+Its argument is the terminal's mode from before the edge took the keyboard, or None if it did not.
 """
 
+import ast
 import json
+import os
+import select
 import sys
+import time
 
-from rich.console import Console
-from rich.live import Live
-
-from cmvr_es.panel.render import edge_panel
+from cmvr_es.edges.keys import give_back_terminal
+from cmvr_es.panel.guidance import Keyboard
+from cmvr_es.panel.screen import FRAME_PERIOD, Screen, alternate_screen
 from cmvr_es.realtime.aside import step_aside
 
 
 def main() -> None:
     step_aside()  # It outlives the edge, and so always restores the screen.
-    console = Console()
-    with Live(console=console, screen=True, auto_refresh=False) as live:
-        for document in sys.stdin:
-            if document.endswith("\n"):
-                live.update(edge_panel(json.loads(document), *console.size), refresh=True)
+    mode = ast.literal_eval(sys.argv[1])
+    screen, unread = Screen(Keyboard.EDGE if mode else Keyboard.NONE), b""
+    with alternate_screen() as live:
+        while True:
+            if select.select([sys.stdin], [], [], 2 * FRAME_PERIOD)[0]:
+                if not (data := os.read(sys.stdin.fileno(), 1 << 20)):
+                    break
+                *documents, unread = (unread + data).split(b"\n")
+                if documents:
+                    screen.hear(time.monotonic(), json.loads(documents[-1]))
+            live.update(screen.frame(time.monotonic(), *live.console.size), refresh=True)
+    if mode:  # An edge that was killed could not.
+        give_back_terminal(sys.stdout.fileno(), mode)
 
 
 if __name__ == "__main__":

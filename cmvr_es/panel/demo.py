@@ -7,7 +7,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from cmvr_es.panel.render import Document, gauge, heading, line
+from cmvr_es.panel.render import heading
+from cmvr_es.panel.text import Document, gauge, line
 
 _FULL_FEEDBACK, _FULL_FORCE = 4.0, 30.0
 

@@ -1,13 +1,16 @@
-"""Draws an edge's status document. All text is placed as text, never as markup: some of it is a peer's."""
+"""Lays out an edge's status document, for a terminal of any size."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import textwrap
+from collections.abc import Sequence
+from enum import IntEnum, auto
 
-from rich.console import Group, RenderableType
-from rich.table import Table
+from rich.console import Group
 from rich.text import Text
 
-Document = Mapping[str, Any]
+from cmvr_es.panel.guidance import Keyboard, key_rows, way_on
+from cmvr_es.panel.history import History
+from cmvr_es.panel.joints import joint_rows
+from cmvr_es.panel.text import Document, line, sparkline
 
 MODE_STYLES = {
     "passive": "reverse",
@@ -20,13 +23,21 @@ MODE_STYLES = {
     "fault": "reverse red",
     "estop": "reverse red",
 }
-KEY_FOR = {"torque-on": "t", "engage": "e", "clear": "c"}
-_KEYS = "t torque-on  o off  e engage  d disengage  c clear  q quit"
 _NOT_AN_ESTOP = "A software stop does not replace the physical emergency stop."
+_REASON_ROWS = 3
+_TIMING_FIGURES = 52
+"""Columns before a sparkline."""
 
 
-def line(*parts: str | tuple[str, str]) -> Text:
-    return Text.assemble(*parts, no_wrap=True, overflow="ellipsis")
+class Rank(IntEnum):
+    """A short terminal loses rows from the last of these first."""
+
+    STOP = auto()
+    HEADLINE = auto()
+    EXPLANATION = auto()
+    JOINTS = auto()
+    DETAIL = auto()
+    NOTICE = auto()
 
 
 def heading(status: Document) -> Text:
@@ -34,94 +45,118 @@ def heading(status: Document) -> Text:
     return line(
         (f"{status['edge']}-edge ", "bold"),
         (f" {mode.upper()} ", f"bold {MODE_STYLES.get(mode, 'reverse')}"),
-        "  exiting" if status["exiting"] else "",
+        f"  lease: {_lease(status)}",
+        f"  robot: {status['robot_mode'] or 'no link'}" if status["edge"] == "ume" else "",
         "  simulated" if status["simulated"] else "  HARDWARE",
-        f"  session {status['session']}" if status["session"] else "  no session",
-        f"  lease: {status['lease'] or 'free'}"
-        if "lease" in status
-        else f"  robot: {status['robot_mode'] or '?'}",
+        f"  {status['session']}" if status["session"] else "",
     )
 
 
-def gauge(value: float, low: float, high: float, width: int) -> str:
-    """A value within its range. Outside it, the end that it has passed turns into `!`."""
-    place = round((value - low) / (high - low) * (width - 1))
-    track = "".join("●" if i == min(max(place, 0), width - 1) else "─" for i in range(width))
-    margin = 0.02 * (high - low)
-    return f"{'!' if value < low - margin else '├'}{track}{'!' if value > high + margin else '┤'}"
+def _lease(status: Document) -> str:
+    if status["edge"] == "robot":
+        return str(status["lease"] or "free")
+    # The exoskeleton is not told who holds it; but a robot that moves without it has another client.
+    if status["mode"] in ("aligning", "engaged"):
+        return "ours"
+    return "another client" if status["robot_mode"] in ("aligning", "following") else "not ours"
 
 
-def joints(status: Document, width: int) -> Table:
-    arms = status["arms"]
-    felt, label = ("feedback", "felt") if status["edge"] == "ume" else ("effort", "effort")
-    track = max(3, min(25, width // len(arms) - 33))
-    table = Table.grid(padding=(0, 2))
-    columns = []
-    for side, arm in arms.items():
-        rows = [line((f"{side:<5}{'rad':>6} {'range':^{track + 2}}{'Nm':>6}{label:>6}{'°C':>4}", "bold"))]
-        for j, name in enumerate(arm["joints"]):
-            short = name.removeprefix(f"{side}_")[:4] + ("" if arm["enabled"][j] else "-")
-            place = gauge(arm["q"][j], arm["lower"][j], arm["upper"][j], track)
-            rows.append(
-                line(
-                    f"{short:<5}{arm['q'][j]:6.2f} ",
-                    (place, "red" if "!" in place else "cyan"),
-                    f"{arm['torque'][j]:6.1f}",
-                    (f"{arm[felt][j]:6.1f}", "bold yellow" if abs(arm[felt][j]) >= 0.5 else ""),
-                    f"{arm['temperature'][j]:4.0f}",
-                )
-            )
-        columns.append(Group(*rows))
-    table.add_row(*columns)
-    return table
+def _labelled(label: str, *parts: str | tuple[str, str]) -> Text:
+    return line((f"{label:<9}", "bold"), *parts)
 
 
-def timing(status: Document) -> list[Text]:
+def _robot_rows(status: Document) -> list[Text]:
+    gate, effort = status["gate"], status["effort"]
+    verdict = gate["verdict"]
+    if verdict != "pass":
+        verdict = f"{verdict.upper()}: {gate['detail'] or gate['reason']}"
+    around = [f"{len(gate['obstacles'])} obstacles", f"external stop {gate['estop_input']}"]
+    return [
+        _labelled("gate", f"pass  ({', '.join(around)})" if verdict == "pass" else (verdict, "bold yellow")),
+        _labelled(
+            "effort", f"{'valid' if effort['valid'] else 'not valid'} ({effort['source']})", _pedal(status)
+        ),
+    ]
+
+
+def _ume_rows(status: Document) -> list[Text]:
+    feedback, problem = status["feedback"], status["feedback"]["problem"]
+    gate = "pass" if status["mode"] in ("aligning", "engaged") else "idle"
+    return [
+        _labelled(
+            "gate", ("LIMITED: it holds the robot back", "bold yellow") if status["held_back"] else gate
+        ),
+        _labelled(
+            "feedback",
+            (f"OFF: {problem}", "bold yellow") if problem else f"{feedback['level']:.0%}",
+            _pedal(status),
+        ),
+    ]
+
+
+def _pedal(status: Document) -> str:
+    if not (pedal := status.get("pedal")):
+        return ""
+    state = {None: "ready", True: "held", False: "up"}[pedal["held"]] if pedal["connected"] else "UNPLUGGED"
+    return f"   pedal {state}"
+
+
+def _trend(label: str, figures: str, series: Sequence[float | None], width: int) -> Text:
+    shown = list(series)[-max(1, width - _TIMING_FIGURES - len(" 000.0 ms")) :]
+    row = _labelled(label, f"{figures} ")
+    if len(shown) > 1 and (peak := max(value or 0.0 for value in shown)):
+        row.pad_right(_TIMING_FIGURES - len(row))
+        row.append_text(line((sparkline(shown, peak), "cyan"), f" {peak:.1f} ms"))
+    return row
+
+
+def _timing_rows(status: Document, history: History, width: int) -> list[Text]:
     loop, link = status["loop"], status["link"]
     lost = sum(arm["lost_replies"] for arm in status["arms"].values())
     late = 100.0 * loop["late"] / max(loop["ticks"], 1)
-    if link["problem"]:
-        link_text = link["problem"]
-    else:
-        link_text = f"age {link['age_ms']:.1f} ms, round trip {link['round_trip_ms']:.1f} ms"
-    if status["edge"] == "ume":
-        feedback = status["feedback"]
-        force = f"feedback {feedback['problem'] or format(feedback['level'], '.0%')}"
-    else:
-        force = (
-            f"effort   {'valid' if status['effort']['valid'] else 'not valid'} ({status['effort']['source']})"
-        )
-    return [
-        line(
-            f"loop     {loop['hz']:.0f} Hz, {late:.1f}% late, ",
-            f"wakes within {loop['worst_wake_ms']:.1f} ms, {lost} replies lost",
-        ),
-        line(f"link     {link_text}"),
-        line(force),
+    figures = f"{loop['hz']:.0f} Hz, {late:.1f}% late, {lost} lost, wake {loop['worst_wake_ms']:.1f} ms"
+    rows = [_trend("loop", figures, history.wake, width)]
+    if link["age_ms"] is None:
+        return [*rows, _labelled("link", (f"DOWN: {link['problem']}", "yellow"))]
+    figures = f"age {link['age_ms']:.1f} ms, round trip {link['round_trip_ms']:.1f} ms"
+    return [*rows, _trend("link", figures, history.round_trip, width)]
+
+
+def _wrapped(text: str, width: int, most: int, style: str = "") -> list[Text]:
+    rows = textwrap.wrap(text, max(width, 8), max_lines=most, placeholder=" …")
+    return [line((row, style)) for row in rows]
+
+
+def edge_panel(status: Document, history: History, keyboard: Keyboard, width: int, height: int) -> Group:
+    """Never more than `height` rows. Recent events take whatever room is left."""
+    stop, *more_keys = key_rows(status["edge"], keyboard, width)
+    latched = "bold red" if status["mode"] in ("fault", "estop") else ""
+    reason, *more_reason = _wrapped(f"Last stop: {status['reason'] or 'none'}", width, _REASON_ROWS, latched)
+    warnings = [line((f"WARNING: {warning}", "bold reverse yellow")) for warning in status["warnings"]]
+    sections = [
+        (Rank.STOP, [stop]),
+        (Rank.DETAIL, more_keys),
+        (Rank.HEADLINE, [heading(status), *warnings, line((way_on(status, keyboard), "bold")), reason]),
+        (Rank.EXPLANATION, more_reason),
+        (Rank.JOINTS, joint_rows(status, width)),
+        (Rank.DETAIL, _robot_rows(status) if status["edge"] == "robot" else _ume_rows(status)),
+        (Rank.DETAIL, _timing_rows(status, history, width)),
+        (Rank.NOTICE, [line((_NOT_AN_ESTOP, "italic"))]),
     ]
+    rows = [(rank, row) for rank, section in sections for row in section]
+    kept = sorted(sorted(range(len(rows)), key=lambda index: rows[index][0])[:height])
+    room = height - len(kept)
+    events = [line((event, "dim")) for event in status.get("events", [])[-room:]] if room else []
+    return Group(*[rows[index][1] for index in kept], *events)
 
 
-def way_on(status: Document) -> str:
-    if not (command := status["next"]) or status["exiting"]:
-        return ""
-    if command == "engage" and status["edge"] == "robot":
-        return "Next: engage, at the exoskeleton."
-    return f"Next: press {KEY_FOR[command]} ({command})."
-
-
-def edge_panel(status: Document, width: int, height: int) -> RenderableType:
-    """The stop key comes first, so that no size of terminal can push it off the screen."""
-    top: Sequence[RenderableType] = [
-        line((" SPACE = STOP ", "bold reverse red"), f"  {_KEYS}"),
-        heading(status),
-        *[line((f"WARNING: {warning}", "bold reverse yellow")) for warning in status["warnings"]],
-        line((way_on(status), "bold")),
-    ]
-    reason = Text(f"Last stop: {status['reason'] or 'none'}")
-    reason.truncate(3 * width - 20, overflow="ellipsis")
-    rows = 1 + max(len(arm["q"]) for arm in status["arms"].values())
-    room = height - len(top) - (len(reason) // max(width - 10, 1) + 1) - rows - 5
-    events = [line((event, "dim")) for event in status.get("events", [])[-room:]] if room > 0 else []
+def silent_panel(last: Document | None, problem: str, keyboard: Keyboard, width: int) -> Group:
+    """Shows no figures at all, so that old ones cannot pass for live."""
+    advice = "A stop from here may not arrive: use the physical emergency stop."
+    was = f"When last heard it was {last['mode']}. Last stop: {last['reason'] or 'none'}" if last else ""
     return Group(
-        *top, reason, joints(status, width), *timing(status), line((_NOT_AN_ESTOP, "italic")), *events
+        *key_rows(last["edge"] if last else "", keyboard, width)[:1],
+        *_wrapped(f"NOT LIVE: {problem}", width, _REASON_ROWS, "bold reverse red"),
+        *_wrapped(advice, width, _REASON_ROWS, "bold"),
+        *_wrapped(was, width, _REASON_ROWS),
     )

@@ -6,19 +6,19 @@ import trio
 
 from cmvr_es.config.robot import RobotSettings
 from cmvr_es.devices.arm import RobotArm, check_capabilities
-from cmvr_es.edges.base import Document, Edge
+from cmvr_es.edges.base import Document, Edge, widest_gap
 from cmvr_es.edges.device import DeviceLoop, LastResort
 from cmvr_es.edges.identity import local_arm
 from cmvr_es.edges.robot.estop_input import EstopWatcher
 from cmvr_es.edges.robot.home import SESSION as HOME
 from cmvr_es.edges.robot.home import go_home
 from cmvr_es.edges.robot.pilot import Pilot
-from cmvr_es.edges.robot.samples import Authority, RobotStatus
+from cmvr_es.edges.robot.samples import Authority, RobotStatus, Setpoint
 from cmvr_es.edges.robot.server import ArmTeleopService
 from cmvr_es.edges.robot.shared import Robot
 from cmvr_es.edges.robot.tick import RobotTick
-from cmvr_es.joints import Side
-from cmvr_es.messages import EffortSource
+from cmvr_es.joints import Side, Vector, clamp, joined
+from cmvr_es.messages import EffortSource, RobotMode
 from cmvr_es.proposals import PASSED
 from cmvr_es.realtime.pacing import Pacer
 from cmvr_es.safety.scenery import Scenery
@@ -34,6 +34,7 @@ def verified_effort_source(settings: RobotSettings, arms: Mapping[Side, RobotArm
 
 class RobotEdge(Edge[Authority, RobotStatus]):
     name = "robot"
+    _clients: trio.Nursery
 
     def __init__(self, settings: RobotSettings, arms: Mapping[Side, RobotArm], serve: Serve) -> None:
         self._models = [local_arm(settings, side).model for side in settings.sides]
@@ -47,6 +48,7 @@ class RobotEdge(Edge[Authority, RobotStatus]):
         self.robot = Robot(self.loop, settings, self._models, source)
         self._serve = serve
         self.service = ArmTeleopService(self.robot)
+        self.commands["home"] = lambda request: self._clients.start(go_home, self.robot)
 
     async def run(self, pacer: Pacer, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         gate, patience = self.robot.settings.gate, self.robot.link.watchdog_ms / 1000.0
@@ -59,8 +61,7 @@ class RobotEdge(Edge[Authority, RobotStatus]):
             inputs.cancel_scope.cancel()
 
     async def _run_link(self, task_status: trio.TaskStatus[None]) -> None:
-        async with trio.open_nursery() as clients:
-            self.commands["home"] = lambda request: clients.start(go_home, self.robot)
+        async with trio.open_nursery() as self._clients:
             await self._serve(self.service, task_status)
 
     def _describe(self, status: RobotStatus, document: Document) -> None:
@@ -69,6 +70,9 @@ class RobotEdge(Edge[Authority, RobotStatus]):
         document["lease"] = (HOME if holder.session == HOME else holder.kind) if holder else None
         document["gate"] = self._describe_gate(status, session.pilot if session else None)
         document["effort"] = {"source": self.robot.effort_source, "valid": status.effort_valid}
+        if status.mode is RobotMode.ALIGNING and (target := self._aligning_to()):
+            names = [name for model in self._models for name in model.joint_names]
+            document["alignment"] = widest_gap(names, target, joined([r.q for r in status.readings]))
         document["link"] = {
             "age_ms": (trio.current_time() - session.heard_at) * 1000.0 if session else None,
             "round_trip_ms": min(session.ledger.round_trip, 99.0) * 1000.0 if session else None,
@@ -83,6 +87,13 @@ class RobotEdge(Edge[Authority, RobotStatus]):
                 reference=status.reference[joints],
                 effort=status.effort[joints],
             )
+
+    def _aligning_to(self) -> Vector | None:
+        offered = self.loop.link.peek().setpoint
+        if isinstance(offered, Setpoint):
+            lower, upper = joined(m.lower for m in self._models), joined(m.upper for m in self._models)
+            return tuple(map(clamp, offered.q, lower, upper))
+        return offered.plan.spline.at(offered.plan.aligning_until)[0] if offered and offered.plan else None
 
     def _describe_gate(self, status: RobotStatus, pilot: Pilot | None) -> Document:
         now, gate = trio.current_time(), self.robot.settings.gate

@@ -6,12 +6,13 @@ import trio
 
 from cmvr_es.config.ume import UmeSettings
 from cmvr_es.devices.arm import RobotArm, check_capabilities
-from cmvr_es.edges.base import Document, Edge
+from cmvr_es.edges.base import Document, Edge, widest_gap
 from cmvr_es.edges.identity import identities, local_arm
 from cmvr_es.edges.ume.link import UmeTeleopTask
 from cmvr_es.edges.ume.loop import UmeHapticLoop
 from cmvr_es.edges.ume.samples import RobotView, UmeStatus
 from cmvr_es.joints import Side
+from cmvr_es.messages import UmeMode
 from cmvr_es.wire.stream import Connect
 
 
@@ -38,6 +39,9 @@ class UmeEdge(Edge[RobotView, UmeStatus]):
         document["held_back"] = bool(view.state and view.state.held_back)
         document["feedback"] = {"level": status.feedback_level, "problem": status.feedback_problem}
         document["target_time"] = intent.sampled_at if intent.engagement else None
+        if status.mode is UmeMode.ALIGNING and intent.q and view.state:
+            names = [name for model in self._models for name in model.joint_names]
+            document["alignment"] = widest_gap(names, intent.q, view.state.q)
         document["link"] = {
             "age_ms": (trio.current_time() - view.received_at) * 1000.0 if view.session else None,
             "round_trip_ms": min(view.round_trip, 99.0) * 1000.0 if view.session else None,

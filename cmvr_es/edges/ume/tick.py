@@ -47,6 +47,8 @@ class UmeTick:
         self._readings: tuple[ArmReading, ...] = ()
         self._stepped_at: float | None = None
         self._exiting = False
+        self._let_go: str | None = None
+        """Why the hold-to-run pedal does not count as held."""
 
     def step(self, now: float, inputs: Inputs[RobotView]) -> Outputs[UmeStatus]:
         elapsed = self._period if self._stepped_at is None else now - self._stepped_at
@@ -61,6 +63,9 @@ class UmeTick:
         if inputs.exiting and not self._exiting:
             self._exiting = True
             self._stop(now, Cause.TORQUE_OFF, "ume-edge is exiting")
+        self._let_go = inputs.deadman.reason if now >= inputs.deadman.until else None
+        if self._let_go and self._engagement:
+            self._stop(now, Cause.RELEASED, self._let_go)
         refusals = tuple([self._obey(now, order, view) for order in inputs.orders])
 
         if self._engagement and (problem := self._follow_robot(now, self._engagement, view)):
@@ -175,7 +180,7 @@ class UmeTick:
             return MOTORS_DISABLED
         if view.session is None or view.state is None:
             return f"no session with the robot: {view.problem}"
-        if problem := self._silence(now, view):
+        if problem := self._silence(now, view) or self._let_go:
             return problem
         for leader, reading in zip(self._leaders, self._readings, strict=True):
             leader.seed(reading, view.state)
