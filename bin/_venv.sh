@@ -1,4 +1,4 @@
-# Sourced by the scripts beside it. Sets $root and $venv, and defines `prepare [EXTRA]`.
+# Sourced by the scripts beside it. Sets $root and $venv, and defines `prepare [EXTRA]` and `prepare_for`.
 root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 venv=$root/.venv
 
@@ -22,4 +22,9 @@ prepare() {
     "$venv/bin/python" -m pip install --disable-pip-version-check --editable "$root${extra:+[$extra]}"
     echo "$wanted" | tee "$venv/.installed" >"$stamp"
   ) 9>"$venv/.lock" >&2
+}
+
+# Takes a program's arguments, and adds the view's extra if they ask for the view.
+prepare_for() {
+  if [[ " $* " == *" --view "* ]]; then prepare view; else prepare; fi
 }

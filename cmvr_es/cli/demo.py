@@ -5,7 +5,7 @@ import signal
 import sys
 import tempfile
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -19,8 +19,10 @@ from trio_util import periodic, wait_any
 from cmvr_es.cli.console import JsonFlag, leaves, print_json
 from cmvr_es.cli.options import ArmChoice, ArmsOption
 from cmvr_es.cli.processes import ChildEdge, child_edge, free_address
+from cmvr_es.cli.viewing import ViewFlag, ViewPortOption, view_from
 from cmvr_es.client import open_robot
 from cmvr_es.config.fields import Address
+from cmvr_es.config.loading import load_robot_settings, load_ume_settings
 from cmvr_es.edges.control import Answer
 from cmvr_es.edges.keys import has_keyboard, read_keys
 from cmvr_es.errors import CmvrError, InputError
@@ -29,6 +31,7 @@ from cmvr_es.sim.measure import Measurements
 from cmvr_es.sim.operator import WALL_X
 from cmvr_es.sim.planner import SimulatedPlanner
 from cmvr_es.sim.relay import relay_to
+from cmvr_es.view.child import View
 
 _SAMPLE_PERIOD = 0.05
 _SAMPLES_A_FRAME = 4
@@ -60,6 +63,8 @@ class _Demo:
     measurements: Measurements
     live: Live | None
     planner: SimulatedPlanner | None
+    view: View | None
+    documents: dict[str, Answer] = field(default_factory=dict)
 
     async def run(self, folder: Path) -> None:
         address, arms = free_address(), f"--arms={self.arms}"
@@ -75,9 +80,18 @@ class _Demo:
                 child_edge("robot", folder, scene, arms, f"--listen={address}") as robot,
                 child_edge("ume", folder, wearer, arms, f"--robot={dialled}") as ume,
             ):
-                await wait_any(lambda: anext(signals), lambda: self._play(ume, robot, dialled))
+                await wait_any(lambda: anext(signals), lambda: self._play(ume, robot, dialled), self._show)
                 self._say("Lowering the arms.")
                 ume.process.terminate()
+
+    async def _show(self) -> None:
+        """Never returns, so that the view's end is not the demo's."""
+        try:
+            if self.view:
+                await self.view.run(lambda: self.documents, lambda line: print(line, file=sys.stderr))
+        except CmvrError as error:
+            print(error, file=sys.stderr)
+        await trio.sleep_forever()
 
     async def _play(self, ume: ChildEdge, robot: ChildEdge, address: Address) -> None:
         await robot.wait_until()
@@ -128,6 +142,7 @@ class _Demo:
         async for _ in periodic(_SAMPLE_PERIOD):
             leader, follower = await ume.status(), await robot.status()
             measurements.add(leader, follower)
+            self.documents = {"ume": leader, "robot": follower}
             following = measurements.engaged or (self.planner and self.planner.streaming)
             began = began or (leader["time"] if following else None)
             elapsed = leader["time"] - began if began else 0.0
@@ -160,13 +175,22 @@ def demo(
         typer.Option(case_sensitive=False, help="Press on a wall, move freely, or take over from a planner."),
     ] = Scenario.WALL,
     arms: ArmsOption = ArmChoice.RIGHT,
-    seconds: Annotated[float, typer.Option(min=1, max=86400, help="How long to run, once engaged.")] = 10.0,
+    seconds: Annotated[
+        float | None,
+        typer.Option(min=1, max=86400, help="How long to run, once engaged: 10, or 60 with --view."),
+    ] = None,
     delay_ms: Annotated[float, typer.Option(min=0, max=500, help="Added to the link, each way.")] = 0.0,
+    view: ViewFlag = False,
+    view_port: ViewPortOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Watch a simulated operator drive a simulated robot, and feel what it touches."""
+    seconds = seconds or (60.0 if view else 10.0)  # Time to open a browser.
     if math.isnan(seconds + delay_ms):
         raise InputError("--seconds and --delay-ms must be numbers.")
+    wall = {"simulation.wall_x": WALL_X if scenario is Scenario.WALL else None}
+    edges = load_robot_settings(None, {"arms": arms, **wall}), load_ume_settings(None, {"arms": arms})
+    viewer = view_from(view, view_port, *edges)
     console, measurements = Console(), Measurements(scenario)
     planner = SimulatedPlanner() if scenario is Scenario.PLANNER else None
     sys.setswitchinterval(0.0005)  # Drawing must not hold up the relay's thread.
@@ -175,7 +199,9 @@ def demo(
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cmvr-es-")))
         shown = console.is_terminal and not as_json
         live = stack.enter_context(Live(console=console, auto_refresh=False)) if shown else None
-        show = _Demo(scenario, arms or ArmChoice.RIGHT, seconds, delay_ms, measurements, live, planner)
+        show = _Demo(
+            scenario, arms or ArmChoice.RIGHT, seconds, delay_ms, measurements, live, planner, viewer
+        )
         trio.run(show.run, folder)
     summary = measurements.summary() | ({"planner": planner.summary()} if planner else {})
     if as_json:

@@ -16,6 +16,7 @@ import typer
 from cmvr_es.cli.backends import Backends
 from cmvr_es.cli.console import EventLog
 from cmvr_es.cli.options import ArmsOption, ControlOption, RobotOption, SettingsOption, address_from
+from cmvr_es.cli.viewing import ViewFlag, ViewPortOption, view_from
 from cmvr_es.config.fields import Address
 from cmvr_es.config.loading import load_robot_settings, load_ume_settings
 from cmvr_es.config.robot import RobotSettings
@@ -34,6 +35,7 @@ from cmvr_es.panel.child import show_panel
 from cmvr_es.realtime.pacing import MonotonicClock, ThreadPacer, tune_interpreter
 from cmvr_es.safety.hardware_gate import missing_for_hardware, missing_for_network
 from cmvr_es.sim.rig import Rig
+from cmvr_es.view.child import View
 from cmvr_es.wire.grpc_client import GrpcArmTeleopClient
 from cmvr_es.wire.grpc_server import GrpcServer
 
@@ -49,13 +51,20 @@ def robot_edge(
     listen: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Where to serve gRPC.")] = None,
     control: ControlOption = None,
     no_panel: NoPanelFlag = False,
+    view: ViewFlag = False,
+    view_port: ViewPortOption = None,
 ) -> None:
     """Run the robot's computer: the follower arm, behind its Safety Gate."""
     loaded = load_robot_settings(settings, {"arms": arms, "link.listen": address_from("--listen", listen)})
     _check_gates(settings, loaded, loaded.link.listen)
     server = GrpcServer(loaded.link.listen, loaded.link.tls)
     _run(
-        loaded, lambda opened: RobotEdge(loaded, opened, server.serve), loaded.link.listen, control, no_panel
+        loaded,
+        lambda opened: RobotEdge(loaded, opened, server.serve),
+        loaded.link.listen,
+        control,
+        no_panel,
+        view_from(view, view_port, loaded),
     )
 
 
@@ -65,12 +74,21 @@ def ume_edge(
     robot: RobotOption = None,
     control: ControlOption = None,
     no_panel: NoPanelFlag = False,
+    view: ViewFlag = False,
+    view_port: ViewPortOption = None,
 ) -> None:
     """Run the exoskeleton's computer: compensation, retargeting and force feedback."""
     loaded = load_ume_settings(settings, {"arms": arms, "link.robot": address_from("--robot", robot)})
     _check_gates(settings, loaded, loaded.link.robot)
     connect = GrpcArmTeleopClient(loaded.link.robot, loaded.link.tls).connect
-    _run(loaded, lambda opened: UmeEdge(loaded, opened, connect), loaded.link.robot, control, no_panel)
+    _run(
+        loaded,
+        lambda opened: UmeEdge(loaded, opened, connect),
+        loaded.link.robot,
+        control,
+        no_panel,
+        view_from(view, view_port, loaded),
+    )
 
 
 def _check_gates(path: Path | None, settings: RobotSettings | UmeSettings, address: Address) -> None:
@@ -88,6 +106,7 @@ def _run(
     address: Address,
     control: Path | None,
     no_panel: bool,
+    view: View | None,
 ) -> None:
     events, mode = EventLog(), terminal_mode()
     events.install()
@@ -99,6 +118,8 @@ def _run(
     def annotate(document: Document) -> None:
         document["warnings"] += warnings
         document["events"] = list(events.recent)
+        for arm, reading in zip(document["arms"].values(), program.edge.status.readings, strict=True):
+            arm["age_ms"] = min(trio.current_time() - reading.time, 99.0) * 1000.0
 
     async def panel() -> None:
         with events.held():
@@ -112,6 +133,8 @@ def _run(
         _show_simulation(program, backends.rigs)
         if sys.stdout.isatty() and not no_panel:
             program.observers.append(panel)
+        if view:
+            program.observers.append(lambda: view.run(lambda: {settings.edge: program.document()}, log.info))
         log.info("%s-edge, %s: control socket %s", settings.edge, " and ".join(settings.sides), path)
         _attach_pedal(program, settings, stack)  # Last, so that every command can be bound.
         tune_interpreter(settings.device.cpu)

@@ -49,6 +49,7 @@ class UmeEdge(Edge[RobotView, UmeStatus]):
         }
         for index, (model, feedback) in enumerate(zip(self._models, status.feedback, strict=True)):
             joints = slice(index * len(model.joints), (index + 1) * len(model.joints))
+            document["arms"][model.side].update(_robot_as_heard(view, joints))
             lower, upper = self._guard.range(model.side)
             document["arms"][model.side].update(
                 joints=model.joint_names,
@@ -58,3 +59,14 @@ class UmeEdge(Edge[RobotView, UmeStatus]):
                 target=intent.q[joints] or None,
                 target_dq=intent.dq[joints] or None,
             )
+
+
+def _robot_as_heard(view: RobotView, joints: slice) -> Document:
+    if not (state := view.state):
+        return dict.fromkeys(("robot_q", "robot_effort", "robot_age_ms"))
+    age = trio.current_time() - view.received_at + view.held_up + state.age
+    return {
+        "robot_q": state.q[joints],
+        "robot_effort": state.effort[joints] if state.effort_valid else None,
+        "robot_age_ms": min(age, 99.0) * 1000.0,
+    }
