@@ -1,6 +1,7 @@
 """`cmvr-es ctl`: one command to a running edge."""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +14,7 @@ from cmvr_es.edges.control import ask, default_socket, is_live
 from cmvr_es.errors import CmvrError, InputError
 from cmvr_es.safety.modes import Control
 
-COMMANDS = ("status", *Control, "home")
+COMMANDS = ("status", *Control, "home", "episode-start", "episode-stop", "episode-discard")
 
 
 class EdgeChoice(StrEnum):
@@ -41,16 +42,19 @@ def ctl(
     command: Annotated[str, typer.Argument(metavar="COMMAND", help=" | ".join(COMMANDS))],
     control: ControlOption = None,
     edge: EdgeOption = None,
+    task: Annotated[str | None, typer.Option(help="With episode-start: what is being demonstrated.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Send one command to a running edge. Without --edge or --control, estop goes to both."""
+    """Send one command to a running edge. Without --edge or --control, estop and episode marks go to both."""
     if (command := command.strip().lower()) not in COMMANDS:
         raise InputError(f"unknown command {command!r}. Use one of {', '.join(COMMANDS)}.")
-    answers = []
+    if task is not None and command != "episode-start":
+        raise InputError("--task goes only with episode-start. Leave it out.")
+    answers, arguments = [], {} if task is None else {"task": task}
     edge = edge or (EdgeChoice.ROBOT if command == "home" else None)
-    for path in find_sockets(control, edge, allow_both=command == Control.ESTOP):
+    for path in find_sockets(control, edge, allow_both=command.startswith((Control.ESTOP, "episode"))):
         try:
-            answers.append(trio.run(ask, path, command))
+            answers.append(trio.run(partial(ask, path, command, **arguments)))
         except CmvrError as error:  # The other edge must still get its estop.
             answers.append({"ok": False, "error": str(error)})
     answer = min(answers, key=lambda each: each["ok"])

@@ -17,7 +17,7 @@ from rich.live import Live
 from trio_util import periodic, wait_any
 
 from cmvr_es.cli.console import JsonFlag, leaves, print_json
-from cmvr_es.cli.options import ArmChoice, ArmsOption
+from cmvr_es.cli.options import ArmChoice, ArmsOption, RecordOption
 from cmvr_es.cli.processes import ChildEdge, child_edge, free_address
 from cmvr_es.cli.viewing import ViewFlag, ViewPortOption, view_from
 from cmvr_es.client import open_robot
@@ -63,11 +63,13 @@ class _Demo:
     measurements: Measurements
     live: Live | None
     planner: SimulatedPlanner | None
+    record: Path | None
     view: View | None
     documents: dict[str, Answer] = field(default_factory=dict)
 
     async def run(self, folder: Path) -> None:
-        address, arms = free_address(), f"--arms={self.arms}"
+        address = free_address()
+        common = [f"--arms={self.arms}", *([f"--record={self.record}"] if self.record else [])]
         scene, wearer = _EXTRA_SETTINGS[self.scenario]
         with (
             trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals,
@@ -77,8 +79,8 @@ class _Demo:
             if self.delay_ms:
                 dialled = stack.enter_context(relay_to(address, self.delay_ms / 1000.0)).address
             async with (
-                child_edge("robot", folder, scene, arms, f"--listen={address}") as robot,
-                child_edge("ume", folder, wearer, arms, f"--robot={dialled}") as ume,
+                child_edge("robot", folder, scene, *common, f"--listen={address}") as robot,
+                child_edge("ume", folder, wearer, *common, f"--robot={dialled}") as ume,
             ):
                 await wait_any(lambda: anext(signals), lambda: self._play(ume, robot, dialled), self._show)
                 self._say("Lowering the arms.")
@@ -114,8 +116,17 @@ class _Demo:
                 nursery.start_soon(self._plan_then_engage, self.planner, ume, address)
             else:
                 await self._command(ume, "engage")
+            await self._mark("episode-start", ume, robot)
             await self._watch(ume, robot)
+            await self._mark("episode-stop", ume, robot)
             nursery.cancel_scope.cancel()
+
+    async def _mark(self, command: str, *edges: ChildEdge) -> None:
+        for edge in edges if self.record else ():
+            if refusal := await edge.command(command, task=f"demo: {self.scenario}"):
+                self.measurements.faults.append(f"{edge.name}-edge: {refusal}")
+            path = (await edge.status())["recording"]["path"]
+            self.measurements.recordings[edge.name] = path
 
     async def _command(self, edge: ChildEdge, command: str) -> None:
         faults = self.measurements.faults
@@ -180,6 +191,7 @@ def demo(
         typer.Option(min=1, max=86400, help="How long to run, once engaged: 10, or 60 with --view."),
     ] = None,
     delay_ms: Annotated[float, typer.Option(min=0, max=500, help="Added to the link, each way.")] = 0.0,
+    record: RecordOption = None,
     view: ViewFlag = False,
     view_port: ViewPortOption = None,
     as_json: JsonFlag = False,
@@ -200,7 +212,7 @@ def demo(
         shown = console.is_terminal and not as_json
         live = stack.enter_context(Live(console=console, auto_refresh=False)) if shown else None
         show = _Demo(
-            scenario, arms or ArmChoice.RIGHT, seconds, delay_ms, measurements, live, planner, viewer
+            scenario, arms or ArmChoice.RIGHT, seconds, delay_ms, measurements, live, planner, record, viewer
         )
         trio.run(show.run, folder)
     summary = measurements.summary() | ({"planner": planner.summary()} if planner else {})

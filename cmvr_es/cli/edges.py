@@ -15,7 +15,14 @@ import typer
 
 from cmvr_es.cli.backends import Backends
 from cmvr_es.cli.console import EventLog
-from cmvr_es.cli.options import ArmsOption, ControlOption, RobotOption, SettingsOption, address_from
+from cmvr_es.cli.options import (
+    ArmsOption,
+    ControlOption,
+    RecordOption,
+    RobotOption,
+    SettingsOption,
+    address_from,
+)
 from cmvr_es.cli.viewing import ViewFlag, ViewPortOption, view_from
 from cmvr_es.config.fields import Address
 from cmvr_es.config.loading import load_robot_settings, load_ume_settings
@@ -33,6 +40,9 @@ from cmvr_es.errors import CmvrError, InputError
 from cmvr_es.joints import Side
 from cmvr_es.panel.child import show_panel
 from cmvr_es.realtime.pacing import MonotonicClock, ThreadPacer, tune_interpreter
+from cmvr_es.recorder.describing import header_for
+from cmvr_es.recorder.service import Recorder
+from cmvr_es.recorder.tap import Tap
 from cmvr_es.safety.hardware_gate import missing_for_hardware, missing_for_network
 from cmvr_es.sim.rig import Rig
 from cmvr_es.view.child import View
@@ -42,7 +52,7 @@ from cmvr_es.wire.grpc_server import GrpcServer
 log = logging.getLogger(__name__)
 
 NoPanelFlag = Annotated[bool, typer.Option("--no-panel", help="Write plain logs, even on a terminal.")]
-Build = Callable[[Mapping[Side, RobotArm]], Edge[Any, Any]]
+Build = Callable[[Mapping[Side, RobotArm], Tap], Edge[Any, Any]]
 
 
 def robot_edge(
@@ -51,6 +61,7 @@ def robot_edge(
     listen: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Where to serve gRPC.")] = None,
     control: ControlOption = None,
     no_panel: NoPanelFlag = False,
+    record: RecordOption = None,
     view: ViewFlag = False,
     view_port: ViewPortOption = None,
 ) -> None:
@@ -60,10 +71,11 @@ def robot_edge(
     server = GrpcServer(loaded.link.listen, loaded.link.tls)
     _run(
         loaded,
-        lambda opened: RobotEdge(loaded, opened, server.serve),
+        lambda opened, tap: RobotEdge(loaded, opened, tap.tapped_serve(server.serve)),
         loaded.link.listen,
         control,
         no_panel,
+        record,
         view_from(view, view_port, loaded),
     )
 
@@ -74,6 +86,7 @@ def ume_edge(
     robot: RobotOption = None,
     control: ControlOption = None,
     no_panel: NoPanelFlag = False,
+    record: RecordOption = None,
     view: ViewFlag = False,
     view_port: ViewPortOption = None,
 ) -> None:
@@ -83,10 +96,11 @@ def ume_edge(
     connect = GrpcArmTeleopClient(loaded.link.robot, loaded.link.tls).connect
     _run(
         loaded,
-        lambda opened: UmeEdge(loaded, opened, connect),
+        lambda opened, tap: UmeEdge(loaded, opened, tap.tapped_connect(connect)),
         loaded.link.robot,
         control,
         no_panel,
+        record,
         view_from(view, view_port, loaded),
     )
 
@@ -106,6 +120,7 @@ def _run(
     address: Address,
     control: Path | None,
     no_panel: bool,
+    record: Path | None,
     view: View | None,
 ) -> None:
     events, mode = EventLog(), terminal_mode()
@@ -125,10 +140,17 @@ def _run(
         with events.held():
             await show_panel(program.document, mode)
 
+    async def run() -> None:
+        async with recorder.running():
+            await program.run(ThreadPacer(settings.device.priority), listener)
+
     with ExitStack() as stack:
         listener = stack.enter_context(bound_socket(path := control or default_socket(settings.edge)))
         backends = Backends(settings, time.monotonic, stack)
-        program = Program(build(backends.open_arms()), settings.device.shutdown_budget_s)
+        edge = build(backends.open_arms(), tap := Tap(time.monotonic))
+        program = Program(edge, settings.device.shutdown_budget_s)
+        recorder = Recorder(tap, header_for(settings, edge, time.monotonic()), settings.recording, record)
+        recorder.attach(program)
         program.annotators.append(annotate)
         _show_simulation(program, backends.rigs)
         if sys.stdout.isatty() and not no_panel:
@@ -139,7 +161,7 @@ def _run(
         _attach_pedal(program, settings, stack)  # Last, so that every command can be bound.
         tune_interpreter(settings.device.cpu)
         stack.callback(gc.unfreeze)  # Or Ruckig's bindings print a page of "leaks" at exit.
-        trio.run(program.run, ThreadPacer(settings.device.priority), listener, clock=MonotonicClock())
+        trio.run(run, clock=MonotonicClock())
 
 
 def _attach_pedal(program: Program, settings: RobotSettings | UmeSettings, stack: ExitStack) -> None:

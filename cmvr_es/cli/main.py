@@ -15,6 +15,7 @@ _COMMANDS = {
     "validate": "validate",
     "propose": "propose",
     "refusals": "refusals",
+    "replay": "replay",
     "init": "init",
     "doctor": "doctor",
     "certs": "certs",

@@ -25,6 +25,9 @@ RobotOption = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Wher
 TlsOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="This computer's folder from `cmvr-es certs`.")
 ]
+RecordOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Write every tick to a new MCAP file in this folder.")
+]
 
 
 def address_from(flag: str, text: str | None) -> Address | None:

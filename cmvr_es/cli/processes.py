@@ -40,9 +40,9 @@ class ChildEdge:
         except CmvrError:
             raise CmvrError(f"{self.name}-edge has stopped. Its log:\n{self.log.read_text()}") from None
 
-    async def command(self, command: str) -> str | None:
+    async def command(self, command: str, **arguments: str) -> str | None:
         """Returns the refusal, if there is one."""
-        error: str | None = (await ask(self.control, command)).get("error")
+        error: str | None = (await ask(self.control, command, **arguments)).get("error")
         return error
 
     async def wait_until(self, **wanted: Any) -> None:

@@ -1,5 +1,7 @@
 """Settings that both edges have. docs/settings.md explains each key."""
 
+import os
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, StrictFloat, StrictInt, model_validator
@@ -45,6 +47,16 @@ class DeviceSettings(Table):
     cpu: StrictInt | None = None
 
 
+class RecordingSettings(Table):
+    flight_folder: NearbyPath | None = None
+    flight_dumps: Annotated[StrictInt, Field(ge=1, le=1000)] = 20
+
+    @property
+    def folder(self) -> Path:
+        state = Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state").expanduser()
+        return (self.flight_folder or state / "cmvr-es").absolute()
+
+
 class TlsSettings(Table):
     authority: NearbyPath
     certificate: NearbyPath
@@ -86,6 +98,7 @@ class EdgeSettings(Table):
     left: ArmSettings | None = None
     hardware: HardwareSettings = HardwareSettings()
     device: DeviceSettings = DeviceSettings()
+    recording: RecordingSettings = RecordingSettings()
     pedal: PedalSettings | None = None
 
     @property

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, Field, StrictFloat, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, StrictFloat, ValidationInfo
 
 from cmvr_es.files import AnyCase
 
@@ -85,7 +85,7 @@ Dampings = Annotated[tuple[Annotated[Positive, Field(le=5)], ...], PerJoint]
 Rate = Annotated[StrictFloat, Field(ge=100, le=1000)]
 Seconds = Annotated[StrictFloat, Field(ge=0.01, le=30)]
 Position = tuple[StrictFloat, StrictFloat, StrictFloat]
-AddressText = Annotated[Address, BeforeValidator(parse_address)]
+AddressText = Annotated[Address, BeforeValidator(parse_address), PlainSerializer(str)]
 NearbyPath = Annotated[Path, AfterValidator(_beside_the_file)]
 ModelName = Annotated[str, AfterValidator(_model_name_or_path)]
 Hash = Annotated[str, AnyCase, _spelled(r"[0-9a-f]{16}", "Give the hash's 16 hexadecimal digits.")]

@@ -1,6 +1,7 @@
 """Opens a settings file."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -33,6 +34,21 @@ def _load(schema: type[SettingsT], edge: str, path: Path | None, overrides: Over
     document = read_toml(path, FORMAT_VERSION)
     if (named := edge_named_in(document)) in ("robot", "ume") and named != edge:
         raise InputError(f"{path}: edge: these settings are for {named}-edge. Give {edge}-edge its own.")
+    return _validated(schema, document, path, overrides)
+
+
+def settings_from(
+    edge: str, document: Mapping[str, Any], source: Path, overrides: Overrides = None
+) -> RobotSettings | UmeSettings:
+    """From values that were stored in another kind of file."""
+    if edge == "ume":
+        return _validated(UmeSettings, deepcopy(dict(document)), source, overrides)
+    return _validated(RobotSettings, deepcopy(dict(document)), source, overrides)
+
+
+def _validated(
+    schema: type[SettingsT], document: dict[str, Any], path: Path, overrides: Overrides
+) -> SettingsT:
     for dotted, value in (overrides or {}).items():
         if value is not None:
             _put(document, dotted.split("."), value)

@@ -67,5 +67,7 @@ def summary_table(summary: Document) -> RenderableType:
         table.add_row("  sent late by", "{:.0f} to {:.0f} ms".format(*planner["late_ms"]))
         table.add_row("  vetoed for", Text("\n".join(planner["vetoes"]) or "nothing"))
         table.add_row("  it was told", Text(planner["lost_lease"] or "nothing"))
+    for edge, path in summary.get("recordings", {}).items():
+        table.add_row(f"Recording of {edge}-edge", Text(path, overflow="fold"))
     table.add_row("Faults", Text("\n".join(summary["faults"]) or "none"))
     return table

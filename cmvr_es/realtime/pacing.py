@@ -59,7 +59,7 @@ class Schedule:
     """Deadlines on a fixed grid. Missed ones are skipped and counted, never made up in a burst."""
 
     def __init__(self, rate_hz: float) -> None:
-        self.period = 1.0 / rate_hz
+        self.rate_hz, self.period = rate_hz, 1.0 / rate_hz
         self.trio_due = math.inf
         """When the Trio thread should next show that it is getting to run."""
         self.load = 0.0
@@ -68,6 +68,10 @@ class Schedule:
         self._overdraft = self._give_way_until = 0.0
         self._ticks = self._skipped = self._overran = 0
         self._recent: deque[tuple[float, float]] = deque(maxlen=round(rate_hz / 2))
+
+    def lateness(self, started: float) -> float:
+        """Of the tick that is under way."""
+        return 0.0 if self._due is None else started - self._due
 
     def advance(self, started: float, ended: float) -> float:
         """Accounts for one tick, and returns the next deadline."""

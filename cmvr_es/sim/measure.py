@@ -14,6 +14,8 @@ class Measurements:
     def __init__(self, scenario: str) -> None:
         self.faults: list[str] = []
         self.engaged = False
+        self.recordings: dict[str, str] = {}
+        """Each edge's file."""
         self._has_wall = scenario == "wall"
         self._expected_stops = (None, "a teleoperator took over") if scenario == "planner" else (None,)
         self._first: tuple[Document, Document] | None = None
@@ -69,7 +71,7 @@ class Measurements:
             "contact_force_sd_n": max(map(statistics.pstdev, forces), default=None),
             "feedback_nm": max(map(statistics.fmean, self._opposing.values()), key=abs, default=None),
             "faults": self.faults,
-        }
+        } | ({"recordings": self.recordings} if self.recordings else {})
 
 
 def tracking_errors(ume: Document, robot: Document) -> list[float]:

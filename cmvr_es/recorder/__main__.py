@@ -1,0 +1,3 @@
+from cmvr_es.recorder.keeper import main
+
+main()

@@ -1,0 +1,19 @@
+"""Names for new recordings."""
+
+import itertools
+import time
+from pathlib import Path
+from typing import BinaryIO
+
+
+def create(folder: Path, prefix: str) -> tuple[Path, BinaryIO]:
+    """A new file, named by the local time. It never takes the place of one that exists."""
+    folder.mkdir(parents=True, exist_ok=True)
+    stem = f"{prefix}-{time.strftime('%Y%m%d-%H%M%S')}"
+    for attempt in itertools.count(1):
+        path = folder / (f"{stem}.mcap" if attempt == 1 else f"{stem}_{attempt}.mcap")
+        try:
+            return path, path.open("xb")
+        except FileExistsError:
+            continue
+    raise AssertionError

@@ -1,0 +1,84 @@
+"""One file, written by a thread of its own so that a slow disk holds up nothing else."""
+
+import os
+import pickle
+import queue
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+FLUSH_PERIOD = 0.4
+LONGEST_BACKLOG = 15.0
+"""Seconds. A file that falls further behind is given up."""
+
+
+class Sink:
+    """`on_failure` is called at most once, from either thread, and nothing more is written after it."""
+
+    def __init__(
+        self,
+        file: BinaryIO,
+        header: Mapping[str, Any],
+        on_failure: Callable[[str], None],
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.failed = False
+        self._file, self._header, self._on_failure, self._clock = file, header, on_failure, clock
+        self._queue: queue.SimpleQueue[tuple[float, bytes | bool]] = queue.SimpleQueue()
+        self._oldest: float | None = clock()
+        """When the batch that is being written was queued."""
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def put(self, batch: bytes) -> None:
+        """`batch` is a pickled list of entries."""
+        if (oldest := self._oldest) is not None and self._clock() - oldest > LONGEST_BACKLOG:
+            self._fail(
+                f"writing is over {LONGEST_BACKLOG:g} s behind: the disk, or the computer, is too slow"
+            )
+        if not self.failed:
+            self._queue.put((self._clock(), batch))
+
+    def close(self, whole: bool) -> None:
+        """Waits for the file, but not for a disk that has hung."""
+        self._queue.put((self._clock(), whole))
+        self._thread.join(0.0 if self.failed else LONGEST_BACKLOG)
+        if self._thread.is_alive():
+            self._fail("the disk does not answer")
+
+    def _fail(self, why: str) -> None:
+        if not self.failed:
+            self.failed = True
+            self._on_failure(why)
+
+    def _run(self) -> None:
+        try:
+            self._write_all()
+        except OSError as error:
+            self._fail(error.strerror or str(error))
+        except Exception as error:
+            self._fail(f"the recorder crashed: {error!r}")
+        finally:
+            with suppress(OSError):  # Closing flushes, which fails again on a full disk.
+                self._file.close()
+
+    def _write_all(self) -> None:
+        # Late, because most runs write nothing, and these take a second and 50 MB.
+        from cmvr_es.recording.header import Header
+        from cmvr_es.recording.writer import RecordingWriter
+
+        writer, flushed_at = RecordingWriter(self._file, Header.model_validate(self._header)), self._clock()
+        while True:
+            self._oldest = None
+            with suppress(queue.Empty):
+                self._oldest, item = self._queue.get(timeout=FLUSH_PERIOD)
+                if self.failed or isinstance(item, bool):
+                    writer.finish(whole=item is True and not self.failed)
+                    os.fsync(self._file.fileno())
+                    return
+                writer.write(pickle.loads(item))
+            if self._clock() - flushed_at >= FLUSH_PERIOD:
+                writer.flush()
+                flushed_at = self._clock()

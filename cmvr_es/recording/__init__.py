@@ -1,0 +1,1 @@
+"""An edge's MCAP recordings: their format, and how to write and read them."""

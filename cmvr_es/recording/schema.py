@@ -1,0 +1,48 @@
+"""The topics of a recording, and their protobuf classes.
+
+These come from the `protobuf` package: a tick is too much work for betterproto2 at 800 Hz, and MCAP needs
+the descriptors anyway. `bin/generate` makes those from protos/.
+"""
+
+from enum import StrEnum
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+Message = Any
+"""protos/ documents the fields."""
+
+
+class Topic(StrEnum):
+    TICK = "/tick"
+    CLIENT = "/link/client"
+    ROBOT = "/link/robot"
+    GATE = "/gate"
+    EVENT = "/event"
+    EPISODE = "/episode"
+    GAP = "/gap"
+
+
+SCHEMA_NAMES = {
+    Topic.TICK: "cmvr.recording.v1.Tick",
+    Topic.CLIENT: "cmvr.teleop.v1.ClientFrame",
+    Topic.ROBOT: "cmvr.teleop.v1.RobotFrame",
+    Topic.GATE: "cmvr.recording.v1.Decision",
+    Topic.EVENT: "cmvr.recording.v1.Event",
+    Topic.EPISODE: "cmvr.recording.v1.Mark",
+    Topic.GAP: "cmvr.recording.v1.Gap",
+}
+DESCRIPTORS = files(__package__).joinpath("descriptors.binpb").read_bytes()
+"""A FileDescriptorSet of all of protos/."""
+
+# A pool of our own cannot clash with classes that a user has generated from the same files.
+_POOL = descriptor_pool.DescriptorPool()
+for _file in descriptor_pb2.FileDescriptorSet.FromString(DESCRIPTORS).file:
+    _POOL.Add(_file)
+
+
+@cache
+def class_of(topic: Topic) -> Message:
+    return message_factory.GetMessageClass(_POOL.FindMessageTypeByName(SCHEMA_NAMES[topic]))

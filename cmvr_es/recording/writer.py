@@ -1,0 +1,77 @@
+"""Writes entries to one MCAP file."""
+
+from collections.abc import Iterable
+from operator import attrgetter
+from typing import Any, BinaryIO
+
+from mcap.writer import Writer
+
+from cmvr_es.messages import ClientFrame
+from cmvr_es.recording.entries import Decided, Entry, Framed, Gap, Logged, Marked, Ticked
+from cmvr_es.recording.header import END, HEADER, Header
+from cmvr_es.recording.schema import DESCRIPTORS, SCHEMA_NAMES, Topic, class_of
+from cmvr_es.recording.ticks import Link, recorded_inputs, recorded_outputs
+from cmvr_es.wire.cyclic import ClientCodec, RobotCodec
+
+_CHUNK_BYTES = 4 << 20
+"""More than comes between two flushes, each of which ends a chunk."""
+
+
+class RecordingWriter:
+    """It blocks on the disk, and raises OSError when that fails."""
+
+    def __init__(self, file: BinaryIO, header: Header) -> None:
+        self._header = header
+        self._mcap: Any = Writer(file, chunk_size=_CHUNK_BYTES)  # It is only partly typed.
+        self._channels: dict[Topic, int] = {}
+        self._link: Link | None = None
+        self._client_codec, self._robot_codec = ClientCodec(), RobotCodec()
+        self._mcap.start()
+        self._mcap.add_metadata(HEADER, header.metadata())
+        self.flush()
+
+    def write(self, entries: Iterable[Entry]) -> None:
+        for entry in sorted(entries, key=attrgetter("time")):
+            topic, data = self._encode(entry)
+            if topic not in self._channels:
+                schema = self._mcap.register_schema(SCHEMA_NAMES[topic], "protobuf", DESCRIPTORS)
+                self._channels[topic] = self._mcap.register_channel(topic, "protobuf", schema)
+            stamp = self._header.unix_ns(entry.time)
+            self._mcap.add_message(self._channels[topic], stamp, data, stamp)
+
+    def flush(self) -> None:
+        """What has been written so far can now be read, whatever becomes of this process."""
+        self._mcap.flush()
+
+    def finish(self, whole: bool) -> None:
+        """`whole` says that the recording ends where it was meant to."""
+        self._mcap.flush()
+        if whole:
+            self._mcap.add_metadata(END, {})
+        self._mcap.finish()
+        self._mcap.flush()
+
+    def _encode(self, entry: Entry) -> tuple[Topic, bytes]:
+        match entry:
+            case Ticked(time, index, woke_late, took, inputs, outputs):
+                changed, self._link = inputs.link != self._link, inputs.link
+                fields = {"inputs": recorded_inputs(inputs, changed), "outputs": recorded_outputs(outputs)}
+                return _message(Topic.TICK, index=index, time=time, woke_late=woke_late, took=took, **fields)
+            case Framed(_, frame):
+                if isinstance(frame, ClientFrame):
+                    return Topic.CLIENT, self._client_codec.encode(frame)
+                return Topic.ROBOT, self._robot_codec.encode(frame)
+            case Decided(time, (sequence, gate, chosen, findings)):
+                said = {"gate": gate._asdict(), "findings": [finding._asdict() for finding in findings]}
+                return _message(Topic.GATE, time=time, sequence=sequence, chosen=chosen, **said)
+            case Logged():
+                return _message(Topic.EVENT, **entry._asdict())
+            case Marked():
+                return _message(Topic.EPISODE, **entry._asdict())
+            case Gap():
+                return _message(Topic.GAP, **entry._asdict())
+        raise TypeError(entry)
+
+
+def _message(topic: Topic, **fields: Any) -> tuple[Topic, bytes]:
+    return topic, class_of(topic)(**fields).SerializeToString()

@@ -1,0 +1,83 @@
+"""The recorder beside a real edge."""
+
+import json
+import os
+import resource
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+from cmvr_es.recording.reader import Recording
+from cmvr_es.recording.schema import Topic
+from tests.processes import engage, eventually
+
+
+def recorder_of(edge):
+    children = Path(f"/proc/{edge.popen.pid}/task").glob("*/children")
+    (child,) = eventually(lambda: [int(pid) for tasks in list(children) for pid in tasks.read_text().split()])
+    return child
+
+
+def last_tick_time(path):
+    with suppress(Exception):  # It may have no header yet.
+        return max(time for _, time, _ in Recording(Path(path)).records([Topic.TICK]))
+    return 0.0
+
+
+def test_a_session_is_recorded_marked_dumped_and_replayed(lab, cli):
+    robot, ume = (lab.edge(name, f"--record={lab.folder}/new/folder") for name in ("robot", "ume"))
+    engage(ume.ready(), robot.ready())
+    assert cli("ctl", "episode-start", "--task", "wipe [bold]", "--control", ume.control).status == 0
+    assert ume.status()["recording"]["episode"] == 1
+    ume.do("episode-stop", "estop")
+    dump = ume.until(lambda status: status["recording"]["flight_dump"])["recording"]["flight_dump"]
+    assert dump.startswith(os.environ["XDG_STATE_HOME"])
+    assert "estop" in Recording(Path(dump)).header.saved_because
+    paths = [Path(edge.status()["recording"]["path"]) for edge in (robot, ume)]
+    for edge in (robot, ume):
+        edge.signal(signal.SIGTERM)
+    assert (robot.wait(), ume.wait()) == (0, 0)
+    assert sorted((lab.folder / "new/folder").iterdir()) == paths
+    for path in paths:
+        status, out, _ = cli("replay", path, "--json")
+        assert (status, json.loads(out)["mismatches"]) == (0, 0)
+    assert json.loads(cli("replay", paths[1], "--set", "loop.compensation_gain=0.5", "--json").out)[
+        "mismatches"
+    ]
+    recording = Recording(paths[1])
+    said = [message for _, _, message in recording.records([Topic.EVENT, Topic.EPISODE])]
+    assert any("Disable sent" in getattr(message, "text", "") for message in said)
+    assert [message.task for message in said if hasattr(message, "task")] == ["wipe [bold]"] * 2
+    assert not recording.truncated
+
+
+def test_the_file_outlasts_a_kill_of_the_edge_and_its_recorder(lab):
+    robot = lab.edge("robot", f"--record={lab.folder}").ready()
+    status = robot.status()
+    eventually(lambda: last_tick_time(status["recording"]["path"]) >= status["time"])
+    os.kill(recorder_of(robot), signal.SIGKILL)
+    assert "NOT RECORDING" in robot.until(lambda status: status["warnings"])["warnings"][0]
+    robot.do("torque-on")
+    robot.kill()
+    recording = Recording(Path(status["recording"]["path"]))
+    assert max(time for _, time, _ in recording.records()) >= status["time"]
+    assert recording.truncated
+
+
+def test_a_full_disk_ends_the_recording_and_control_goes_on(lab):
+    def small_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
+
+    robot = lab.edge("robot", f"--record={lab.folder}", preexec_fn=small_files).ready()
+    robot.do("torque-on")
+    status = robot.until(lambda status: status["recording"]["problem"])
+    assert (status["mode"], status["warnings"]) == ("holding", ["NOT RECORDING: File too large"])
+    assert "has ended" in robot.ask("episode-start")["error"]
+
+
+def test_a_folder_that_cannot_be_used_is_refused_before_anything_runs(lab):
+    (lab.folder / "file").touch()
+    robot = lab.edge("robot", f"--record={lab.folder}/file/x")
+    assert robot.wait() == 1
+    assert "cannot record in" in robot.log
+    assert "Traceback" not in robot.log

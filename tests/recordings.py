@@ -1,0 +1,66 @@
+"""Recordings of the whole system on the mock clock, made by the production tap and writer."""
+
+from contextlib import ExitStack, asynccontextmanager
+
+import trio
+
+from cmvr_es.config.loading import load_robot_settings, load_ume_settings
+from cmvr_es.edges.robot.service import RobotEdge
+from cmvr_es.edges.ume.service import UmeEdge
+from cmvr_es.realtime.pacing import edge_clock
+from cmvr_es.recorder.describing import header_for
+from cmvr_es.recorder.marks import Episodes
+from cmvr_es.recorder.tap import Tap
+from cmvr_es.recording.writer import RecordingWriter
+from cmvr_es.sim.world import open_world
+from tests.worlds import ROBOT, UME
+
+
+class Tape:
+    """One edge's recording. While `paused`, nothing drains the tap, which in time makes a gap."""
+
+    def __init__(self, path, stack):
+        self.path, self.tap, self.paused = path, Tap(edge_clock()), False
+        self.commands = Episodes(self.tap, lambda: None).commands()
+        self._file = stack.enter_context(path.open("xb"))
+
+    def begin(self, settings, edge):
+        self.tap.watch(edge)
+        self.writer = RecordingWriter(self._file, header_for(settings, edge, trio.current_time()))
+        return edge
+
+    async def command(self, name, **request):
+        return await self.commands[name](request)
+
+    async def run(self):
+        while True:
+            await trio.sleep(0.4)
+            if not self.paused:
+                self.writer.write(self.tap.drain())
+                self.writer.flush()
+
+    def finish(self):
+        self.writer.write(self.tap.drain())
+        self.writer.finish(whole=True)
+
+
+@asynccontextmanager
+async def recorded_world(folder, robot=None, ume=None):
+    """As `world_with`. It leaves robot.mcap and ume.mcap in `folder`, and has `world.tapes["ume"]`."""
+    robot, ume = load_robot_settings(None, ROBOT | (robot or {})), load_ume_settings(None, UME | (ume or {}))
+    with ExitStack() as stack:
+        tapes = {name: Tape(folder / f"{name}.mcap", stack) for name in ("robot", "ume")}
+
+        def prepare(world):
+            serve = tapes["robot"].tap.tapped_serve(world.network.serve)
+            connect = tapes["ume"].tap.tapped_connect(world.network.connect)
+            world.robot._build = lambda arms: tapes["robot"].begin(robot, RobotEdge(robot, arms, serve))
+            world.ume._build = lambda arms: tapes["ume"].begin(ume, UmeEdge(ume, arms, connect))
+            world.tapes = tapes
+
+        async with open_world(robot, ume, prepare) as world:
+            for tape in tapes.values():
+                world.nursery.start_soon(tape.run)
+            yield world
+        for tape in tapes.values():
+            tape.finish()
