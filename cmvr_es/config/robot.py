@@ -19,6 +19,7 @@ from cmvr_es.config.fields import (
     Dampings,
     Jerks,
     NearbyPath,
+    PerJoint,
     Positive,
     Rate,
     Seconds,
@@ -32,10 +33,30 @@ from cmvr_es.files import AnyCase, Table
 from cmvr_es.joints import Side
 from cmvr_es.proposals import Quality
 
+MAX_FRICTION, MAX_PAYLOAD, MAX_PAYLOAD_OFFSET, MAX_MASS_ERROR = 3.0, 6.0, 0.5, 0.2
+"""Nm or Nm s/rad; kg; m; and a share of the model's masses."""
+Frictions = Annotated[tuple[Annotated[StrictFloat, Field(ge=0, le=MAX_FRICTION)], ...], PerJoint]
+Offset = Annotated[StrictFloat, Field(ge=-MAX_PAYLOAD_OFFSET, le=MAX_PAYLOAD_OFFSET)]
+
+
+class FrictionSettings(Table):
+    coulomb: Frictions
+    viscous: Frictions
+
+
+class Payload(Table):
+    """A point mass, fixed in the tool frame."""
+
+    mass: Annotated[Positive, Field(le=MAX_PAYLOAD)]
+    com: tuple[Offset, Offset, Offset]
+
 
 class RobotArmSettings(ArmSettings):
     backend: Annotated[str, AnyCase] = "openarm"
     home: Angles | None = None
+    friction: FrictionSettings | None = None
+    payload: Payload | None = None
+    mass_scale: Annotated[StrictFloat, Field(ge=1 - MAX_MASS_ERROR, le=1 + MAX_MASS_ERROR)] = 1.0
 
 
 class RobotHardwareSettings(HardwareSettings):
@@ -131,6 +152,7 @@ class PlannerSettings(Table):
 class RobotSimulationSettings(Table):
     wall_x: Annotated[StrictFloat, Field(ge=0.15, le=2)] | None = None
     grasped_at: Annotated[Angle, Field(lt=0)] | None = None
+    payload: Payload | None = None
 
 
 class RobotSettings(EdgeSettings):

@@ -18,9 +18,13 @@ class LocalArm(NamedTuple):
 
 
 def local_arm(settings: EdgeSettings, side: Side) -> LocalArm:
-    arm, kind = settings.arm(side), "ume" if isinstance(settings, UmeSettings) else "openarm"
-    model = _fitting_model(arm.model or f"{kind}_{side}", settings, side)
-    return LocalArm(model, load_calibration(arm.calibration, settings.joint_count))
+    model = local_model(settings, side)
+    return LocalArm(model, load_calibration(settings.arm(side).calibration, settings.joint_count))
+
+
+def local_model(settings: EdgeSettings, side: Side) -> ArmModel:
+    kind = "ume" if isinstance(settings, UmeSettings) else "openarm"
+    return _fitting_model(settings.arm(side).model or f"{kind}_{side}", settings, side)
 
 
 def follower_model(settings: UmeSettings, side: Side) -> ArmModel:

@@ -64,6 +64,10 @@ class Frame(Table):
     position: Point
     rotation: tuple[Point, Point, Point]
 
+    def locate(self, point: Point) -> Vector:
+        """Where a point of this frame is in the base frame, with all joints at zero."""
+        return tuple((np.array(self.rotation) @ point + self.position).tolist())
+
 
 class ArmModel(Table):
     format_version: Literal[1]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
+from cmvr_es.algorithms.payload import as_loaded
 from cmvr_es.config.robot import RobotSettings
 from cmvr_es.joints import Vector, joined, zeros
 from cmvr_es.models.description import ArmModel, Link
@@ -16,6 +17,7 @@ class ModelTorque:
 
     def __init__(self, settings: RobotSettings, models: Sequence[ArmModel]) -> None:
         count = settings.joint_count
+        models = [as_loaded(model, settings.arm(model.side)) for model in models]
         self._arms = [(RigidBody(model), slice(i * count, (i + 1) * count)) for i, model in enumerate(models)]
         self.names = [name for model in models for name in model.joint_names]
         self.limit = settings.gate.max_torque * len(models)

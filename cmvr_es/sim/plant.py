@@ -6,6 +6,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
+from cmvr_es.config.robot import Payload
 from cmvr_es.joints import Vector, zeros
 from cmvr_es.models.description import ArmModel
 from cmvr_es.models.mjcf import chain_xml, document_xml, numbers
@@ -40,8 +41,9 @@ class Plant:
         pose: Vector,
         gravity: Vector = EARTH_GRAVITY,
         wall_x: float | None = None,
+        payload: Payload | None = None,
     ) -> None:
-        self._model = physics = mujoco.MjModel.from_xml_string(_xml(model, wall_x))
+        self._model = physics = mujoco.MjModel.from_xml_string(_xml(model, wall_x, payload))
         self._data = data = mujoco.MjData(physics)
         self._options = physics.opt
         physics.opt.gravity[:] = gravity
@@ -82,13 +84,17 @@ class Plant:
         mujoco.mj_step(self._model, self._data)
 
 
-def _xml(model: ArmModel, wall_x: float | None) -> str:
+def _xml(model: ArmModel, wall_x: float | None, payload: Payload | None) -> str:
     tip = f'pos="{numbers(model.tool.position)}"'
     fingertip = (
         f'<geom size="{_FINGERTIP_RADIUS}" {tip} condim="1"/>'
         f'<site name="tip" size="{2 * _FINGERTIP_RADIUS}" {tip}/>'
     )
-    world = chain_xml(model, MASS_ERROR, {model.tool.after_joint: fingertip})
+    load = ""
+    if payload:
+        where = numbers(model.tool.locate(payload.com))
+        load = f'<body><inertial pos="{where}" mass="{payload.mass!r}" diaginertia="1e-4 1e-4 1e-4"/></body>'
+    world = chain_xml(model, MASS_ERROR, {model.tool.after_joint: fingertip + load})
     for name in model.joint_names[len(model.links) :]:
         inertial = f'<inertial pos="{numbers(zeros(3))}" mass="0.05" diaginertia="1e-4 1e-4 1e-4"/>'
         world += f'<body><joint name="{name}"/>{inertial}</body>'

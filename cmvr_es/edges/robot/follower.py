@@ -1,7 +1,8 @@
 """One follower arm within the servo tick: gravity feed-forward, bounded contact and tracking checks."""
 
-from cmvr_es.algorithms.effort import external_effort
-from cmvr_es.config.robot import ServoSettings
+from cmvr_es.algorithms.effort import external_effort, without_friction
+from cmvr_es.algorithms.payload import as_loaded
+from cmvr_es.config.robot import RobotSettings
 from cmvr_es.joints import ArmOutput, ArmReading, ServoCommand, Switch, Vector, zeros
 from cmvr_es.models.description import ArmModel
 from cmvr_es.models.rigid_body import RigidBody
@@ -11,9 +12,9 @@ from cmvr_es.safety.lowering import Lowering
 
 
 class Follower:
-    def __init__(self, model: ArmModel, settings: ServoSettings, first: int, measures_torque: bool) -> None:
+    def __init__(self, model: ArmModel, robot: RobotSettings, first: int, measures_torque: bool) -> None:
         """`first` is the index of this arm's first joint among all the robot's."""
-        count = len(model.joints)
+        count, settings, arm = len(model.joints), robot.servo, robot.arm(model.side)
         self.model = model
         self.joints = slice(first, first + count)
         self.contact = ContactBound(settings, model.gripper)
@@ -24,7 +25,8 @@ class Follower:
         self._enabling = False
         self._settings = settings
         self._gripper = model.gripper
-        self._body = RigidBody(model)
+        self._body = RigidBody(as_loaded(model, arm))
+        self._friction = arm.friction
         self._tracking = TrackingMonitor(settings, model.joint_names, measures_torque)
         self._dynamics = zeros(count)
         self._driven = self._none_driven = (False,) * count
@@ -34,6 +36,8 @@ class Follower:
         """Returns the arm's fault, if it has one."""
         self._dynamics = self._body.torque(reading.q, reading.dq)
         self.effort = external_effort(reading.torque, self._dynamics)
+        if self._friction:
+            self.effort = without_friction(self.effort, reading.dq, self._friction)
         self._enabling = self._enabling and reading.busy
         settled = self._driven == reading.driven
         if not (settled and all(reading.driven)):

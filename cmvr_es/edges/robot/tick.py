@@ -26,7 +26,7 @@ class RobotTick:
     ) -> None:
         self._settings, self._period, self._effort_verified = settings, 1.0 / rate_hz, effort_verified
         self._followers = [
-            Follower(model, settings.servo, index * len(model.joints), effort_verified)
+            Follower(model, settings, index * len(model.joints), effort_verified)
             for index, model in enumerate(models)
         ]
         self._gate = SafetyGate(settings, models, self._period)
