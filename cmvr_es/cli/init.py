@@ -69,6 +69,8 @@ def _settings(edge: str, arms: ArmChoice, address: Address, sockets: Path | None
     text = _put(text, "[link]", _ADDRESS_KEYS[edge], str(address))
     if not address.is_loopback:
         text = text.replace("\n# tls = ", "\ntls = ")
+    elif edge == "robot":
+        text = re.sub(r"\ncpu = .*", "\ncpu = 0  # The first processor, since ume-edge takes the last.", text)
     for side in SIDES:
         if arms not in (side, ArmChoice.BOTH):
             text = re.sub(rf"\[{side}\]\n(.+\n)+\n", "", text)
@@ -104,7 +106,7 @@ def _what_next(paths: dict[str, Path], keys: list[Path], emulated: bool) -> str:
         lines.append("Both edges will run on one computer. For two, use a new folder and --robot HOST:PORT.")
     if emulated:
         lines.append("Start the emulated motors, each in its own terminal:")
-        lines += [f"  cmvr-es emulate --settings {path}" for path in (robot, ume)]
+        lines += [f"  cmvr-es emulate --settings {path} --fresh 1" for path in (robot, ume)]
     lines.append("Then follow docs/bring-up.md. It begins with a check that enables no motor:")
     lines += [f"  cmvr-es doctor --settings {path}" for path in (robot, ume)]
     return "\n".join(lines)

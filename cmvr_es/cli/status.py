@@ -65,6 +65,8 @@ class _Viewer:
                 nursery.start_soon(self._draw, nursery.cancel_scope)
                 await anext(signals)
                 nursery.cancel_scope.cancel()
+        if self._failed_stop:
+            raise CmvrError(*self._failed_stop)
 
     async def _stop(self) -> None:
         with trio.CancelScope(shield=True):  # Closing the view straight after a stop must not lose it.

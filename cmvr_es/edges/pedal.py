@@ -94,11 +94,15 @@ class Pedal:
             document["warnings"].append("the pedal is unplugged, and gives no commands")
 
     async def run(self, handle: Handler) -> None:
-        async with trio.open_nursery() as nursery:
-            while True:
-                for command in self.poll(trio.current_time()):
-                    nursery.start_soon(handle, command, {})  # A slow command must not hold up a stop.
-                await trio.sleep(_POLL)
+        try:
+            async with trio.open_nursery() as nursery:
+                while True:
+                    for command in self.poll(trio.current_time()):
+                        nursery.start_soon(handle, command, {})  # A slow command must not hold up a stop.
+                    await trio.sleep(_POLL)
+        except Exception:
+            self._lose_device()  # Or the panel would go on showing a pedal that stops nothing.
+            raise
 
     def poll(self, now: float) -> list[str]:
         """Returns the commands to give. Commands that come together with a stop are void."""

@@ -28,7 +28,8 @@ def main() -> None:
                     break
                 *documents, unread = (unread + data).split(b"\n")
                 if documents:
-                    screen.hear(time.monotonic(), json.loads(documents[-1]))
+                    status = json.loads(documents[-1])
+                    screen.hear(status["time"], status)  # Not now: it may have waited in the pipe.
             live.update(screen.frame(time.monotonic(), *live.console.size), refresh=True)
     if mode:  # An edge that was killed could not.
         give_back_terminal(sys.stdout.fileno(), mode)

@@ -26,7 +26,9 @@ _ROBOT_NEEDS = {"passive": "torque-on", "fault": "clear", "estop": "clear"}
 def key_rows(edge: str, keyboard: Keyboard, width: int) -> list[Text]:
     """The way to stop comes first. The other keys run on to further rows."""
     if keyboard is Keyboard.NONE:
-        return [line((" TO STOP: cmvr-es ctl estop ", _STOP_STYLE), "  Keys are not read here.")]
+        return [
+            line((" TO STOP: cmvr-es ctl estop ", _STOP_STYLE), "  Add this edge's --control, if it has one.")
+        ]
     if keyboard is Keyboard.VIEWER:
         keys = {"q": "close this view (the edge runs on)"}
     else:
@@ -47,8 +49,8 @@ def way_on(status: Document, keyboard: Keyboard) -> str:
             return f"press {_KEY_FOR[command]} ({command})"
         return f"cmvr-es ctl {command}"
 
-    command, mode, pedal = status["next"], status["mode"], status.get("pedal")
-    hold_to_run = pedal and pedal["held"] is not None
+    command, mode, pedal = status["next"], status["mode"], status.get("pedal", {})
+    hold_to_run = pedal.get("held") is not None
     if status["exiting"]:
         return "Exiting: wait while the motors are stopped."
     if gap := status["alignment"]:
@@ -66,7 +68,11 @@ def way_on(status: Document, keyboard: Keyboard) -> str:
         return f"Next: {give(command)}."
     if status["edge"] == "robot":
         return "Next: engage, at the exoskeleton or from a planner."
-    engage = "press and hold the pedal" if hold_to_run else give(command)
+    engage = give(command)
+    if hold_to_run:
+        engage = "lift the pedal and press it again" if pedal["held"] else "press and hold the pedal"
+    if hold_to_run and not pedal["connected"]:
+        return "Next: plug in the pedal."
     if not status["session"]:
         return f"Next: wait for the link to robot-edge, then {engage}."
     first = _ROBOT_NEEDS.get(status["robot_mode"])

@@ -113,8 +113,7 @@ def _trend(label: str, figures: str, series: Sequence[float | None], width: int)
 def _timing_rows(status: Document, history: History, width: int) -> list[Text]:
     loop, link = status["loop"], status["link"]
     lost = sum(arm["lost_replies"] for arm in status["arms"].values())
-    late = 100.0 * loop["late"] / max(loop["ticks"], 1)
-    figures = f"{loop['hz']:.0f} Hz, {late:.1f}% late, {lost} lost, wake {loop['worst_wake_ms']:.1f} ms"
+    figures = f"{loop['hz']:.0f} Hz, {loop['late']} late, {lost} lost, wake {loop['worst_wake_ms']:.1f} ms"
     rows = [_trend("loop", figures, history.wake, width)]
     if link["age_ms"] is None:
         return [*rows, _labelled("link", (f"DOWN: {link['problem']}", "yellow"))]

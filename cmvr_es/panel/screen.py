@@ -34,7 +34,7 @@ class Screen:
         silence = now - self._heard_at
         if self._status and not self._gone and silence < STALE_AFTER:
             return edge_panel(self._status, self._history, self._keyboard, width, height)
-        problem = self._gone or f"the edge has not answered for {silence:.0f} s"
+        problem = self._gone or f"no news from the edge for {silence:.0f} s"
         return silent_panel(self._status, problem, self._keyboard, width)
 
 

@@ -18,7 +18,7 @@ def legend(stage: Stage, seen: Sighting, picture: Picture, now: float) -> str:
         "".join(f"<div>{_text(line)}</div>" for line in _remarks(seen, picture)),
         " ".join(_key(role) for role in Role if role in (*_ALWAYS_LISTED, *picture.solids) and role.label),
         _angles(stage, seen, picture, now),
-        "<small>Read-only: nothing on this page can move or stop an arm.</small>",
+        "<small>Read-only: this page cannot stop an arm.</small>",
     ]
     body = "".join(f'<div style="margin-bottom:.7em">{block}</div>' for block in blocks if block)
     return f'<div id="legend" style="padding:.3em .9em;font-size:14px;overflow-wrap:anywhere">{body}</div>'

@@ -5,6 +5,7 @@ import pytest
 
 from cmvr_es.cli import main
 from tests.processes import open_lab
+from tests.terminals import Terminal
 
 
 class Outcome(NamedTuple):
@@ -31,3 +32,10 @@ def cli(monkeypatch, capsys):
         return Outcome(ended.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def terminal():
+    terminal = Terminal()
+    with terminal.keyboard, terminal.device:
+        yield terminal

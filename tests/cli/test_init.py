@@ -22,6 +22,7 @@ def test_the_pair_matches_and_its_hardware_is_disabled(cli, tmp_path, arms):
     assert status == 0
     assert f"cmvr-es doctor --settings '{tmp_path}/my rig/ume.toml'" in out
     assert robot.arms == ume.arms == arms
+    assert robot.device.cpu != ume.device.cpu
     assert str(robot.link.listen) == str(ume.link.robot) == "127.0.0.1:50600"
     for settings in (robot, ume):
         assert settings.link.tls is None

@@ -1,13 +1,8 @@
-import os
 import re
-import select
 import signal
 import termios
-from contextlib import suppress
 
-import pytest
-
-from tests.processes import engage, eventually, take_terminal
+from tests.processes import engage, eventually
 
 
 def assert_stopped_well(edge):
@@ -37,35 +32,6 @@ def test_signals_lower_the_arms_and_a_second_ctrl_c_does_not_cut_that_short(lab)
     assert_stopped_well(robot)
     assert "already stopping" in robot.log
     assert {motor.status for motor in follower.motors(poll=True)} == {0}
-
-
-class Terminal:
-    def __init__(self):
-        self.keyboard, self.device = (open(end, "r+b", 0) for end in os.openpty())  # noqa: PTH123, SIM115
-        termios.tcsetwinsize(self.device, (24, 80))
-        self.screen = b""
-        self.options = {
-            "stdin": self.device,
-            "stdout": self.device,
-            "preexec_fn": take_terminal,
-            "env": os.environ | {"TERM": "xterm"},
-        }
-
-    def shows(self, text):
-        with suppress(OSError):
-            while select.select([self.keyboard], [], [], 0)[0]:
-                self.screen += self.keyboard.read(1 << 16)
-        return text in self.screen
-
-    def takes_single_keys(self):
-        return not termios.tcgetattr(self.device)[3] & termios.ICANON
-
-
-@pytest.fixture
-def terminal():
-    terminal = Terminal()
-    with terminal.keyboard, terminal.device:
-        yield terminal
 
 
 def test_keys_drive_an_edge_under_its_panel_and_the_terminal_is_restored(lab, terminal):
