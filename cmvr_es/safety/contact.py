@@ -87,5 +87,6 @@ class TrackingMonitor:
                 return f"{name} is {abs(goal - q):.2f} rad from its reference: check for an overload"
             asked = kp * (goal - q) + kd * (speed - dq) + forward
             if self._measures_torque and abs(asked - torque) > shortfall:
-                return f"{name} gives {torque:.1f} Nm when asked for {asked:.1f} Nm: check the motor"
+                fix = "send torque-off, and check the motor"
+                return f"{name} gives {torque:.1f} Nm when asked for {asked:.1f} Nm: {fix}"
         return None

@@ -27,6 +27,13 @@ def test_the_same_seed_gives_the_same_run(faults):
     assert len(first.timeline) > 10
 
 
+@pytest.mark.parametrize(
+    "seed", [pytest.param(261, id="restart while squeezing"), pytest.param(312, id="jump in the gripper")]
+)
+def test_rare_combinations_are_survived(seed):
+    assert run_once(seed).violations == []
+
+
 def enable_on_opening(patch):
     patch.setattr(procedures, "survey", procedures.enable)
     patch.setattr("cmvr_es.sim.campaign.run._LONGEST_RUN", 0.5)

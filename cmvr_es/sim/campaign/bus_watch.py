@@ -185,11 +185,17 @@ class FollowerWatch(BusWatch):
             if bend > servo.max_jerk[j] * dt**2 + 2.0 * _V_STEP:
                 violate("jerk limit", f"{motor.name} was sent a jerk of {bend / dt**2:.0f} rad/s^3")
         fastest = max(abs(drive.dq), abs(last.dq)) + _V_STEP + servo.max_acceleration[j] * dt / 2.0
-        if abs(step) > fastest * dt + 2.0 * _Q_STEP:
+        if abs(step) > fastest * dt + 2.0 * _Q_STEP and not self._keeps_its_squeeze(motor, last, drive):
             violate("the reference is continuous", f"{motor.name} stepped by {step:.3f} rad")
         beyond = max(drive.q - max(upper, last.q), min(lower, last.q) - drive.q)
         if beyond > 2.0 * _Q_STEP:
             violate("position limit", f"{motor.name} was sent to {drive.q:.3f} rad")
+
+    def _keeps_its_squeeze(self, motor: _Motor, last: Drive, drive: Drive) -> bool:
+        """A restarted edge cannot know a squeezing gripper's old reference. It must match the torque."""
+        restarted = last.time <= self._record.started_at[self.edge] <= drive.time
+        change = drive.kp * (drive.q - motor.q) - last.kp * (last.q - motor.q)
+        return restarted and motor.index == self.model.gripper and abs(change) <= 3.0 * _TORQUE_STEP
 
     def _check_braking(self, motor: _Motor, drive: Drive) -> None:
         """Without a valid command, speed must stay under that of a stop begun two periods late."""

@@ -23,6 +23,8 @@ class Record:
         self.violations: list[Violation] = []
         self.ordered_at: defaultdict[tuple[str, Control], float] = defaultdict(lambda: -math.inf)
         """When the operator last gave each command at each edge."""
+        self.started_at: defaultdict[str, float] = defaultdict(lambda: -math.inf)
+        """When each edge was last restarted."""
         self.homed_at = -math.inf
         """When the robot last agreed to go home."""
         self.external_stop = False
@@ -34,6 +36,9 @@ class Record:
     def order(self, edge: str, control: Control) -> None:
         self.ordered_at[edge, control] = trio.current_time()
         self.note(f"operator: {control} at {edge}")
+
+    def started(self, edge: str) -> None:
+        self.started_at[edge] = trio.current_time()
 
     def order_home(self) -> None:
         self.homed_at = trio.current_time()

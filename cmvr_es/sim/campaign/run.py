@@ -95,7 +95,11 @@ def attach_checker(record: Record, world: World) -> None:
             link.ume_stopped()
 
     world.robot.order_taps.append(at_robot)
-    world.robot.start_taps += [partial(link.robot_stopped, latched=False), link.robot_released]
+    world.robot.start_taps += [
+        partial(record.started, "robot"),
+        partial(link.robot_stopped, latched=False),
+        link.robot_released,
+    ]
     world.ume.order_taps.append(at_ume)
 
 
@@ -177,7 +181,8 @@ async def _go_on(world: World, seconds: float) -> bool:
                 nursery.start_soon(power_up, host)
         if world.ume.mode == "floating" and world.ume.edge.loop.link.peek().session:
             await world.ume.command(Control.ENGAGE)
-            await world.until(lambda: world.ume.mode != "aligning", deadline - trio.current_time())
+            with trio.move_on_at(deadline):
+                await world.until(lambda: world.ume.mode != "aligning", seconds)
         if not following():
             await trio.sleep(0.05)
     return following()
