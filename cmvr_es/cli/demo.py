@@ -18,7 +18,6 @@ from trio_util import periodic, wait_any
 
 from cmvr_es.cli.console import JsonFlag, leaves, print_json
 from cmvr_es.cli.options import ArmChoice, ArmsOption, RecordOption
-from cmvr_es.cli.processes import ChildEdge, child_edge, free_address
 from cmvr_es.cli.viewing import ViewFlag, ViewPortOption, view_from
 from cmvr_es.client import open_robot
 from cmvr_es.config.fields import Address
@@ -30,6 +29,7 @@ from cmvr_es.panel.demo import demo_panel, summary_table
 from cmvr_es.sim.measure import Measurements
 from cmvr_es.sim.operator import WALL_X
 from cmvr_es.sim.planner import SimulatedPlanner
+from cmvr_es.sim.processes import ChildEdge, child_edge, free_address
 from cmvr_es.sim.relay import relay_to
 from cmvr_es.view.child import View
 
@@ -46,10 +46,10 @@ class Scenario(StrEnum):
     PLANNER = "planner"
 
 
-_EXTRA_SETTINGS = {
-    Scenario.WALL: (f"[simulation]\nwall_x = {WALL_X}", '[simulation]\nscenario = "wall"'),
-    Scenario.FREE: ("", ""),
-    Scenario.PLANNER: ("[planner]\nteleoperator_preempts = true", ""),
+_EXTRA_SETTINGS: dict[Scenario, tuple[dict[str, object], dict[str, object]]] = {
+    Scenario.WALL: ({"simulation.wall_x": WALL_X}, {"simulation.scenario": "wall"}),
+    Scenario.FREE: ({}, {}),
+    Scenario.PLANNER: ({"planner.teleoperator_preempts": True}, {}),
 }
 """For the robot, and for the exoskeleton."""
 

@@ -1,11 +1,13 @@
 """Runs simulated edges as child processes, for the commands that need a whole system."""
 
 import ctypes
+import json
 import signal
 import socket
 import subprocess
 import sys
-from collections.abc import AsyncIterator
+import tomllib
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,11 +63,13 @@ class ChildEdge:
 
 @asynccontextmanager
 async def child_edge(
-    name: str, folder: Path, extra_settings: str, *arguments: str
+    name: str, folder: Path, changes: Mapping[str, Any], *arguments: str, stdout: int | None = None
 ) -> AsyncIterator[ChildEdge]:
-    """An edge on the shipped simulated settings plus `extra_settings`."""
+    """An edge on the shipped simulated settings with `changes` by dotted key. Its log goes to a file."""
     settings, control, log = (folder / f"{name}.{suffix}" for suffix in ("toml", "sock", "log"))
-    settings.write_text((shipped("settings") / f"{name}-sim.toml").read_text() + extra_settings)
+    defaults = tomllib.loads((shipped("settings") / f"{name}-sim.toml").read_text())
+    values = {**dict(_dotted(defaults)), **changes}
+    settings.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in values.items()))
     command = [
         sys.executable,
         "-m",
@@ -79,7 +83,7 @@ async def child_edge(
         process = subprocess.Popen(  # noqa: ASYNC220
             [*command, *arguments],
             stdin=subprocess.DEVNULL,
-            stdout=output,
+            stdout=output if stdout is None else stdout,
             stderr=output,
             start_new_session=True,
             preexec_fn=_end_with_parent,
@@ -92,6 +96,11 @@ async def child_edge(
             while process.poll() is None:
                 await trio.sleep(0.02)
         process.kill()
+
+
+def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        yield from _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
 
 
 _prctl = ctypes.CDLL(None).prctl

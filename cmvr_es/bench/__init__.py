@@ -1,0 +1,1 @@
+"""Measures the production code against this computer's own baselines."""

@@ -1,0 +1,104 @@
+"""Both edges as processes, engaged, with their panels on a terminal and their recorders on."""
+
+import os
+import pty
+import termios
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+import trio
+
+from cmvr_es.bench.floor import floor_meanwhile
+from cmvr_es.bench.traces import Punctuality, Window, latencies
+from cmvr_es.errors import CmvrError
+from cmvr_es.recording.reader import Recording
+from cmvr_es.sim.processes import ChildEdge, child_edge, free_address
+
+RATE_HZ = 800
+_ROBOT = {"servo.rate_hz": RATE_HZ + 1}
+"""Two computers' clocks drift through every phase. On one clock, a run would keep the phase it began with."""
+_SETTLING = 1.0
+
+
+class Live(NamedTuple):
+    latency: Sequence[float]
+    """Seconds."""
+    edges: dict[str, Punctuality]
+    floor_late_pct: float
+    rss_mb: dict[str, list[float]]
+    """Each edge's, once a second."""
+
+
+class _Run(NamedTuple):
+    window: Window
+    paths: dict[str, Path]
+    floor_late_pct: float
+    rss_mb: dict[str, list[float]]
+
+
+def measure_live(folder: Path, arms: str, seconds: float) -> Live:
+    window, paths, floor_late_pct, rss_mb = trio.run(_run, folder, arms, seconds)
+    edges = {name: Punctuality(Recording(path), window) for name, path in paths.items()}
+    return Live(latencies(edges["ume"], edges["robot"]), edges, floor_late_pct, rss_mb)
+
+
+async def _run(folder: Path, arms: str, seconds: float) -> _Run:
+    address, common = free_address(), (f"--arms={arms}", f"--record={folder}")
+    with ExitStack() as stack:
+        screen, terminal = pty.openpty()
+        stack.callback(os.close, terminal)
+        termios.tcsetwinsize(terminal, (24, 80))
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(_discard, trio.lowlevel.FdStream(screen))
+            async with (
+                child_edge("robot", folder, _ROBOT, *common, f"--listen={address}", stdout=terminal) as robot,
+                child_edge("ume", folder, {}, *common, f"--robot={address}", stdout=terminal) as ume,
+            ):
+                await _engage(ume, robot)
+                run = await _watch(ume, robot, seconds)
+                ume.process.terminate()
+            nursery.cancel_scope.cancel()
+    return run
+
+
+async def _discard(screen: trio.lowlevel.FdStream) -> None:
+    async with screen:
+        async for _ in screen:
+            await trio.sleep(0.01)
+
+
+async def _engage(ume: ChildEdge, robot: ChildEdge) -> None:
+    await robot.wait_until()
+    await ume.wait_until(robot_mode=bool)
+    await trio.sleep(_SETTLING)  # The panels and recorders are still loading.
+    for edge, command in ((robot, "torque-on"), (ume, "torque-on"), (ume, "engage")):
+        if refusal := await edge.command(command):
+            raise CmvrError(f"{edge.name}-edge refused {command}: {refusal}")
+    await ume.wait_until(mode=lambda mode: mode != "aligning")
+
+
+async def _watch(ume: ChildEdge, robot: ChildEdge, seconds: float) -> _Run:
+    edges = (ume, robot)
+    rss_mb: dict[str, list[float]] = {edge.name: [] for edge in edges}
+    async with floor_meanwhile(RATE_HZ) as floor:
+        start = now = (await ume.status())["time"]
+        while now < start + seconds:
+            await trio.sleep(min(1.0, start + seconds - now))
+            if (status := await ume.status())["mode"] != "engaged":
+                raise CmvrError(f"the arms stopped after {now - start:.0f} s: {status['reason']}")
+            now = status["time"]
+            for edge in edges:
+                rss_mb[edge.name].append(_resident_mb(edge.process.pid))
+    paths = {}
+    for edge in edges:
+        recording = (await edge.status())["recording"]
+        if recording["problem"]:
+            raise CmvrError(f"{edge.name}-edge's recording ended: {recording['problem']}")
+        paths[edge.name] = Path(recording["path"])
+    return _Run(Window(start, now), paths, floor.late_pct, rss_mb)
+
+
+def _resident_mb(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6

@@ -1,0 +1,90 @@
+"""`cmvr-es bench`: qualifies this computer."""
+
+import math
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+from cmvr_es.bench.figures import figures, targets
+from cmvr_es.bench.link import measure_link
+from cmvr_es.bench.live import measure_live
+from cmvr_es.bench.machine import particulars
+from cmvr_es.bench.tick import measure_tick
+from cmvr_es.bench.vetting import measure_vetting
+from cmvr_es.cli.console import JsonFlag, print_json
+from cmvr_es.cli.options import ArmChoice, ArmsOption
+from cmvr_es.errors import InputError
+
+_BAR = 44
+
+
+def bench(
+    arms: ArmsOption = ArmChoice.RIGHT,
+    seconds: Annotated[float, typer.Option(min=1, max=7200, help="How long the two edges are timed.")] = 12.0,
+    as_json: JsonFlag = False,
+) -> None:
+    """Time the production code against this computer's own baselines, on simulated arms."""
+    if math.isnan(seconds):
+        raise InputError("--seconds must be a number.")
+    machine, progress = particulars(), Console(stderr=True)
+    with progress.status("Timing the tick", refresh_per_second=1) as status:
+        tick = measure_tick()
+        status.update("Timing the link, and the Safety Gate")
+        link, vetting = measure_link(), measure_vetting()
+        status.update(f"Running both edges for {seconds:g} s")
+        with tempfile.TemporaryDirectory(prefix="cmvr-es-") as folder:
+            live = measure_live(Path(folder), str(arms), seconds)
+    result = figures(tick, link, vetting, live) | {"arms": arms, "seconds": seconds, "machine": machine}
+    result["missed"] = [target.name for target in targets(result) if not target.met]
+    if as_json:
+        print_json(result)
+    else:
+        _show(result, Console(highlight=False, markup=False))
+
+
+def _show(result: Mapping[str, Any], console: Console) -> None:
+    console.print(", ".join(_described(result["machine"])))
+    spread = _table("Milliseconds", *result["percentiles_ms"]["latency"])
+    for name, percentiles in result["percentiles_ms"].items():
+        spread.add_row(name, *(f"{value:.3f}" for value in percentiles.values()))
+    console.print(spread)
+    console.print("Latency, from the leader's tick to the follower's batch")
+    bins = result["latency_histogram"]
+    most, total = max(each["count"] for each in bins), sum(each["count"] for each in bins)
+    for low, count in (each.values() for each in bins):
+        console.print(f"  from {low:4.2f} ms {count / total:7.2%} {'█' * math.ceil(_BAR * count / most)}")
+    verdicts = _table(f"Arms: {result['arms']}", "measured", "at most", "")
+    for target in targets(result):
+        verdicts.add_row(
+            target.name, f"{target.value:.2f}", f"{target.most:g}", "met" if target.met else "MISSED"
+        )
+    console.print(verdicts)
+    console.print(
+        f"Late: {result['late_pct']:.2f}% of ticks, and {result['floor_late_pct']:.2f}% for an empty thread. "
+        f"Memory grew by {result['rss_growth_mb']:.1f} MB."
+    )
+    if result["missed"]:
+        console.print(
+            "Close other programs and try again. docs/performance.md says how to prepare a computer."
+        )
+
+
+def _described(machine: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{machine['processor']}, {machine['cores']} {'virtual ' * machine['virtual']}cores",
+        f"Linux {machine['kernel']} ({'' if machine['realtime_kernel'] else 'not '}PREEMPT_RT)",
+        f"SCHED_FIFO {'allowed' if machine['realtime_allowed'] else 'REFUSED'}",
+        f"governor {machine['governor'] or 'unknown'}",
+        f"Python {machine['python']}",
+        f"load {machine['load_before']:.1f} before the run",
+    ]
+
+
+def _table(first: str, *rest: str) -> Table:
+    return Table(first, *(Column(name, justify="right") for name in rest), box=box.SIMPLE_HEAD)
