@@ -1,7 +1,8 @@
 """Opens the arms that the settings name. This is the only place that asks whether an arm is simulated."""
 
 import os
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 
 from cmvr_es.backend.discovery import BUILT_IN, find_backend
@@ -64,16 +65,8 @@ class Backends:
 
     def _open_damiao(self, side: Side, setup: ArmSetup) -> RobotArm:
         backend = UmeRobotArm if isinstance(self._settings, UmeSettings) else OpenArm
-        try:
+        with explained_opening(side, setup.interface):
             return backend(setup, self.bus_opener(side))
-        except OSError as error:
-            emulated = setup.interface.startswith(EMULATOR_PREFIX)
-            fix = (
-                "Start `cmvr-es emulate` first." if emulated else "Check that `ip link` lists it, and as up."
-            )
-            raise CmvrError(
-                f"{side}.interface: cannot open {setup.interface}: {error.strerror}. {fix}"
-            ) from None
 
     def bus_opener(self, side: Side) -> OpenBus:
         interface = self._settings.arm(side).interface
@@ -87,3 +80,13 @@ class Backends:
             return partial(UnixBus, path)
         self._stack.enter_context(exclusive_use(interface))
         return partial(open_socketcan, interface)
+
+
+@contextmanager
+def explained_opening(side: Side, interface: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        emulated = interface.startswith(EMULATOR_PREFIX)
+        fix = "Start `cmvr-es emulate` first." if emulated else "Check that `ip link` lists it, and as up."
+        raise CmvrError(f"{side}.interface: cannot open {interface}: {error.strerror}. {fix}") from None

@@ -11,42 +11,49 @@ from typing import Annotated
 import trio
 import typer
 
+from cmvr_es.cli.hand import hand_socket
 from cmvr_es.cli.options import ArmsOption
 from cmvr_es.cli.settings import load_either
 from cmvr_es.config.common import EMULATOR_PREFIX, SIMULATED
 from cmvr_es.config.robot import RobotSettings
 from cmvr_es.config.ume import UmeSettings
-from cmvr_es.edges.control import bound_socket
+from cmvr_es.edges.control import bound_socket, serve_control
 from cmvr_es.errors import CmvrError, InputError
 from cmvr_es.sim.remote import Emulator, open_virtual_can
-from cmvr_es.sim.rigs import rig_for
+from cmvr_es.sim.rigs import fresh_rig, rig_for
 
 
 def emulate(
     settings: Annotated[Path, typer.Option(metavar="FILE", help="The edge's own settings file.")],
     arms: ArmsOption = None,
+    fresh: Annotated[
+        int | None,
+        typer.Option(
+            metavar="SEED", help="Be a newly assembled arm: unknown zeros and directions, no TIMEOUT."
+        ),
+    ] = None,
 ) -> None:
     """Emulate the motors on the interfaces that the settings name: unix:PATH, or a vcan device."""
-    trio.run(_emulate, load_either(settings, {"arms": arms}))
+    trio.run(_emulate, load_either(settings, {"arms": arms}), fresh)
 
 
-async def _emulate(settings: RobotSettings | UmeSettings) -> None:
+async def _emulate(settings: RobotSettings | UmeSettings, seed: int | None) -> None:
     with (
         trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals,
         ExitStack() as stack,
     ):
         async with trio.open_nursery() as nursery:
             for side in settings.sides:
-                emulator, interface = (
-                    Emulator(rig_for(settings, side), time.monotonic),
-                    settings.arm(side).interface,
-                )
+                rig = rig_for(settings, side) if seed is None else fresh_rig(settings, side, seed)
+                emulator, interface = Emulator(rig, time.monotonic), settings.arm(side).interface
                 if interface.startswith(EMULATOR_PREFIX):
                     path = Path(interface.removeprefix(EMULATOR_PREFIX))
                     listener = stack.enter_context(bound_socket(path, socket.SOCK_SEQPACKET))
                     nursery.start_soon(emulator.accept_from, listener)
                 else:
                     nursery.start_soon(emulator.serve, _virtual_can(side, interface))
+                hand = stack.enter_context(bound_socket(hand_socket(interface)))
+                nursery.start_soon(serve_control, hand, emulator.move_hand)
                 nursery.start_soon(emulator.run_physics)
                 print(f"emulating the {settings.edge}'s {side} arm on {interface}", file=sys.stderr)
             await anext(signals)

@@ -71,7 +71,7 @@ class ArmExamination:
         if not bus.ok:
             yield from self._blocked([*MOTOR_CHECKS, *_PLACEMENT], bus.name)
             return
-        yield from (motors := check_motors(setup, reports, self._option))
+        yield from (motors := check_motors(setup, reports, self._settings.is_physical, self._option))
         if not motors[0].ok:
             yield from self._blocked(_PLACEMENT, motors[0].name)
             return

@@ -8,7 +8,7 @@ from cmvr_es.devices.arm import ArmSetup
 from cmvr_es.devices.damiao import codec
 from cmvr_es.devices.damiao.codec import MOTOR_TYPES, Register
 from cmvr_es.devices.damiao.probe import MotorReport
-from cmvr_es.doctor.checks import Check, blocked, failed, passed, to_type, warning
+from cmvr_es.doctor.checks import Check, Result, blocked, failed, passed, skipped, to_type, warning
 
 Reports = Mapping[int, MotorReport]
 """By ESC_ID, which is the joint's number."""
@@ -24,9 +24,9 @@ def has_ranges_of(motor_type: str, report: MotorReport) -> bool:
     return report.ranges in [kind.ranges._replace(velocity=vmax) for vmax in kind.velocity_ranges]
 
 
-def check_motors(setup: ArmSetup, reports: Reports, settings_option: str) -> list[Check]:
+def check_motors(setup: ArmSetup, reports: Reports, is_physical: bool, settings_option: str) -> list[Check]:
     """A check passes only if every motor was there to be checked."""
-    arm = _Arm(setup, reports)
+    arm = _Arm(setup, reports, is_physical)
     answers = arm.answers()
     if not arm.heard:
         return [answers, *blocked((arm.key(check) for check in MOTOR_CHECKS[1:]), answers.name)]
@@ -52,8 +52,8 @@ def _distinct(values: Iterable[str]) -> str:
 
 
 class _Arm:
-    def __init__(self, setup: ArmSetup, reports: Reports) -> None:
-        self._setup, self._hardware = setup, setup.hardware
+    def __init__(self, setup: ArmSetup, reports: Reports, is_physical: bool) -> None:
+        self._setup, self._hardware, self._is_physical = setup, setup.hardware, is_physical
         self._names = dict(enumerate(setup.model.joint_names, start=1))
         self._strays = sorted(reports.keys() - self._names.keys())
         self._partly_heard = [i for i in self._names if i in reports and not reports[i].is_complete]
@@ -74,7 +74,8 @@ class _Arm:
             fix = "Check the connectors, and the 120 ohm terminator at each end of the bus."
             return failed(key, f"answers from {who} are being lost", fix)
         if self.heard:
-            fix = f"Check the power and CAN leads to {self._names[silent[0]]}, and that its ESC_ID is {silent[0]}."
+            first = silent[0]
+            fix = f"Check the power and CAN leads to {self._names[first]}, and that its ESC_ID is {first}."
             return failed(key, f"no answer from {who}", fix)
         fix = (
             "Switch motor power on, release the emergency stop, and check the CAN cable. Each motor needs "
@@ -140,8 +141,7 @@ class _Arm:
         key, wanted = self.key("timeout"), self._hardware.motor_timeout_ms
         if wanted is None:
             found = _distinct(f"{stored(report):g} ms" for report in self.heard.values())
-            fix = "Set hardware.motor_timeout_ms before using real motors."
-            return warning(key, f"{found}; the settings give none to compare with", fix)
+            return self._unjudged(key, found, "hardware.motor_timeout_ms")
         if found := self._list(
             lambda _, r: None if math.isclose(stored(r), wanted, abs_tol=0.05) else f"{stored(r):g} ms"
         ):
@@ -173,7 +173,7 @@ class _Arm:
         hottest = f"up to {mos} C (MOS) and {coil} C (coil)"
         if most_mos is None or most_coil is None:
             unset = f"hardware.max_{'mos' if most_mos is None else 'coil'}_temperature"
-            return blocked([key], unset)[0]._replace(detail=f"{hottest}; not judged: needs {unset}")
+            return self._unjudged(key, hottest, unset)
 
         def problem(_: int, report: MotorReport) -> str | None:
             _, mos, coil = _feedback(report)
@@ -184,6 +184,13 @@ class _Arm:
                 key, f"{found}; the limits are {most_mos} and {most_coil}", "Let it cool, unpowered."
             )
         return passed(key, hottest)
+
+    def _unjudged(self, key: str, reading: str, unset: str) -> Check:
+        """Only real motors must have these settings."""
+        detail = f"{reading}; not judged, as {unset} is not set"
+        return (
+            Check(key, Result.BLOCKED, detail, f"Set {unset}.") if self._is_physical else skipped(key, detail)
+        )
 
     def _list(self, problem: Callable[[int, MotorReport], str | None]) -> str:
         """Each problem once, after the joints that have it."""

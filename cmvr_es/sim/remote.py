@@ -12,6 +12,8 @@ from collections.abc import Callable
 import can
 import trio
 
+from cmvr_es.edges.control import Answer
+from cmvr_es.errors import InputError
 from cmvr_es.sim.rig import Rig
 
 _FRAME = struct.Struct("<IB3x64s")
@@ -71,6 +73,19 @@ class Emulator:
         while True:
             self._rig.advance(self._clock())
             await trio.sleep(_IDLE_STEP)
+
+    async def move_hand(self, command: str, _request: Answer) -> Answer:
+        """A control-socket handler, which answers once the hand has arrived."""
+        rig = self._rig
+        if rig.is_enabled and command != "release":
+            return {"ok": False, "error": "the motors are enabled. The hand moves only a passive arm."}
+        try:
+            rig.hand.obey(command.split(), tuple(rig.plant.q.tolist()))
+        except InputError as error:
+            return {"ok": False, "error": str(error), "bad_input": True}
+        while rig.hand.is_moving:
+            await trio.sleep(_IDLE_STEP)
+        return {"ok": True}
 
     async def accept_from(self, listener: socket.socket) -> None:
         async with trio.open_nursery() as nursery:

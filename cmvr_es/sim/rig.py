@@ -3,10 +3,12 @@
 import math
 from typing import Any
 
+from cmvr_es.algorithms.retarget import GRIPPER_CLOSED
 from cmvr_es.config.robot import RobotSimulationSettings
 from cmvr_es.joints import Vector, clamp, zeros
 from cmvr_es.models.description import ArmModel
 from cmvr_es.sim import operator
+from cmvr_es.sim.hand import Hand
 from cmvr_es.sim.motor import ESC_ID, FILTER_HZ, MOTORS, MST_ID, EmulatedMotor
 from cmvr_es.sim.operator import Operator
 from cmvr_es.sim.plant import OPENARM_FRICTION, UME_FRICTION, Friction, Plant
@@ -24,6 +26,7 @@ class Rig:
             EmulatedMotor(MOTORS[joint.motor], number, timeout_ms)
             for number, joint in enumerate(model.joints, start=1)
         ]
+        self.hand = Hand(model, *_gripper_ends(model, is_worn=wearer is not None))
         self._time: float | None = None
         self._step_due = -math.inf
         self._sense(0.0)
@@ -33,6 +36,10 @@ class Rig:
         """Call after changing a motor's ESC_ID."""
         self._by_id = {int(motor.registers[ESC_ID]): motor for motor in self.motors}
 
+    @property
+    def is_enabled(self) -> bool:
+        return any(motor.status == 1 for motor in self.motors)
+
     def advance(self, now: float) -> None:
         if self._time is None:
             self._time = now
@@ -41,10 +48,13 @@ class Rig:
         span = min(now - self._time, _LONGEST_CATCH_UP)
         steps = math.ceil(span / _LONGEST_STEP)
         dt, self._time, self._step_due = span / steps, now, now + _SHORTEST_STEP
+        if self.hand.is_holding and self.is_enabled:
+            self.hand.release()
         for remaining in range(steps - 1, -1, -1):
             time = now - remaining * dt
             pull = self.wearer.pull(time, dt) if self.wearer else None
             self.plant.step(dt, [motor.target(time) for motor in self.motors], pull)
+            self.hand.carry(dt, self.plant.q, self.plant.dq)
             self._sense(dt)
 
     def deliver(self, now: float, can_id: int, data: bytes | bytearray) -> tuple[int, bytes] | None:
@@ -73,6 +83,13 @@ class Rig:
             motor.sense(q, dq, torque, share)
 
 
+def _gripper_ends(model: ArmModel, is_worn: bool) -> tuple[float, float]:
+    """Its angle when closed, and when open."""
+    if is_worn:
+        return GRIPPER_CLOSED[model.side], 0.0
+    return (0.0, 0.0) if model.gripper is None else (model.upper[model.gripper], model.lower[model.gripper])
+
+
 def exoskeleton_rig(model: ArmModel, scenario: str, gravity: Vector, timeout_ms: float) -> Rig:
     wearer = Operator(model.side, scenario)
     plant = Plant(model, UME_FRICTION, wearer.intent, gravity)
@@ -89,7 +106,7 @@ def follower_rig(model: ArmModel, scene: RobotSimulationSettings, timeout_ms: fl
         if scene.grasped_at is not None:
             pose[model.gripper] = min(pose[model.gripper], scene.grasped_at)
     friction = OPENARM_FRICTION if count == 8 else Friction(zeros(count), (0.1,) * count)
-    plant = Plant(model, friction, tuple(pose), wall_x=scene.wall_x)
+    plant = Plant(model, friction, tuple(pose), wall_x=scene.wall_x, payload=scene.payload)
     if model.gripper is not None and scene.grasped_at is not None:
         plant.stops[model.gripper, 1] = scene.grasped_at
     return Rig(model, plant, timeout_ms, None)

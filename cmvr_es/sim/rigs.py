@@ -1,19 +1,45 @@
 """The simulated arm that an edge's settings describe."""
 
+import random
+
+from cmvr_es.config.calibration import Calibration
 from cmvr_es.config.robot import RobotSettings
 from cmvr_es.config.ume import UmeSettings
-from cmvr_es.edges.identity import local_arm
+from cmvr_es.edges.identity import local_arm, local_model
+from cmvr_es.files import validate
 from cmvr_es.joints import Side
+from cmvr_es.models.description import ArmModel
 from cmvr_es.sim.rig import Rig, exoskeleton_rig, follower_rig
+
+_LARGEST_OFFSET = 2.0
+"""Radians. With the arm at rest, every motor is then within half a turn of its zero, as after power-up."""
 
 
 def rig_for(settings: RobotSettings | UmeSettings, side: Side) -> Rig:
     """Its motors are mounted as the calibration says, and have the TIMEOUT that the settings expect."""
-    (model, calibration), timeout_ms = local_arm(settings, side), settings.hardware.motor_timeout_ms or 0.0
+    return _assemble(settings, *local_arm(settings, side), settings.hardware.motor_timeout_ms or 0.0)
+
+
+def fresh_rig(settings: RobotSettings | UmeSettings, side: Side, seed: int) -> Rig:
+    """Just assembled: its motors are mounted any way round, and have the factory's TIMEOUT of 0."""
+    model, chance = local_model(settings, side), random.Random(f"{seed} {settings.edge} {side}")
+    mounting = {
+        "format_version": 1,
+        "offset": [chance.uniform(-_LARGEST_OFFSET, _LARGEST_OFFSET) for _ in model.joints],
+        "direction": [chance.choice((1, -1)) for _ in model.joints],
+    }
+    return _assemble(
+        settings, model, validate(Calibration, mounting, seed, joint_count=len(model.joints)), 0.0
+    )
+
+
+def _assemble(
+    settings: RobotSettings | UmeSettings, model: ArmModel, mounting: Calibration, timeout_ms: float
+) -> Rig:
     if isinstance(settings, UmeSettings):
         rig = exoskeleton_rig(model, settings.simulation.scenario, settings.loop.gravity, timeout_ms)
     else:
         rig = follower_rig(model, settings.simulation, timeout_ms)
-    for motor, offset, direction in zip(rig.motors, calibration.offset, calibration.direction, strict=True):
+    for motor, offset, direction in zip(rig.motors, mounting.offset, mounting.direction, strict=True):
         motor.zero, motor.direction = offset, direction
     return rig

@@ -120,7 +120,7 @@ class Motor:
         if self._timeout_ms is not None and abs(timeout_ms - self._timeout_ms) > 0.05:
             return (
                 f"{self.name} has TIMEOUT {timeout_ms:g} ms, but hardware.motor_timeout_ms is "
-                f"{self._timeout_ms:g}: store that value in the motor"
+                f"{self._timeout_ms:g}: store that value in the motor with `cmvr-es flash`"
             )
         self._recode(ranges)
         return None

@@ -1,0 +1,52 @@
+"""Writes calibration files: whole or not at all, and never at the cost of an earlier one."""
+
+import itertools
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from cmvr_es.config.calibration import FORMAT_VERSION
+from cmvr_es.errors import InputError
+
+
+def check_writable(path: Path) -> None:
+    """So that nobody goes through every step, only to lose the result."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path}: not a regular file. Name a file as the arm's calibration.")
+    with _explained(path):
+        folder = next(parent for parent in path.resolve().parents if parent.exists())
+        tempfile.TemporaryFile(dir=folder).close()
+
+
+def save(path: Path, title: str, offset: Sequence[float], direction: Sequence[int]) -> Path | None:
+    """Returns where the previous file is now kept, if there was one: PATH.1, then PATH.2, and so on."""
+    text = (
+        f"# {title}\n# Joint angle = direction * (motor angle - offset), in radians.\n"
+        f"format_version = {FORMAT_VERSION}\n"
+        f"offset = {[round(angle, 5) + 0.0 for angle in offset]}\n"  # Adding zero clears a negative zero.
+        f"direction = {list(direction)}\n"
+    )
+    path, kept = path.resolve() if path.is_symlink() else path, None
+    with _explained(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            with (draft := Path(folder, path.name)).open("w") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            if path.exists():
+                names = (Path(f"{path}.{number}") for number in itertools.count(1))
+                shutil.copy2(path, kept := next(name for name in names if not os.path.lexists(name)))
+            draft.replace(path)
+    return kept
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: cannot write it: {error.strerror}. Check its folder.") from None

@@ -1,0 +1,130 @@
+"""`cmvr-es calibrate`: zero and direction of each joint, found with the motors off."""
+
+import json
+import math
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console, Group
+from rich.live import Live
+
+from cmvr_es.calibration.gripper import gripper_of
+from cmvr_es.calibration.guide import Findings, Guide
+from cmvr_es.calibration.readout import Readout
+from cmvr_es.calibration.store import check_writable, save
+from cmvr_es.cli.console import JsonFlag, print_json
+from cmvr_es.cli.options import ArmsOption
+from cmvr_es.cli.passive import Keyboard, on_failure_add, passive_arms
+from cmvr_es.cli.settings import load_either
+from cmvr_es.config.calibration import load_calibration
+from cmvr_es.config.robot import RobotSettings
+from cmvr_es.config.ume import UmeSettings
+from cmvr_es.edges.identity import local_model
+from cmvr_es.errors import InputError
+from cmvr_es.joints import Side
+
+_MACHINES = {"ume": "exoskeleton", "robot": "robot"}
+_SHOW_INTERVAL = 0.05
+
+
+def calibrate(
+    settings: Annotated[Path, typer.Option(metavar="FILE", help="The edge's own settings file.")],
+    arms: ArmsOption = None,
+    show: Annotated[bool, typer.Option("--show", help="Only show the joint angles, until Ctrl-C.")] = False,
+    seconds: Annotated[float | None, typer.Option(metavar="N", help="With --show: stop after this.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find each joint's zero and direction while you move the arm by hand. No motor is ever enabled."""
+    if seconds is not None and not (show and 0.0 <= seconds < math.inf):
+        raise InputError("--seconds: give it with --show, as a number that is 0 or more.")
+    loaded = load_either(settings, {"arms": arms})
+    if show:
+        is_watched = sys.stdout.isatty() and not as_json
+        _show(loaded, (math.inf if is_watched else 0.0) if seconds is None else seconds, as_json)
+        return
+    paths = _destinations(loaded, settings.parent)
+    findings = _guide(loaded)
+    results = {side: _store(loaded, side, paths[side], findings[side]) for side in loaded.sides}
+    if as_json:
+        print_json({"ok": True, "arms": results})
+    else:
+        for side, result in results.items():
+            _report(loaded, settings, side, result)
+
+
+def _destinations(settings: RobotSettings | UmeSettings, folder: Path) -> dict[Side, Path]:
+    paths = {
+        side: settings.arm(side).calibration or folder / f"{settings.edge}-{side}-calibration.toml"
+        for side in settings.sides
+    }
+    named = [arm.calibration.resolve() for arm in (settings.right, settings.left) if arm and arm.calibration]
+    if len(set(named)) < len(named):
+        raise InputError("left.calibration: the same as right.calibration. Give each arm its own file.")
+    for path in paths.values():
+        check_writable(path)
+    return paths
+
+
+def _guide(settings: RobotSettings | UmeSettings) -> dict[Side, Findings]:
+    keyboard, findings, machine = Keyboard(), {}, _MACHINES[settings.edge]
+    with on_failure_add("Nothing was changed."), passive_arms(settings) as arms:
+        for side, motors in arms.items():
+            keyboard.tell(
+                f"\nCalibrating the {machine}'s {side} arm. The motors stay off, so support its weight. "
+                f"Forward is the way that the {machine} faces, and outward is to its {side}. "
+                "Ctrl-C stops, and changes nothing.\n"
+            )
+            model = local_model(settings, side)
+            findings[side] = Guide(
+                model, gripper_of(settings, model), motors.angles, time.sleep, keyboard
+            ).run()
+    return findings
+
+
+def _store(settings: RobotSettings | UmeSettings, side: Side, path: Path, found: Findings) -> dict[str, Any]:
+    title = f"The {_MACHINES[settings.edge]}'s {side} arm, calibrated on {time.strftime('%Y-%m-%d %H:%M')}."
+    kept = save(path, title, found.offset, found.direction)
+    return {
+        "file": str(path),
+        "previous_file": kept and str(kept),
+        "calibration_hash": load_calibration(path, settings.joint_count).fingerprint(),
+        "gripper_travel_degrees": found.gripper_travel and round(math.degrees(found.gripper_travel), 1),
+        "warnings": found.warnings,
+    }
+
+
+def _report(settings: RobotSettings | UmeSettings, source: Path, side: Side, result: dict[str, Any]) -> None:
+    print(f"\nWrote {result['file']}, with hash {result['calibration_hash']}.")
+    if result["previous_file"]:
+        print(f"The previous one is now {result['previous_file']}.")
+    for warning in result["warnings"]:
+        print(f"Warning: {warning}")
+    if settings.arm(side).calibration is None:
+        print(f"In {source}, under [{side}], add:\n  calibration = {json.dumps(Path(result['file']).name)}")
+    print(f"In {'robot' if settings.edge == 'ume' else 'ume'}-edge's settings, under [{side}], set:")
+    print(f'  peer_calibration_hash = "{result["calibration_hash"]}"')
+
+
+def _show(settings: RobotSettings | UmeSettings, seconds: float, as_json: bool) -> None:
+    with passive_arms(settings) as arms:
+        readouts = {}
+        for side, motors in arms.items():
+            path = settings.arm(side).calibration
+            calibration = load_calibration(path, settings.joint_count) if path and path.exists() else None
+            readouts[side] = Readout(local_model(settings, side), calibration, motors.angles())
+
+        deadline = time.monotonic() + seconds
+        with Live(console=Console(quiet=as_json), auto_refresh=False) as live, suppress(KeyboardInterrupt):
+            while True:
+                live.update(Group(*(readout.table() for readout in readouts.values())), refresh=True)
+                if time.monotonic() >= deadline:
+                    break
+                time.sleep(_SHOW_INTERVAL)
+                for side, motors in arms.items():
+                    readouts[side].take(motors.angles())
+    if as_json:
+        print_json({"ok": True, "arms": {side: readout.document() for side, readout in readouts.items()}})

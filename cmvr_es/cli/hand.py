@@ -1,0 +1,38 @@
+"""`cmvr-es hand`: moves an emulated arm, as a person would move a real one."""
+
+from pathlib import Path
+from typing import Annotated
+
+import trio
+import typer
+
+from cmvr_es.cli.options import ArmsOption
+from cmvr_es.cli.settings import load_either
+from cmvr_es.config.common import EMULATOR_PREFIX
+from cmvr_es.edges.control import ask, default_socket, is_live
+from cmvr_es.errors import CmvrError, InputError
+
+
+def hand_socket(interface: str) -> Path:
+    if interface.startswith(EMULATOR_PREFIX):
+        return Path(f"{interface.removeprefix(EMULATOR_PREFIX)}.hand")
+    return default_socket(interface).with_name(f"{interface}.hand")
+
+
+def hand(
+    action: Annotated[
+        list[str],
+        typer.Argument(metavar="ACTION", help="zero | turn JOINT WAY [DEGREES] | close | open | release"),
+    ],
+    settings: Annotated[Path, typer.Option(metavar="FILE", help="The settings that `emulate` was given.")],
+    arms: ArmsOption = None,
+) -> None:
+    """Pose a passive arm of `cmvr-es emulate`, and hold it there. Example: turn j1 forward."""
+    loaded = load_either(settings, {"arms": arms})
+    for side in loaded.sides:
+        interface = loaded.arm(side).interface
+        if not is_live(path := hand_socket(interface)):
+            raise CmvrError(f"{side}.interface: nothing is emulating {interface}. Start `cmvr-es emulate`.")
+        if not (answer := trio.run(ask, path, " ".join(action)))["ok"]:
+            raise (InputError if answer.get("bad_input") else CmvrError)(answer["error"])
+        print(f"ok: {side} arm")

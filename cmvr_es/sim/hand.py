@@ -1,0 +1,91 @@
+"""A simulated person's hand, which poses a passive arm. It knows the arm's shape, but not its motors."""
+
+import math
+
+import numpy as np
+
+from cmvr_es.errors import InputError
+from cmvr_es.joints import Vector, clamp
+from cmvr_es.models.description import ArmModel
+from cmvr_es.models.rigid_body import Array, RigidBody
+
+_SPEED = 6.0
+"""rad/s"""
+_MARK = (0.1, 0.0, 0.0)
+"""Metres from the tool to the point that it watches. Being in front, it shows a twist as well as a swing."""
+
+
+class Hand:
+    """Firm enough that gravity does not show: it places the joints, and no force is worked out."""
+
+    def __init__(self, model: ArmModel, closed: float, opened: float) -> None:
+        """`closed` and `opened` are the gripper's joint angles at its two ends."""
+        self._model, self._closed, self._opened = model, closed, opened
+        self._goal: list[float] | None = None
+        self._pose: list[float] = []
+
+    @property
+    def is_holding(self) -> bool:
+        return self._goal is not None
+
+    @property
+    def is_moving(self) -> bool:
+        return self.is_holding and self._pose != self._goal
+
+    def obey(self, words: list[str], pose: Vector) -> None:
+        """`pose` is where the arm is now."""
+        model, gripper = self._model, self._model.gripper
+        goal = [angle if index == gripper else 0.0 for index, angle in enumerate(pose)]
+        match words:
+            case ["release"]:
+                self.release()
+                return
+            case ["zero"]:
+                pass
+            case ["close" | "open" as end] if gripper is not None:
+                goal = list(pose)
+                goal[gripper] = self._closed if end == "close" else self._opened
+            case ["turn", name, way, *amount] if len(amount) <= 1:
+                index = self._joint(name)
+                goal[index] = self._sign(index, way) * _radians(amount[0] if amount else "30")
+            case _:
+                raise InputError("say zero, turn JOINT WAY [DEGREES], close, open or release.")
+        self._pose, self._goal = list(pose), list(map(clamp, goal, model.lower, model.upper))
+
+    def release(self) -> None:
+        self._goal = None
+
+    def carry(self, dt: float, q: Array, dq: Array) -> None:
+        """Overrules the physics for one step, if it has hold of the arm."""
+        if self._goal is not None:
+            reach, before = _SPEED * dt, self._pose
+            self._pose = [
+                clamp(goal, x - reach, x + reach) for goal, x in zip(self._goal, before, strict=True)
+            ]
+            q[:], dq[:] = self._pose, np.subtract(self._pose, before) / dt
+
+    def _joint(self, name: str) -> int:
+        model = self._model
+        names = [joint.name for joint in model.joints[: model.tool.after_joint]]
+        if (name := name.removeprefix(f"{model.side}_")) not in names:
+            raise InputError(f"cannot turn {name!r}. Use one of {', '.join(names)}.")
+        return names.index(name)
+
+    def _sign(self, index: int, way: str) -> float:
+        """Tries the joint and watches, so that a mistake in calibration's own geometry cannot cancel."""
+        model, body = self._model, RigidBody(self._model)
+        mark, link = np.add(model.tool.position, _MARK), model.tool.after_joint
+        body.place([0.01 * (joint == index) for joint in range(len(model.joints))])
+        x, y, z = (body.rotations[link] @ mark + body.translations[link] - mark).tolist()
+        out = y if model.side == "left" else -y
+        gains = {"forward": x, "backward": -x, "outward": out, "inward": -out, "up": z, "down": -z}
+        possible = [word for word, gain in gains.items() if abs(gain) > max(gains.values()) / 2.0]
+        if way not in possible:
+            raise InputError(f"{model.joints[index].name} turns {' or '.join(possible)}, not {way!r}.")
+        return math.copysign(1.0, gains[way])
+
+
+def _radians(degrees: str) -> float:
+    if not degrees.replace(".", "", 1).isdecimal():
+        raise InputError(f"{degrees!r} is not an angle. Give degrees, such as 30.")
+    return math.radians(float(degrees))

@@ -1,0 +1,3 @@
+from tests.cli.conftest import cli, lab
+
+__all__ = ["cli", "lab"]
