@@ -15,6 +15,7 @@ import trio
 TerminalMode = list[Any]
 """As `termios.tcgetattr` gives it."""
 
+EPISODE_KEYS = {"s": "episode-start", "f": "episode-stop", "x": "episode-discard"}
 KEYS = {
     " ": "estop",
     "t": "torque-on",
@@ -24,6 +25,7 @@ KEYS = {
     "c": "clear",
     "h": "home",
     "q": "quit",
+    **EPISODE_KEYS,
 }
 
 

@@ -5,8 +5,9 @@ from enum import StrEnum
 
 from rich.text import Text
 
-from cmvr_es.edges.keys import KEYS
-from cmvr_es.panel.text import Document, line
+from cmvr_es.edges.keys import EPISODE_KEYS, KEYS
+from cmvr_es.panel.recording import takes_episodes
+from cmvr_es.panel.text import Document, labelled, line
 
 
 class Keyboard(StrEnum):
@@ -32,7 +33,7 @@ def key_rows(edge: str, keyboard: Keyboard, width: int) -> list[Text]:
     if keyboard is Keyboard.VIEWER:
         keys = {"q": "close this view (the edge runs on)"}
     else:
-        unlisted = ("estop", _REFUSED_AT.get(edge))
+        unlisted = ("estop", _REFUSED_AT.get(edge), *EPISODE_KEYS.values())
         keys = {key: _SHORT.get(name, name) for key, name in KEYS.items() if name not in unlisted}
     rows = [line((" SPACE = STOP ", _STOP_STYLE))]
     for key, label in keys.items():
@@ -41,6 +42,14 @@ def key_rows(edge: str, keyboard: Keyboard, width: int) -> list[Text]:
             rows.append(line())
         rows[-1].append_text(entry)
     return rows
+
+
+def episode_key_rows(status: Document, keyboard: Keyboard) -> list[Text]:
+    if keyboard is not Keyboard.EDGE or not takes_episodes(status):
+        return []
+    return [
+        labelled("", *[part for key, name in EPISODE_KEYS.items() for part in ((key, "bold"), f" {name}  ")])
+    ]
 
 
 def way_on(status: Document, keyboard: Keyboard) -> str:

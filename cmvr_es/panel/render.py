@@ -7,10 +7,11 @@ from enum import IntEnum, auto
 from rich.console import Group
 from rich.text import Text
 
-from cmvr_es.panel.guidance import Keyboard, key_rows, way_on
+from cmvr_es.panel.guidance import Keyboard, episode_key_rows, key_rows, way_on
 from cmvr_es.panel.history import History
 from cmvr_es.panel.joints import joint_rows
-from cmvr_es.panel.text import Document, line, sparkline
+from cmvr_es.panel.recording import dump_rows, recording_rows
+from cmvr_es.panel.text import Document, labelled, line, sparkline
 
 MODE_STYLES = {
     "passive": "reverse",
@@ -38,6 +39,7 @@ class Rank(IntEnum):
     JOINTS = auto()
     DETAIL = auto()
     NOTICE = auto()
+    HINT = auto()
 
 
 def heading(status: Document) -> Text:
@@ -61,10 +63,6 @@ def _lease(status: Document) -> str:
     return "another client" if status["robot_mode"] in ("aligning", "following") else "not ours"
 
 
-def _labelled(label: str, *parts: str | tuple[str, str]) -> Text:
-    return line((f"{label:<9}", "bold"), *parts)
-
-
 def _robot_rows(status: Document) -> list[Text]:
     gate, effort = status["gate"], status["effort"]
     verdict = gate["verdict"]
@@ -72,8 +70,8 @@ def _robot_rows(status: Document) -> list[Text]:
         verdict = f"{verdict.upper()}: {gate['detail'] or gate['reason']}"
     around = [f"{len(gate['obstacles'])} obstacles", f"external stop {gate['estop_input']}"]
     return [
-        _labelled("gate", f"pass  ({', '.join(around)})" if verdict == "pass" else (verdict, "bold yellow")),
-        _labelled(
+        labelled("gate", f"pass  ({', '.join(around)})" if verdict == "pass" else (verdict, "bold yellow")),
+        labelled(
             "effort", f"{'valid' if effort['valid'] else 'not valid'} ({effort['source']})", _pedal(status)
         ),
     ]
@@ -83,10 +81,10 @@ def _ume_rows(status: Document) -> list[Text]:
     feedback, problem = status["feedback"], status["feedback"]["problem"]
     gate = "pass" if status["mode"] in ("aligning", "engaged") else "idle"
     return [
-        _labelled(
+        labelled(
             "gate", ("LIMITED: it holds the robot back", "bold yellow") if status["held_back"] else gate
         ),
-        _labelled(
+        labelled(
             "feedback",
             (f"OFF: {problem}", "bold yellow") if problem else f"{feedback['level']:.0%}",
             _pedal(status),
@@ -103,7 +101,7 @@ def _pedal(status: Document) -> str:
 
 def _trend(label: str, figures: str, series: Sequence[float | None], width: int) -> Text:
     shown = list(series)[-max(1, width - _TIMING_FIGURES - len(" 000.0 ms")) :]
-    row = _labelled(label, f"{figures} ")
+    row = labelled(label, f"{figures} ")
     if len(shown) > 1 and (peak := max(value or 0.0 for value in shown)):
         row.pad_right(_TIMING_FIGURES - len(row))
         row.append_text(line((sparkline(shown, peak), "cyan"), f" {peak:.1f} ms"))
@@ -116,7 +114,7 @@ def _timing_rows(status: Document, history: History, width: int) -> list[Text]:
     figures = f"{loop['hz']:.0f} Hz, {loop['late']} late, {lost} lost, wake {loop['worst_wake_ms']:.1f} ms"
     rows = [_trend("loop", figures, history.wake, width)]
     if link["age_ms"] is None:
-        return [*rows, _labelled("link", (f"DOWN: {link['problem']}", "yellow"))]
+        return [*rows, labelled("link", (f"DOWN: {link['problem']}", "yellow"))]
     figures = f"age {link['age_ms']:.1f} ms, round trip {link['round_trip_ms']:.1f} ms"
     return [*rows, _trend("link", figures, history.round_trip, width)]
 
@@ -136,10 +134,12 @@ def edge_panel(status: Document, history: History, keyboard: Keyboard, width: in
         (Rank.STOP, [stop]),
         (Rank.DETAIL, more_keys),
         (Rank.HEADLINE, [heading(status), *warnings, line((way_on(status, keyboard), "bold")), reason]),
-        (Rank.EXPLANATION, more_reason),
+        (Rank.EXPLANATION, [*more_reason, *dump_rows(status, width)]),
         (Rank.JOINTS, joint_rows(status, width)),
         (Rank.DETAIL, _robot_rows(status) if status["edge"] == "robot" else _ume_rows(status)),
         (Rank.DETAIL, _timing_rows(status, history, width)),
+        (Rank.DETAIL, recording_rows(status)),
+        (Rank.HINT, episode_key_rows(status, keyboard)),
         (Rank.NOTICE, [line((_NOT_AN_ESTOP, "italic"))]),
     ]
     rows = [(rank, row) for rank, section in sections for row in section]

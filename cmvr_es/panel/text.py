@@ -6,6 +6,7 @@ from typing import Any
 from rich.text import Text
 
 Document = Mapping[str, Any]
+LABEL_WIDTH = 9
 _LEVELS = "▁▂▃▄▅▆▇█"
 
 
@@ -18,6 +19,10 @@ def line(*parts: str | tuple[str, str]) -> Text:
     styled = [(part, "") if isinstance(part, str) else part for part in parts]
     safe = [(_printable(text), style) for text, style in styled]
     return Text.assemble(*safe, no_wrap=True, overflow="ellipsis")
+
+
+def labelled(label: str, *parts: str | tuple[str, str]) -> Text:
+    return line((label.ljust(LABEL_WIDTH), "bold"), *parts)
 
 
 def gauge(value: float, low: float, high: float, width: int) -> str:

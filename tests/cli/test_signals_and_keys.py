@@ -10,7 +10,8 @@ def assert_stopped_well(edge):
     assert edge.log.count("right arm: Disable sent") == 1
     took, budget = re.search(r"stopped in (\S+) s, of a budget of (\S+) s", edge.log).groups()
     assert 0 < float(took) <= float(budget)
-    assert "stopped in" in edge.log.splitlines()[-1], "something was printed while Python exited"
+    afterwards = edge.log.partition("stopped in")[2].splitlines()[1:]
+    assert all("are saved in" in row for row in afterwards), "something was printed while Python exited"
     assert "Traceback" not in edge.log
     assert "confirmed" not in edge.log
     assert not edge.control.exists()
@@ -48,6 +49,16 @@ def test_keys_drive_an_edge_under_its_panel_and_the_terminal_is_restored(lab, te
     robot.wait_for(lambda: terminal.shows(b"\x1b[?1049l"))  # The ordinary screen is back.
     assert_stopped_well(robot)
     assert termios.tcgetattr(terminal.device) == before
+
+
+def test_keys_mark_episodes_and_the_panel_says_where_the_dump_is(lab, terminal):
+    robot = lab.edge("robot", f"--record={lab.folder}", **terminal.options).ready()
+    robot.wait_for(lambda: terminal.shows(b"no episode") and terminal.takes_single_keys())
+    for key, words in ((b"s", b"EPISODE 1"), (b"f", b"episode 1: stop"), (b"x", b"episode 1: discard")):
+        terminal.keyboard.write(key)
+        robot.wait_for(lambda words=words: terminal.shows(words))
+    terminal.keyboard.write(b" ")
+    robot.wait_for(lambda: terminal.shows(b"dump "))
 
 
 def test_closing_the_terminal_stops_the_motors(lab, terminal):

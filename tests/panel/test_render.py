@@ -55,8 +55,20 @@ def drawn(status, width=80, height=24, keyboard=Keyboard.EDGE):
     return rows_of(screen.frame(49 * BIN, width, height), width)
 
 
+DUMP = "/home/operator/.local/state/cmvr-es/flight-robot-20270114-093012.mcap"
+RECORDING = {
+    "path": "/data/robot-20270114-093000.mcap",
+    "problem": None,
+    "dropped_ticks": 12,
+    "episode": 3,
+    "task": "pour " * 100,
+    "flight_dump": DUMP,
+}
+
+
 def crowded(status):
     return status | {
+        "recording": RECORDING,
         "warnings": ["INSECURE " * 20],
         "reason": "it went wrong " * 60,
         "events": ["an event"] * 12,
@@ -64,12 +76,15 @@ def crowded(status):
 
 
 @pytest.mark.parametrize("edge", EDGES)
-def test_everything_fits_80x24_with_two_rows_to_spare(documents, edge):
+def test_everything_fits_80x24_even_when_crowded(documents, edge):
     rows = drawn(crowded(documents["estop"][edge]))
     labels = [row.split()[0] for row in rows]
     assert len(rows) == 24
-    assert {"WARNING:", "Next:", "Last", "j1", "grip", "gate", "loop", "link"} <= set(labels)
-    assert rows[-2:] == ["an event"] * 2
+    assert {"WARNING:", "Next:", "Last", "j1", "grip", "gate", "loop", "link", "record", "dump"} <= set(
+        labels
+    )
+    assert "physical emergency stop" in rows[-1]
+    assert drawn(crowded(documents["estop"][edge]) | {"reason": "estop"})[-2:] == ["an event"] * 2
     joints = rows[labels.index("right") :][:9]
     assert [(row.count("●"), "…" in row) for row in joints[1:]] == [(2, False)] * 8
 
@@ -115,6 +130,28 @@ def test_the_key_line_offers_only_keys_that_work(documents):
     assert "e engage" not in drawn(status)[0]
     assert drawn(status, keyboard=Keyboard.VIEWER)[0].endswith("STOP   q close this view (the edge runs on)")
     assert "SPACE" not in drawn(status, keyboard=Keyboard.NONE)[0]
+
+
+def test_the_recording_row_and_its_keys(documents):
+    def shown(keyboard=Keyboard.EDGE, **changes):
+        status = documents["engaged"]["robot"] | {"recording": RECORDING | changes}
+        return "\n".join(drawn(status, keyboard=keyboard))
+
+    assert "robot-20270114-093000.mcap, 12 ticks dropped, EPISODE 3: pour" in shown()
+    assert "no episode" in shown(episode=None)
+    assert "ENDED: disk full" in shown(problem="disk full")
+    assert "s episode-start  f episode-stop  x episode-discard" in shown()
+    for text in (shown(Keyboard.VIEWER), shown(path=None), shown(problem="disk full")):
+        assert "episode-start" not in text
+
+
+@pytest.mark.parametrize("folders", [0, 10, 100])
+def test_the_dump_is_shown_before_the_joints_and_keeps_its_name(documents, folders):
+    path = "/folder" * folders + DUMP
+    status = documents["estop"]["ume"] | {"recording": RECORDING | {"path": None, "flight_dump": path}}
+    rows = drawn(status, height=6)
+    shown = "".join(row[9:] for row in rows if row.startswith(("dump", " " * 9)))
+    assert shown == (path if folders < 100 else "…" + path[-141:])
 
 
 def test_a_peers_text_stays_text(documents):
