@@ -10,6 +10,7 @@ from cmvr_es.bench.link import LinkTimes
 from cmvr_es.bench.live import Live
 from cmvr_es.bench.tick import TickTimes
 from cmvr_es.bench.timing import percentiles_ms
+from cmvr_es.config.common import DeviceSettings
 
 _BIN_EDGES_MS = (0.0, 0.75, 1.0, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0, 4.0, 8.0)
 
@@ -44,6 +45,7 @@ def figures(tick: TickTimes, link: LinkTimes, vetting: list[float], live: Live) 
         "latency_p99_ms": spread["latency"]["p99"],
         "late_pct": max(edge.late_pct for edge in live.edges.values()),
         "floor_late_pct": live.floor_late_pct,
+        "longest_gap_ms": 1000.0 * max(edge.longest_gap for edge in live.edges.values()),
         "rss_mb": max(map(max, live.rss_mb.values())),
         "rss_growth_mb": max(map(_growth, live.rss_mb.values())),
         "vet_ms": spread["vetting"]["p50"],
@@ -72,6 +74,7 @@ def targets(result: Mapping[str, Any]) -> list[Target]:
         at_most("latency_p50_ms", 2.0),
         at_most("latency_p99_ms", 4.0),
         Target("late_pct - floor_late_pct", over_floor, 1.0 if result["arms"] == "both" else 0.2),
+        at_most("longest_gap_ms", DeviceSettings().watchdog_ms),
         at_most("rss_mb", 200.0),
         at_most("vet_ms", 10.0),
     ]

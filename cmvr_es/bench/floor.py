@@ -1,5 +1,6 @@
 """An empty paced thread in a process of its own: how punctual this computer can be at all."""
 
+import os
 import subprocess
 import sys
 from collections.abc import AsyncIterator
@@ -35,11 +36,11 @@ async def _pace_until_input_ends(rate_hz: float) -> None:
     schedule, running = Schedule(rate_hz), True
     async with trio.open_nursery() as nursery:
         nursery.start_soon(ThreadPacer(_PRIORITY), lambda now: running, schedule)
-        print("pacing", flush=True)
+        os.write(sys.stdout.fileno(), b"pacing")
         await trio.lowlevel.wait_readable(sys.stdin)
         running = False
     ticks, skipped, overran, _, _ = schedule.timing()
-    print(100.0 * (skipped + overran) / (ticks + skipped), flush=True)
+    os.write(sys.stdout.fileno(), b"%f" % (100.0 * (skipped + overran) / (ticks + skipped)))
 
 
 if __name__ == "__main__":

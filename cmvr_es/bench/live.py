@@ -17,7 +17,15 @@ from cmvr_es.recording.reader import Recording
 from cmvr_es.sim.processes import ChildEdge, child_edge, free_address
 
 RATE_HZ = 800
-_ROBOT = {"servo.rate_hz": RATE_HZ + 1}
+_PATIENT = {
+    "device.watchdog_ms": 500,
+    "device.reply_timeout_ms": 500,
+    "link.watchdog_ms": 1000,
+    "link.max_round_trip_ms": 1000,
+}
+"""A stall is to be measured, and must not end the run."""
+_UME = _PATIENT | {"hardware.motor_timeout_ms": 1000}
+_ROBOT = _PATIENT | {"servo.resume_tolerance": 0.5, "servo.rate_hz": RATE_HZ + 1}
 """Two computers' clocks drift through every phase. On one clock, a run would keep the phase it began with."""
 _SETTLING = 1.0
 
@@ -54,7 +62,7 @@ async def _run(folder: Path, arms: str, seconds: float) -> _Run:
             nursery.start_soon(_discard, trio.lowlevel.FdStream(screen))
             async with (
                 child_edge("robot", folder, _ROBOT, *common, f"--listen={address}", stdout=terminal) as robot,
-                child_edge("ume", folder, {}, *common, f"--robot={address}", stdout=terminal) as ume,
+                child_edge("ume", folder, _UME, *common, f"--robot={address}", stdout=terminal) as ume,
             ):
                 await _engage(ume, robot)
                 run = await _watch(ume, robot, seconds)

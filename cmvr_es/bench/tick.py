@@ -20,7 +20,7 @@ from cmvr_es.config.loading import load_ume_settings
 from cmvr_es.devices.damiao.arm import UmeRobotArm
 from cmvr_es.edges.samples import Order
 from cmvr_es.edges.setup import arm_setup
-from cmvr_es.edges.ume.samples import RobotView
+from cmvr_es.edges.ume.samples import Intent, RobotView
 from cmvr_es.edges.ume.service import UmeEdge
 from cmvr_es.errors import CmvrError
 from cmvr_es.joints import zeros
@@ -104,7 +104,7 @@ class _HotLoop:
 
     def _state(self) -> State:
         """A robot that follows closely, and presses on something."""
-        intent = self._edge.status.intent
+        intent = status.intent if (status := self._edge.loop.status.peek()) else Intent()
         q, dq = intent.q or zeros(8), intent.dq or zeros(8)
         reference, effort = tuple([x + 0.02 for x in q]), (0.5 + 0.1 * math.sin(self._now),) * 8
         following = (RobotMode.FOLLOWING, intent.engagement, q, dq, reference, effort, effort)

@@ -22,6 +22,8 @@ class Punctuality:
 
     def __init__(self, recording: Recording, window: Window) -> None:
         self.woke_late, self.took = array("d"), array("d")
+        self.longest_gap = 0.0
+        """Between two ticks. It is what the local watchdog looks at."""
         self._recording, self._window, self._period = recording, window, 1.0 / recording.header.rate_hz
         self._deadlines = self._on_time = 0
 
@@ -39,6 +41,7 @@ class Punctuality:
             if before and tick.index != before.index + 1:
                 raise CmvrError("the recorder dropped ticks, so this computer is too busy to be measured.")
             self._deadlines += round((_slot(tick, period) - _slot(before, period)) / period) if before else 1
+            self.longest_gap = max(self.longest_gap, tick.time - before.time if before else 0.0)
             self._on_time += tick.woke_late % period + tick.took <= period
             self.woke_late.append(tick.woke_late)
             self.took.append(tick.took)

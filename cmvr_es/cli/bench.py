@@ -45,10 +45,10 @@ def bench(
     if as_json:
         print_json(result)
     else:
-        _show(result, Console(highlight=False, markup=False))
+        show(result, Console(highlight=False, markup=False))
 
 
-def _show(result: Mapping[str, Any], console: Console) -> None:
+def show(result: Mapping[str, Any], console: Console) -> None:
     console.print(", ".join(_described(result["machine"])))
     spread = _table("Milliseconds", *result["percentiles_ms"]["latency"])
     for name, percentiles in result["percentiles_ms"].items():
