@@ -17,6 +17,7 @@ _COMMANDS = {
     "propose": "propose",
     "refusals": "refusals",
     "replay": "replay",
+    "export": "export",
     "init": "init",
     "doctor": "doctor",
     "calibrate": "calibrate",

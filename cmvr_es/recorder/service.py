@@ -46,7 +46,7 @@ class Recorder:
         self._file: BinaryIO | None = None
         if folder:
             try:
-                self._path, self._file = create(folder.absolute(), header.edge)
+                self._path, self._file = create(folder, header.edge)
             except OSError as error:
                 raise CmvrError(
                     f"cannot record in {folder}: {error.strerror}. Name another folder."
@@ -61,7 +61,7 @@ class Recorder:
     def _annotate(self, document: Document) -> None:
         episodes = self._episodes
         document["recording"] = {
-            "path": str(self._path) if self._path else None,
+            "path": str(self._path.absolute()) if self._path else None,
             "problem": self._problem,
             "dropped_ticks": self._tap.dropped_ticks,
             "episode": episodes.number if episodes.running else None,
@@ -109,7 +109,7 @@ class Recorder:
         assert process.stdout is not None
         if self._file:
             self._file.close()
-            log.info("recording to %s", self._path)
+            log.info("recording to %s", self._path)  # As it was typed, since the log goes into the file.
         settings = self._settings
         setup = Setup(
             self._header.model_dump(), next(iter(descriptors), None), settings.folder, settings.flight_dumps

@@ -1,1 +1,21 @@
-"""An edge's MCAP recordings: their format, and how to write and read them."""
+"""An edge's MCAP recordings. The names here give their episodes as arrays; docs/datasets.md is the manual."""
+
+from typing import TYPE_CHECKING
+
+from cmvr_es.errors import InputError
+from cmvr_es.recording.values import Episode, Gap, RobotSamples, UmeSamples
+
+if TYPE_CHECKING:
+    from cmvr_es.recording.dataset import read_episodes
+else:
+
+    def __getattr__(name):
+        # Late, because every edge imports this package, and none needs MCAP or protobuf.
+        if name != "read_episodes":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from cmvr_es.recording.dataset import read_episodes
+
+        return read_episodes
+
+
+__all__ = ["Episode", "Gap", "InputError", "RobotSamples", "UmeSamples", "read_episodes"]

@@ -1,0 +1,130 @@
+"""A recording's episodes, as a stream of blocks of samples or as whole arrays."""
+
+import math
+import os
+from collections.abc import Iterator
+from itertools import chain, islice, pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from cmvr_es.errors import InputError
+from cmvr_es.recording.outline import Part, outline_of
+from cmvr_es.recording.reader import Progress, Recording
+from cmvr_es.recording.schema import Message, Topic
+from cmvr_es.recording.signals import Block, Sample, Signals
+from cmvr_es.recording.values import Episode, RobotSamples, UmeSamples
+
+BLOCK_SAMPLES = 4096
+
+
+class _Held(NamedTuple):
+    """A tick, and how long it was the newest."""
+
+    tick: Message
+    link: Message
+    until: float
+    follows_gap: bool
+
+
+class Dataset:
+    """It reads the file twice, in bounded memory, so `progress` counts up to twice the file's size."""
+
+    def __init__(
+        self, recording: Recording, rate: float | None, discarded: bool, progress: Progress | None = None
+    ) -> None:
+        if rate is not None and not 0 < rate <= recording.header.rate_hz:
+            raise InputError(
+                f"cannot resample to {rate:g} Hz. Give a rate above 0, and at most the "
+                f"{recording.header.rate_hz:g} Hz of {recording.path}."
+            )
+        self.recording, self.rate, self._progress = recording, rate, progress
+        self.signals = Signals(recording.header)
+        self._outline = outline_of(recording, progress)
+        self.parts = [part for part in self._outline.parts if discarded or not part.span.discarded]
+        self.left_out = len(self._outline.parts) - len(self.parts)
+
+    def blocks(self) -> Iterator[tuple[Part, Block, bool]]:
+        """Each with its episode, and whether it is the last of that. The last may be empty."""
+        ticks = self._held_ticks()
+        held = next(ticks, None)
+        for part in self.parts:
+            while held and held.tick.time < part.span.start:
+                held = next(ticks, None)
+            first, segment = held, 0
+            while first and held and held.tick.time in part.span:
+                segment += held.follows_gap and held is not first
+                for frame in self._frames(first.tick, held, part.span.stop):
+                    self.signals.add(Sample(frame, segment, held.tick, held.link))
+                if len(self.signals) >= BLOCK_SAMPLES:
+                    yield part, self.signals.take(), False
+                held = next(ticks, None)
+            yield part, self.signals.take(), True
+
+    def _frames(self, first: Message, held: _Held, stop: float) -> range:
+        """Those that this tick supplies: at a rate, each whose instant came while it was the newest."""
+        if self.rate is None:
+            frame = held.tick.index - first.index
+            return range(frame, frame + 1)
+        start, stop = held.tick.time - first.time, min(held.until, stop) - first.time
+        return range(math.ceil(start * self.rate), math.ceil(stop * self.rate))
+
+    def _held_ticks(self) -> Iterator[_Held]:
+        def second_pass(done: int) -> None:
+            if self._progress:
+                self._progress(self.recording.size + done)
+
+        records = islice(self.recording.records([Topic.TICK], second_pass), self._outline.ticks)
+        field = "robot" if self.recording.header.edge == "ume" else "authority"
+        resumptions, link = self._outline.resumptions, None
+        for tick, following in pairwise(chain((record.message for record in records), [None])):
+            assert tick is not None
+            if link is None or tick.inputs.HasField(field):
+                link = getattr(tick.inputs, field)
+            if following is None or following.index in resumptions:
+                until = math.nextafter(tick.time, math.inf)
+            else:
+                until = following.time
+            yield _Held(tick, link, until, tick.index in resumptions)
+
+
+def read_episodes(
+    path: str | os.PathLike[str], *, rate: float | None = None, discarded: bool = False
+) -> Iterator[Episode]:
+    """The episodes of one edge's recording, in order, and in memory one at a time.
+
+    With a `rate` in Hz, each sample is the newest tick at its instant, with that tick's own times.
+    `discarded` includes those that the operator discarded. Raises `InputError` at once for a file that is not
+    a recording.
+    """
+    return _episodes(Dataset(Recording(Path(path)), rate, discarded))
+
+
+def _episodes(dataset: Dataset) -> Iterator[Episode]:
+    blocks: list[Block] = []
+    for part, block, last in dataset.blocks():
+        blocks.append(block)
+        if last:
+            whole = {name: np.concatenate([each.pop(name) for each in blocks]) for name in list(block)}
+            blocks.clear()
+            yield _episode(dataset, part, whole)
+
+
+def _episode(dataset: Dataset, part: Part, block: Block) -> Episode:
+    def of(body: str) -> Block:
+        return {name.removeprefix(body): block.pop(name) for name in list(block) if name.startswith(body)}
+
+    robot, ume, span = of("robot_"), of("ume_"), part.span
+    return Episode(
+        number=span.number,
+        task=span.task,
+        edge=dataset.recording.header.edge,
+        joints=dataset.signals.joints,
+        discarded=span.discarded,
+        cut_off=part.cut_off,
+        gaps=part.gaps,
+        robot=RobotSamples(**robot),
+        ume=UmeSamples(**ume) if ume else None,
+        **block,
+    )
