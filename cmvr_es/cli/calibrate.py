@@ -17,10 +17,12 @@ from cmvr_es.calibration.guide import Findings, Guide
 from cmvr_es.calibration.readout import Readout
 from cmvr_es.calibration.store import check_writable, save
 from cmvr_es.cli.console import JsonFlag, print_json
-from cmvr_es.cli.options import ArmsOption
+from cmvr_es.cli.fit import FitFlag, fit_robot
+from cmvr_es.cli.options import ArmsOption, RobotOption, TlsOption
 from cmvr_es.cli.passive import Keyboard, on_failure_add, passive_arms
 from cmvr_es.cli.settings import load_either
 from cmvr_es.config.calibration import load_calibration
+from cmvr_es.config.common import SIMULATED
 from cmvr_es.config.robot import RobotSettings
 from cmvr_es.config.ume import UmeSettings
 from cmvr_es.edges.identity import local_model
@@ -36,24 +38,36 @@ def calibrate(
     arms: ArmsOption = None,
     show: Annotated[bool, typer.Option("--show", help="Only show the joint angles, until Ctrl-C.")] = False,
     seconds: Annotated[float | None, typer.Option(metavar="N", help="With --show: stop after this.")] = None,
+    fit: FitFlag = False,
+    robot: RobotOption = None,
+    tls: TlsOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Find each joint's zero and direction while you move the arm by hand. No motor is ever enabled."""
+    """Find each joint's zero and direction while you move the arm by hand. No motor is ever enabled.
+
+    Only --fit moves an arm, through a running robot-edge. --robot and --tls go with it.
+    """
+    if (fit and show) or (not fit and (robot or tls)):
+        raise InputError("--fit: give it without --show. Give --robot and --tls only with it.")
     if seconds is not None and not (show and 0.0 <= seconds < math.inf):
         raise InputError("--seconds: give it with --show, as a number that is 0 or more.")
     loaded = load_either(settings, {"arms": arms})
+    if fit:
+        fit_robot(loaded, settings, robot, tls, as_json)
+        return
     if show:
         is_watched = sys.stdout.isatty() and not as_json
         _show(loaded, (math.inf if is_watched else 0.0) if seconds is None else seconds, as_json)
         return
     paths = _destinations(loaded, settings.parent)
-    findings = _guide(loaded)
-    results = {side: _store(loaded, side, paths[side], findings[side]) for side in loaded.sides}
+    _check_reachable(loaded)
+    results = {}
+    for side, found in _guide(loaded).items():
+        results[side] = _store(loaded, side, paths[side], found)
+        if not as_json:
+            _report(loaded, settings, side, results[side])
     if as_json:
         print_json({"ok": True, "arms": results})
-    else:
-        for side, result in results.items():
-            _report(loaded, settings, side, result)
 
 
 def _destinations(settings: RobotSettings | UmeSettings, folder: Path) -> dict[Side, Path]:
@@ -67,6 +81,15 @@ def _destinations(settings: RobotSettings | UmeSettings, folder: Path) -> dict[S
     for path in paths.values():
         check_writable(path)
     return paths
+
+
+def _check_reachable(settings: RobotSettings | UmeSettings) -> None:
+    for side in settings.sides:
+        if settings.arm(side).interface == SIMULATED:
+            raise InputError(
+                f"{side}.interface: nobody can move an arm that is simulated inside this program. "
+                "To rehearse, start from `cmvr-es init --emulated`."
+            )
 
 
 def _guide(settings: RobotSettings | UmeSettings) -> dict[Side, Findings]:
@@ -87,12 +110,14 @@ def _guide(settings: RobotSettings | UmeSettings) -> dict[Side, Findings]:
 
 def _store(settings: RobotSettings | UmeSettings, side: Side, path: Path, found: Findings) -> dict[str, Any]:
     title = f"The {_MACHINES[settings.edge]}'s {side} arm, calibrated on {time.strftime('%Y-%m-%d %H:%M')}."
+    travel = found.gripper_travel and round(math.degrees(found.gripper_travel), 1)
+    title += f" Its gripper opened {travel} degrees." if travel else ""
     kept = save(path, title, found.offset, found.direction)
     return {
         "file": str(path),
         "previous_file": kept and str(kept),
         "calibration_hash": load_calibration(path, settings.joint_count).fingerprint(),
-        "gripper_travel_degrees": found.gripper_travel and round(math.degrees(found.gripper_travel), 1),
+        "gripper_travel_degrees": travel,
         "warnings": found.warnings,
     }
 

@@ -90,7 +90,8 @@ def _disturbed(model: ArmModel, unexplained: Array) -> Iterator[str]:
         yield (
             f"{model.joint_names[joint]} gave {peaks[joint]:.2f} Nm that neither friction nor a payload "
             f"explains, and the limit is {_MOST_UNEXPLAINED[joint]:g}. The arm may have touched something, "
-            "or a cable pulled. Clear its way and run this again; if it recurs, check the calibration."
+            "or a cable pulled. Clear its way, empty the gripper, and run this again. "
+            "If it recurs, check the calibration."
         )
 
 

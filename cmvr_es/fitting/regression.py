@@ -36,7 +36,7 @@ class Regression:
     """Measured torque = scaled model + payload + friction, for each joint while it slides.
 
     Three more effects are fitted only so that they cannot pass for those: each rotor's inertia, each
-    torque reading's offset, and the readings' lag. Under a changing load, lag looks like viscous friction.
+    torque reading's offset, and its lag behind the speed's. Under a changing load, lag looks viscous.
     """
 
     def __init__(self, model: ArmModel, recording: Recording) -> None:
@@ -51,7 +51,11 @@ class Regression:
         slope = -np.gradient(weights, _STEP)
         self.dq: Array = dq @ weights
         self._torque, self._torque_rate, self._ddq = torque @ weights, torque @ slope, dq @ slope
-        motion = list(zip((q @ weights).tolist(), self.dq.tolist(), self._ddq.tolist(), strict=True))
+        # Motors filter speed and not position, so the positions are delayed to match.
+        ahead, ddq = (q @ slope - self.dq)[self.sliding], self._ddq[self.sliding]
+        lag = np.linalg.lstsq(ddq[:, None], ahead, rcond=None)[0]
+        delayed = q @ weights - lag * self.dq
+        motion = list(zip(delayed.tolist(), self.dq.tolist(), self._ddq.tolist(), strict=True))
 
         def dynamics(arm: ArmModel) -> Array:
             body = RigidBody(arm)
@@ -83,9 +87,8 @@ class Regression:
             unexplained = (self._torque - columns @ solution) * self.sliding
             noise = np.maximum(self.rms(unexplained), _NOISE_FLOOR)
         coulomb, viscous = solution[: 2 * count].reshape(2, count)
-        return Estimate(
-            coulomb, viscous, float(solution[-5]), float(solution[-4]), solution[-3:]
-        ), unexplained
+        mass_scale, mass = solution[-5:-3].tolist()
+        return Estimate(coulomb, viscous, mass_scale, mass, solution[-3:]), unexplained
 
     def residual(self, estimate: Estimate) -> Array:
         """Each joint's RMS of the measured torque that these values alone do not account for, in Nm."""

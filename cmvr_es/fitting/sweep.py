@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import trio
 
-from cmvr_es.client import LinkError, RejectedError, Robot, RobotState
+from cmvr_es.client import LeaseError, LinkError, RejectedError, Robot, RobotState
 from cmvr_es.config.robot import RobotSettings
 from cmvr_es.edges.identity import local_arm
 from cmvr_es.errors import CmvrError
@@ -72,11 +72,11 @@ def plan_sweep(settings: RobotSettings, side: Side, rest: Vector) -> Sweep:
     checker = Checker(settings)
     for leg in pairwise(rows):
         times = np.array([0.0, min(_LEG_SECONDS)])
-        checked = checker.check(Trajectory(checker.joints, times, np.array(leg), (0, 0)))
+        checked = checker.check(Trajectory(checker.joints, (0, 0), times, np.array(leg)))
         if checked.verdict is Verdict.REJECTED:
             raise CmvrError(
                 f"the Safety Gate would refuse the {side} arm's sweep: "
-                f"{checked.reasons[0].removeprefix('line 0: ')}. Nothing moved. "
+                f"{checked.reasons[0].removeprefix('line 0: ')}. "
                 "Fit the arm where it has room to reach forward and sideways."
             )
     poses = [tuple(row) for row in rows.tolist()]
@@ -95,11 +95,15 @@ async def run_sweep(robot: Robot, sweep: Sweep) -> Recording:
                 states.append(state := await robot.state(after=state))
 
     await _move(robot, sweep.approach)
-    async with trio.open_nursery() as nursery:
-        nursery.start_soon(record, await robot.state())
-        for leg in sweep.legs:
-            await _move(robot, leg)
-        nursery.cancel_scope.cancel()
+    start = await robot.state()
+    try:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(record, start)
+            for leg in sweep.legs:
+                await _move(robot, leg)
+            nursery.cancel_scope.cancel()
+    except* CmvrError as group:
+        raise group.exceptions[0] from None
     await _move(robot, sweep.back)
     measured = np.array([(state.q, state.dq, state.torque) for state in states])[:, :, sweep.joints]
     return Recording(np.array([state.time - state.age for state in states]), *measured.swapaxes(0, 1))
@@ -111,8 +115,11 @@ async def _move(robot: Robot, move: Move) -> None:
     except RejectedError as error:
         raise CmvrError(
             f"the Safety Gate stopped the sweep: {error.finding.detail}. The arm holds where it is. "
-            "Clear its way, empty the gripper, and run this again."
+            "Clear its way, and run this again. If it carries over 1 kg, first give a rough payload."
         ) from None
+    except (LeaseError, LinkError) as error:
+        cause = str(error).removesuffix(". Call acquire() to ask for it again.")
+        raise CmvrError(f"the sweep ended early: {cause}. Check robot-edge, and run this again.") from None
 
 
 def _directions(model: ArmModel) -> Array:
@@ -123,7 +130,7 @@ def _directions(model: ArmModel) -> Array:
         pairs = zip(model.links, known.links, strict=True)
         signs = np.array([*(np.multiply(mirror, ours.axis) @ theirs.axis for ours, theirs in pairs), 1.0])
         if np.abs(signs).min() > 0.9:
-            return np.sign(signs)
+            return np.where(signs > 0.0, 1.0, -1.0)
     raise CmvrError(
         f"the sweep is for an arm whose joints are laid out as OpenArm's, and the {model.side} model's are "
         "not. Measure its friction and payload another way, and write them in the settings."

@@ -51,6 +51,8 @@ class Plant:
         physics.dof_frictionloss[:] = friction.coulomb
         physics.dof_damping[:] = self._viscous = friction.viscous
         physics.dof_solref[:, 0] = physics.jnt_solref[:, 0] = 0.008
+        # MuJoCo's friction is soft. On a joint as light as a gripper, most of it would vanish at low speed.
+        physics.dof_solimp[len(model.links) :, :2] = 0.99
         physics.jnt_limited[:] = True
         physics.jnt_range[:] = [
             (low - _HARD_STOP, high + _HARD_STOP) for low, high in zip(model.lower, model.upper, strict=True)

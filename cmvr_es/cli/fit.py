@@ -1,0 +1,109 @@
+"""`cmvr-es calibrate --fit`: a robot arm's friction and payload, from a slow sweep."""
+
+import signal
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import trio
+import typer
+
+from cmvr_es.cli.console import print_json
+from cmvr_es.cli.options import address_from
+from cmvr_es.cli.passive import Keyboard, on_failure_add
+from cmvr_es.client.opening import grpc_transport
+from cmvr_es.config.robot import RobotSettings
+from cmvr_es.config.ume import UmeSettings
+from cmvr_es.errors import CmvrError, InputError
+from cmvr_es.fitting import session
+from cmvr_es.fitting.judging import Fit, fit_arm
+from cmvr_es.fitting.sweep import TOP_SPEED, Sweep
+from cmvr_es.models.description import ArmModel
+
+FitFlag = Annotated[
+    bool, typer.Option("--fit", help="Sweep the robot's arm, and fit its friction and payload instead.")
+]
+T = TypeVar("T")
+
+
+def fit_robot(
+    settings: RobotSettings | UmeSettings, source: Path, robot: str | None, tls: Path | None, as_json: bool
+) -> None:
+    """Prints settings, and writes no file."""
+    if isinstance(settings, UmeSettings):
+        raise InputError(f"--fit: {source} is the exoskeleton's. Give robot-edge's settings.")
+    transport = grpc_transport(str(address_from("--robot", robot) or settings.link.listen), tls)
+    keyboard = Keyboard()
+
+    def announce(sweep: Sweep) -> None:
+        keyboard.tell(f"Sweeping the {sweep.model.side} arm, for about {sweep.seconds:.0f} s.")
+
+    with on_failure_add("Nothing moved."):
+        sweeps = _run(partial(session.plan, settings, transport))
+        _confirm(keyboard, sweeps)
+    with on_failure_add("Nothing was fitted."):
+        recordings = _run(partial(session.record, settings, transport, sweeps, announce))
+        fits = [
+            (sweep.model, fit_arm(sweep.model, settings.arm(sweep.model.side), recording))
+            for sweep, recording in zip(sweeps, recordings, strict=True)
+        ]
+    if as_json:
+        print_json({"ok": True, "arms": {model.side: _document(model, fit) for model, fit in fits}})
+    else:
+        for model, fit in fits:
+            _report(model, fit, source)
+        print("\nThen restart robot-edge.")
+
+
+def _run(work: Callable[[], Awaitable[T]]) -> T:
+    """A signal cancels `work`, which brakes the arm. Ctrl-C on its own could land in the middle of that."""
+
+    async def run() -> T:
+        with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
+            async with trio.open_nursery() as nursery:
+
+                async def cancel_on_signal() -> None:
+                    await anext(signals)
+                    nursery.cancel_scope.cancel()
+
+                nursery.start_soon(cancel_on_signal)
+                result = await work()
+                nursery.cancel_scope.cancel()
+                return result
+        raise CmvrError("interrupted. The arm holds where it is.")
+
+    try:
+        return trio.run(run)
+    except* CmvrError as group:
+        raise group.exceptions[0] from None
+
+
+def _confirm(keyboard: Keyboard, sweeps: Sequence[Sweep]) -> None:
+    which = f"The robot's {sweeps[0].model.side} arm" if len(sweeps) == 1 else "Each robot arm, in turn,"
+    keyboard.tell(
+        f"{which} WILL MOVE: forward and outward, up to shoulder height, at up to {TOP_SPEED:.1f} rad/s.\n"
+        "Clear its whole reach. Empty the gripper, which opens and closes.\n"
+        "Ctrl-C stops it, but keep a hand on the physical emergency stop."
+    )
+    if keyboard.answer("Type yes to start: ").lower() != "yes":
+        raise CmvrError("the answer was not yes.")
+
+
+def _document(model: ArmModel, fit: Fit) -> dict[str, Any]:
+    return {
+        "joints": model.joint_names,
+        "friction": fit.friction.model_dump(),
+        "payload": fit.payload and fit.payload.model_dump(),
+        "mass_scale": fit.mass_scale,
+        "residual_before": fit.residual_before,
+        "residual_after": fit.residual_after,
+    }
+
+
+def _report(model: ArmModel, fit: Fit, source: Path) -> None:
+    print(f"\n{'Unexplained torque, Nm RMS':<28}{'now':>7}{'fitted':>8}")
+    for name, before, after in zip(model.joint_names, fit.residual_before, fit.residual_after, strict=True):
+        print(f"  {name:<26}{before:>7.3f}{after:>8.3f}")
+    print(f"\nIn {source}, under [{model.side}], replace any friction, payload and mass_scale with:\n")
+    print(fit.toml() if fit.payload else f"{fit.toml()}\n# No payload was found.")
