@@ -33,15 +33,24 @@ def save(path: Path, title: str, offset: Sequence[float], direction: Sequence[in
     with _explained(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            with (draft := Path(folder, path.name)).open("w") as file:
-                file.write(text)
-                file.flush()
-                os.fsync(file.fileno())
+            (draft := Path(folder, path.name)).write_text(text)
+            _sync(draft)
             if path.exists():
                 names = (Path(f"{path}.{number}") for number in itertools.count(1))
                 shutil.copy2(path, kept := next(name for name in names if not os.path.lexists(name)))
+                _sync(kept)
             draft.replace(path)
+        _sync(path.parent)
     return kept
+
+
+def _sync(path: Path) -> None:
+    """The next thing that an integrator does may be to cut the power."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager

@@ -91,4 +91,4 @@ def _heading(vector: Sequence[float], side: Side) -> str:
 
 def _axle(axis: Sequence[float], side: Side) -> str:
     ways = _ways(axis, side)
-    return f"points {_heading(axis, side)}" if _tilts(ways) else _LINES[ways[0][1]]
+    return _heading(axis, side) if _tilts(ways) else _LINES[ways[0][1]]

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import termios
 import textwrap
 import time
 from collections.abc import Iterator
@@ -45,6 +46,8 @@ class Keyboard:
             print(textwrap.fill(line, width, subsequent_indent="  "), file=sys.stderr)
 
     def ask(self, instruction: str) -> None:
+        if sys.stdin.isatty():  # An Enter that was pressed twice must not answer a step that nobody read.
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)
         self.tell(f"\n{instruction}")
         self.answer("  Hold it there, and press Enter. ")
 

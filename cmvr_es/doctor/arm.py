@@ -3,7 +3,9 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing
+from pathlib import Path
 
+from cmvr_es.backend.discovery import BUILT_IN
 from cmvr_es.config.common import SIMULATED
 from cmvr_es.config.robot import RobotSettings
 from cmvr_es.config.ume import UmeSettings
@@ -11,7 +13,7 @@ from cmvr_es.devices.arm import ArmSetup
 from cmvr_es.devices.damiao.codec import MOTOR_TYPES
 from cmvr_es.devices.damiao.probe import probe
 from cmvr_es.devices.port import CanPort, OpenBus
-from cmvr_es.doctor.checks import Check, blocked, failed, passed, skipped, to_type
+from cmvr_es.doctor.checks import Check, Commands, blocked, failed, passed, skipped, to_type
 from cmvr_es.doctor.interface import USUAL_RATES, Interface, ListLinks, check_interface, check_load
 from cmvr_es.doctor.motors import MOTOR_CHECKS, Reports, check_motors
 from cmvr_es.doctor.placement import check_pose, check_role, check_side
@@ -36,9 +38,9 @@ def loop_rate(settings: Settings) -> tuple[str, float]:
 
 
 class ArmExamination:
-    def __init__(self, settings: Settings, side: Side, settings_option: str) -> None:
-        self._settings, self._side, self._option = settings, side, settings_option
-        self._arm = settings.arm(side)
+    def __init__(self, settings: Settings, side: Side, path: Path) -> None:
+        self._settings, self._side, self._arm = settings, side, settings.arm(side)
+        self._commands = Commands(path, settings.edge, side)
 
     def run(self, links: ListLinks, claim_bus: ClaimBus) -> Iterator[Check]:
         side, arm = self._side, self._arm
@@ -48,7 +50,7 @@ class ArmExamination:
         yield (calibration := self._calibration())
         if (
             isinstance(self._settings, RobotSettings)
-            and (name := self._settings.arm(side).backend) != "openarm"
+            and (name := self._settings.arm(side).backend) != BUILT_IN
         ):
             yield skipped(
                 f"{side}.bus", f"backend {name!r} has no Damiao bus: interface and motors not checked"
@@ -71,7 +73,7 @@ class ArmExamination:
         if not bus.ok:
             yield from self._blocked([*MOTOR_CHECKS, *_PLACEMENT], bus.name)
             return
-        yield from (motors := check_motors(setup, reports, self._settings.is_physical, self._option))
+        yield from (motors := check_motors(setup, reports, self._settings.is_physical, self._commands))
         if not motors[0].ok:
             yield from self._blocked(_PLACEMENT, motors[0].name)
             return
@@ -83,12 +85,12 @@ class ArmExamination:
             yield from self._blocked(["pose", "side"], calibration.name)
         else:
             setup = arm_setup(self._settings, side, time.monotonic)
-            yield check_pose(setup, reports, self._option)
+            yield check_pose(setup, reports, self._commands)
             yield self._left_or_right(setup, reports)
 
     def _calibration(self) -> Check:
         key, path = f"{self._side}.calibration", self._arm.calibration
-        command = f"cmvr-es calibrate {self._option}"
+        command = self._commands.on_arm("calibrate")
         if path is None and self._arm.is_physical:
             fix = to_type(f"Calibrate the arm, and name the file in {key}:", command)
             return failed(key, "no calibration file is named", fix)
@@ -110,7 +112,7 @@ class ArmExamination:
         if self._arm.is_physical:
             reopen = "Check that the adapter is plugged in and its link is up, and run this again."
         else:
-            reopen = to_type("Start the emulator:", f"cmvr-es emulate {self._option}")
+            reopen = to_type("Start the emulator:", self._commands.on_arm("emulate"))
         try:
             with (
                 claim_bus(settings, self._side) as open_bus,
@@ -133,7 +135,7 @@ class ArmExamination:
         if getattr(self._settings, other_side) is None:
             return skipped(f"{self._side}.side", f"the settings have no {other_side} arm to compare with")
         other = None
-        if ArmExamination(self._settings, other_side, self._option)._calibration().ok:
+        if ArmExamination(self._settings, other_side, self._commands.settings)._calibration().ok:
             other = arm_setup(self._settings, other_side, time.monotonic)
         return check_side(setup, other, reports)
 

@@ -1,8 +1,12 @@
 """What one check found."""
 
+import shlex
 from collections.abc import Iterable
 from enum import StrEnum
+from pathlib import Path
 from typing import NamedTuple
+
+from cmvr_es.joints import Side
 
 
 class Result(StrEnum):
@@ -55,3 +59,17 @@ def needed_on_hardware(name: str, detail: str, fix: str, is_physical: bool) -> C
 def to_type(advice: str, *lines: str) -> str:
     """A fix that ends in commands or settings."""
     return "\n  ".join([advice, *lines])
+
+
+class Commands(NamedTuple):
+    """Spells the commands in one arm's fixes, so that they can be pasted."""
+
+    settings: Path
+    edge: str
+    side: Side
+
+    def on_arm(self, name: str) -> str:
+        return f"cmvr-es {name} --settings {shlex.quote(str(self.settings))} --arms {self.side}"
+
+    def on_edge(self, command: str) -> str:
+        return f"cmvr-es ctl {command} --edge {self.edge}"

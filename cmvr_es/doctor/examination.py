@@ -1,7 +1,6 @@
 """Every check for one settings file."""
 
 import datetime
-import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,12 +12,12 @@ from cmvr_es.config.fields import Address
 from cmvr_es.config.ume import UmeSettings
 from cmvr_es.doctor.arm import ArmExamination, ClaimBus, Settings, loop_rate
 from cmvr_es.doctor.certificates import check_certificates
-from cmvr_es.doctor.checks import Check, blocked, failed, passed, skipped, warning
+from cmvr_es.doctor.checks import Check, blocked, skipped
+from cmvr_es.doctor.decisions import check_hardware, check_network
 from cmvr_es.doctor.interface import ListLinks, list_links
 from cmvr_es.doctor.peer import PEER_CHECKS, check_listening, check_robot
 from cmvr_es.doctor.timing import MeasureWakeUps, check_timing, measure_wake_ups
 from cmvr_es.realtime.pacing import may_use_realtime
-from cmvr_es.safety.hardware_gate import missing_for_hardware, missing_for_network
 from cmvr_es.wire.grpc_client import GrpcArmTeleopClient
 from cmvr_es.wire.stream import Connect
 
@@ -40,39 +39,19 @@ class Computer:
 
 def examine(settings: Settings, path: Path, computer: Computer) -> Iterator[Check]:
     """Blocks, and runs Trio by itself. `path` is only for the commands in the fixes."""
-    yield from _hardware_gate(settings)
+    yield from check_hardware(settings)
     for side in settings.sides:
-        arm = ArmExamination(settings, side, f"--settings {shlex.quote(str(path))}")
-        yield from arm.run(computer.links, computer.claim_bus)
+        yield from ArmExamination(settings, side, path).run(computer.links, computer.claim_bus)
     rate_hz = loop_rate(settings)[1]
     yield from check_timing(settings, rate_hz, computer.may_use_realtime, computer.measure_wake_ups)
     yield from _link(settings, computer)
 
 
-def _hardware_gate(settings: Settings) -> list[Check]:
-    if not settings.is_physical:
-        return [skipped("hardware", "no arm is physical")]
-    if not (missing := missing_for_hardware(settings)):
-        return [passed("hardware", "every decision that real motors need is made")]
-    # An arm's own checks report its calibration.
-    return [c for c in map(_from_gate, missing) if not c.name.endswith(".calibration")]
-
-
-def _from_gate(missing: str) -> Check:
-    key, _, fix = missing.partition(": ")
-    return failed(key, "the edge will not start without it", fix[0].upper() + fix[1:])
-
-
 def _link(settings: Settings, computer: Computer) -> Iterator[Check]:
     link = settings.link
     address = settings.link.robot if isinstance(settings, UmeSettings) else settings.link.listen
-    checks = [_from_gate(missing) for missing in missing_for_network(link, address)]
-    if not (checks or link.tls or address.is_loopback):
-        fix = "Make keys with `cmvr-es certs`, set link.tls, and remove link.allow_insecure_network."
-        checks.append(
-            warning("link.tls", f"no TLS on {address}: anyone on this network can move the arm", fix)
-        )
-    checks = checks or check_certificates(link.tls, settings.edge, datetime.datetime.now(datetime.UTC))
+    now = datetime.datetime.now(datetime.UTC)
+    checks = check_network(link, address) or check_certificates(link.tls, settings.edge, now)
     yield from checks
     if not isinstance(settings, UmeSettings):
         yield trio.run(check_listening, settings, computer.dial(address, None))

@@ -8,7 +8,7 @@ from cmvr_es.devices.arm import ArmSetup
 from cmvr_es.devices.damiao import codec
 from cmvr_es.devices.damiao.codec import MOTOR_TYPES, Register
 from cmvr_es.devices.damiao.probe import MotorReport
-from cmvr_es.doctor.checks import Check, Result, blocked, failed, passed, skipped, to_type, warning
+from cmvr_es.doctor.checks import Check, Commands, Result, blocked, failed, passed, skipped, to_type, warning
 
 Reports = Mapping[int, MotorReport]
 """By ESC_ID, which is the joint's number."""
@@ -24,14 +24,14 @@ def has_ranges_of(motor_type: str, report: MotorReport) -> bool:
     return report.ranges in [kind.ranges._replace(velocity=vmax) for vmax in kind.velocity_ranges]
 
 
-def check_motors(setup: ArmSetup, reports: Reports, is_physical: bool, settings_option: str) -> list[Check]:
+def check_motors(setup: ArmSetup, reports: Reports, is_physical: bool, commands: Commands) -> list[Check]:
     """A check passes only if every motor was there to be checked."""
     arm = _Arm(setup, reports, is_physical)
     answers = arm.answers()
     if not arm.heard:
         return [answers, *blocked((arm.key(check) for check in MOTOR_CHECKS[1:]), answers.name)]
-    checks = [arm.ids(), arm.firmware(), arm.control_mode(), arm.ranges()]
-    checks += [arm.timeout(settings_option), arm.status(), arm.temperature()]
+    checks = [arm.ids(), arm.firmware(), arm.control_mode(commands), arm.ranges()]
+    checks += [arm.timeout(commands), arm.status(commands), arm.temperature()]
     return [answers, *(c if answers.ok or not c.ok else blocked([c.name], answers.name)[0] for c in checks)]
 
 
@@ -111,13 +111,14 @@ class _Arm:
             return warning(key, found, f"{_TOOL}, check that it is V{_FIRST_RELIABLE} or later.")
         return passed(key, _distinct(f"V{_firmware(report)}" for report in self.heard.values()))
 
-    def control_mode(self) -> Check:
+    def control_mode(self, commands: Commands) -> Check:
         def problem(_: int, report: MotorReport) -> str | None:
             mode = report.registers[Register.CTRL_MODE]
             return None if mode == codec.MIT_MODE else f"mode {mode}, in which commands are ignored"
 
         if found := self._list(problem):
-            return failed(self.key("control_mode"), found, f"{_TOOL}, set CTRL_MODE (register 10) to 1, MIT.")
+            fix = to_type("Store MIT mode in the motors:", commands.on_arm("flash"))
+            return failed(self.key("control_mode"), found, fix)
         return passed(self.key("control_mode"), "MIT")
 
     def ranges(self) -> Check:
@@ -134,7 +135,7 @@ class _Arm:
             return failed(self.key("ranges"), found, fix)
         return passed(self.key("ranges"), "PMAX, VMAX and TMAX fit each motor's type")
 
-    def timeout(self, settings_option: str) -> Check:
+    def timeout(self, commands: Commands) -> Check:
         def stored(report: MotorReport) -> float:
             return report.registers[Register.TIMEOUT] / codec.TIMEOUT_COUNTS_PER_MS
 
@@ -145,11 +146,11 @@ class _Arm:
         if found := self._list(
             lambda _, r: None if math.isclose(stored(r), wanted, abs_tol=0.05) else f"{stored(r):g} ms"
         ):
-            fix = to_type("Store it in the motors:", f"cmvr-es flash {settings_option}")
+            fix = to_type("Store it in the motors:", commands.on_arm("flash"))
             return failed(key, f"{found}; hardware.motor_timeout_ms is {wanted:g}", fix)
         return passed(key, f"{wanted:g} ms" if wanted else "off: if the host dies, the last command stays")
 
-    def status(self) -> Check:
+    def status(self, commands: Commands) -> Check:
         key = self.key("status")
         accepted = set(self._hardware.status_whitelist or (codec.DISABLED, codec.ENABLED)) - set(codec.FAULTS)
 
@@ -160,9 +161,10 @@ class _Arm:
 
         if found := self._list(problem):
             advice = "Remove the cause. Then cycle motor power, or start the edge and run:"
-            return failed(key, found, to_type(advice, "cmvr-es ctl clear"))
+            return failed(key, found, to_type(advice, commands.on_edge("clear")))
         if found := self._list(lambda _, r: "enabled" if _feedback(r)[0] == codec.ENABLED else None):
-            fix = to_type("To let go, support the arm, start the edge and run:", "cmvr-es ctl torque-off")
+            advice = "To let go, support the arm, start the edge and run:"
+            fix = to_type(advice, commands.on_edge("torque-off"))
             return warning(key, f"{found}, with no program in charge", fix)
         return passed(key, "no faults, and none is enabled")
 

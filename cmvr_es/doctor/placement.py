@@ -3,7 +3,7 @@
 from cmvr_es.devices.arm import ArmSetup
 from cmvr_es.devices.damiao.codec import Codec
 from cmvr_es.devices.damiao.motor import Motor
-from cmvr_es.doctor.checks import Check, failed, passed, to_type, warning
+from cmvr_es.doctor.checks import Check, Commands, failed, passed, to_type, warning
 from cmvr_es.doctor.motors import Reports, has_ranges_of
 from cmvr_es.models.description import ArmModel, load_model
 
@@ -23,12 +23,12 @@ def check_role(edge: str, model: ArmModel, reports: Reports) -> Check | None:
     return passed(key, f"the motors are this model's, not those of {other_name}") if ours else None
 
 
-def check_pose(setup: ArmSetup, reports: Reports, settings_option: str) -> Check:
+def check_pose(setup: ArmSetup, reports: Reports, commands: Commands) -> Check:
     key, motors = f"{setup.model.side}.pose", _posed(setup, reports)
     if problems := [problem for motor in motors if (problem := motor.pose_problem())]:
         advice = "If it is the intended arm, and no joint is a full turn off, calibrate it again:"
-        return failed(key, "; ".join(problems), to_type(advice, f"cmvr-es calibrate {settings_option}"))
-    return passed(key, " ".join(f"{round(motor.q, 2) + 0.0:.2f}" for motor in motors) + " rad")
+        return failed(key, "; ".join(problems), to_type(advice, commands.on_arm("calibrate")))
+    return passed(key, " ".join(f"{motor.q:z.2f}" for motor in motors) + " rad")
 
 
 def check_side(setup: ArmSetup, other: ArmSetup | None, reports: Reports) -> Check:

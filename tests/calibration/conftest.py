@@ -1,3 +1,3 @@
-from tests.cli.conftest import cli, lab
+from tests.cli.conftest import cli, lab, terminal
 
-__all__ = ["cli", "lab"]
+__all__ = ["cli", "lab", "terminal"]

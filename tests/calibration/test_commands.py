@@ -1,11 +1,14 @@
 import io
 import json
+import os
+import select
 import signal
 import subprocess
 import sys
 
 import pytest
 
+from cmvr_es.cli.passive import Keyboard
 from cmvr_es.cli.settings import load_either
 from cmvr_es.config.calibration import load_calibration
 from cmvr_es.sim.rigs import fresh_rig
@@ -80,6 +83,17 @@ def test_stopping_early_changes_nothing(lab, cli, settings, monkeypatch):
     assert [path.read_text() for path in lab.folder.glob(f"{file.name}*")] == ["the old one"]
 
 
+def test_an_enter_pressed_early_answers_no_step(terminal, monkeypatch):
+    terminal.keyboard.write(b"early\n")
+    assert select.select([terminal.device], [], [], 5.0)[0]
+    with open(os.ttyname(terminal.device.fileno())) as stdin:  # noqa: PTH123
+        monkeypatch.setattr(sys, "stdin", stdin)
+        keyboard = Keyboard()
+        keyboard.tell = lambda _instruction: terminal.keyboard.write(b"\nnext\n")
+        keyboard.ask("Close the gripper.")
+        assert keyboard.answer("") == "next"
+
+
 @pytest.mark.parametrize(
     ("edge", "overrides", "arguments", "status", "message"),
     [
@@ -88,6 +102,7 @@ def test_stopping_early_changes_nothing(lab, cli, settings, monkeypatch):
         ("ume", {"right.calibration": "a", "left.calibration": "a"}, ["calibrate"], 2, "its own file"),
         ("ume", {"hardware.motor_timeout_ms": 0}, ["flash", "--yes"], 2, "torque on the wearer"),
         ("robot", {}, ["flash", "--yes"], 2, "motor_timeout_ms: missing"),
+        ("robot", {}, ["calibrate"], 2, "init --emulated"),
         ("robot", {}, ["hand", "zero"], 1, "Start `cmvr-es emulate`"),
     ],
 )

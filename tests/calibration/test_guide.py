@@ -5,7 +5,7 @@ import pytest
 from cmvr_es.calibration.words import trial_move, zero_pose
 from cmvr_es.errors import CmvrError
 from cmvr_es.models.description import load_model
-from cmvr_es.sim.motor import ESC_ID, MST_ID
+from cmvr_es.sim.motor import ESC_ID, MST_ID, PMAX
 from tests.calibration.workshop import Workshop
 
 
@@ -153,3 +153,11 @@ def test_a_lost_reply_and_an_expired_timeout_do_no_harm():
     shop.cable.to_lose[0x13] = 1
     shop.rig.motors[0].trip(0xD)
     assert_recovered(shop, shop.calibrate())
+
+
+@pytest.mark.parametrize("most", [0.0, math.nan])
+def test_a_motor_whose_angles_cannot_be_scaled_is_refused(most):
+    shop = Workshop()
+    shop.rig.motors[1].registers[PMAX] = most
+    with pytest.raises(CmvrError, match=f"right_j2 has PMAX {most:g}"):
+        shop.open()

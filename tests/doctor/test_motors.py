@@ -1,5 +1,6 @@
 import errno
 import math
+import tomllib
 
 import pytest
 
@@ -37,7 +38,7 @@ def test_a_healthy_rig_passes_and_is_only_read(clinic):
         (FIRMWARE, version(b"5114"), "firmware", Result.FAILED, "V14"),
         (FIRMWARE, version(b"5115"), "firmware", Result.WARNING, "V15"),
         (FIRMWARE, 0, "firmware", Result.WARNING, "unreadable"),
-        (CTRL_MODE, 2, "control_mode", Result.FAILED, "CTRL_MODE (register 10) to 1"),
+        (CTRL_MODE, 2, "control_mode", Result.FAILED, "cmvr-es flash --settings"),
         (TMAX, 10.0, "ranges", Result.FAILED, "12.5/10/10, but a DM4340 has 12.5/10/28"),
         (TIMEOUT, 0, "timeout", Result.FAILED, "cmvr-es flash --settings"),
     ],
@@ -204,3 +205,23 @@ def test_another_backend_has_no_bus_to_probe(clinic):
     assert "'acme'" in checks["right.bus"].detail
     assert "right.motors" not in checks
     assert clinic.sent == []
+
+
+def test_the_lines_that_it_offers_satisfy_it(clinic):
+    undecided = [key for key in clinic.values if key.startswith("hardware.")]
+    clinic.values |= dict.fromkeys(undecided)
+    checks = clinic.examine()
+    assert sorted(having(checks, Result.FAILED)) == sorted(undecided)
+    for key in undecided:
+        (name, value), *_ = tomllib.loads(checks[key].fix.splitlines()[-1]).items()
+        clinic.values[f"hardware.{name}"] = value
+    assert clinic.examine()["hardware"].result is Result.PASSED
+
+
+def test_a_fix_names_the_arm_and_the_edge_that_need_it(clinic):
+    clinic.values["arms"] = "both"
+    motor = clinic.cables["left"].rig.motors[0]
+    motor.registers[TIMEOUT], motor.status = 0, 0x9
+    checks = clinic.examine()
+    assert checks["left.timeout"].fix.endswith(f"cmvr-es flash --settings {clinic.path} --arms left")
+    assert checks["left.status"].fix.endswith("cmvr-es ctl clear --edge robot")

@@ -52,6 +52,7 @@ async def test_another_protocol_version(autojump_clock, monkeypatch):
 
 
 @pytest.mark.parametrize(("one_way", "result"), [(0.07, Result.PASSED), (0.08, Result.FAILED)])
-async def test_a_slow_network(autojump_clock, one_way, result):
+async def test_a_slow_network(autojump_clock, monkeypatch, one_way, result):
+    monkeypatch.setattr("cmvr_es.doctor.peer._ECHOES", 2)
     checks = await examine(prepare=lambda world: setattr(world.network, "delay", one_way))
     assert checks["peer.round_trip"].result is result

@@ -1,5 +1,6 @@
 """Blocking questions to disabled motors, for set-up tools. Only register frames go out: none can enable."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from cmvr_es.devices.damiao import codec
@@ -24,8 +25,7 @@ class PassiveMotors:
         sleep(_QUIET_TIME)
         if port.receive():
             raise CmvrError(f"{port.name} is not quiet. Stop whatever else is sending on it.")
-        # Only the position is decoded, so the other two ranges do not matter.
-        self._codecs = [Codec(Ranges(self.read(i, Register.PMAX), 1.0, 1.0)) for i in range(len(names))]
+        self._codecs = [self._position_codec(index) for index in range(len(names))]
         self.angles()
 
     def angles(self) -> Vector:
@@ -70,6 +70,11 @@ class PassiveMotors:
             f"{port.name}: no reply from {self.names[index]}{hint}. Check motor power, the CAN cable, and "
             f"that it has ESC_ID {index + 1} and MST_ID {codec.REPLY_ID_OFFSET + index + 1:#x}."
         )
+
+    def _position_codec(self, index: int) -> Codec:
+        if not 0.0 < (most := self.read(index, Register.PMAX)) < math.inf:
+            raise CmvrError(f"{self.names[index]} has PMAX {most:g}. Run `cmvr-es doctor` for the fix.")
+        return Codec(Ranges(most, 1.0, 1.0))  # Only the position is decoded.
 
     def _replies(self, index: int) -> list[bytes]:
         frames = [frame for frame in self._port.receive() if not frame.is_extended_id]
