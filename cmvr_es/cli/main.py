@@ -16,6 +16,7 @@ _COMMANDS = {
     "validate": "validate",
     "propose": "propose",
     "refusals": "refusals",
+    "report": "report",
     "replay": "replay",
     "export": "export",
     "init": "init",
@@ -39,8 +40,12 @@ def _run(names: list[str], program: str, arguments: list[str], about: str | None
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for name in names:
-        app.command(name)(getattr(import_module(f"cmvr_es.cli.{_COMMANDS[name]}"), name.replace("-", "_")))
+    try:
+        modules = {name: import_module(f"cmvr_es.cli.{_COMMANDS[name]}") for name in names}
+    except KeyboardInterrupt:  # Importing takes long enough for someone to change their mind.
+        raise SystemExit(130) from None
+    for name, module in modules.items():
+        app.command(name)(getattr(module, name.replace("-", "_")))
     with errors_explained():
         app(arguments, prog_name=program)
 
