@@ -5,7 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -98,7 +98,8 @@ def _as_text(cells: Any) -> Any:
 def _new_file(path: Path) -> Iterator[BinaryIO]:
     draft = path.with_name(f".export-{os.urandom(4).hex()}.part")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):  # If that is a file, opening the draft says so better.
+            path.parent.mkdir(parents=True)
         file = draft.open("xb")
         try:
             with file:

@@ -107,6 +107,8 @@ def replay(recording: Recording, tick: Tick[Any, Any], progress: Progress | None
         replayed = class_of(Topic.TICK)(outputs=outputs).outputs
         same = replayed == recorded.outputs
         result.note(time - header.started_at, [] if same else [*_compare(header, recorded.outputs, replayed)])
+    if not result.ticks:
+        raise CmvrError(f"{recording.path} ends before its first tick. Name another recording.")
     return result
 
 

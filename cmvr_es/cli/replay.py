@@ -1,5 +1,6 @@
 """`cmvr-es replay`."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,6 +20,8 @@ from cmvr_es.recording.reader import Recording
 from cmvr_es.wire.values import text
 
 _ROWS = 20
+_AS_RECORDED = re.compile(r"arms|joint_count|servo\.rate_hz|(right|left)\.(model|follower_model|calibration)")
+"""Settings whose effect is in the recording. A change to one would show no difference, and so mislead."""
 
 
 def replay(
@@ -51,8 +54,13 @@ def replay(
 
 def _override(assignment: str) -> tuple[str, Any]:
     key, _, value = assignment.partition("=")
+    if _AS_RECORDED.fullmatch(key := key.strip()):
+        raise InputError(
+            f"--set {key}: a replay keeps the recorded arms, models, calibration and rate. Leave it out; "
+            "for another model, give --settings."
+        )
     try:
-        return key.strip(), tomllib.loads(f"value = {value}")["value"]
+        return key, tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:
         raise InputError(
             f"--set {assignment}: write KEY=VALUE, with the value as in a settings file."

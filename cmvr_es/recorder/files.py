@@ -1,6 +1,7 @@
 """Names for new recordings."""
 
 import itertools
+import re
 import time
 from pathlib import Path
 from typing import BinaryIO
@@ -17,3 +18,8 @@ def create(folder: Path, prefix: str) -> tuple[Path, BinaryIO]:
         except FileExistsError:
             continue
     raise AssertionError
+
+
+def is_as_created(path: Path, prefix: str) -> bool:
+    """Whether `create` would have given it this very name."""
+    return bool(re.fullmatch(rf"{prefix}-\d{{8}}-\d{{6}}(_\d+)?\.mcap", path.name))

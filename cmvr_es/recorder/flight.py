@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from cmvr_es.recorder.files import create
+from cmvr_es.recorder.files import create, is_as_created
 from cmvr_es.recorder.sink import Sink
 
 BEFORE, AFTER = 10.0, 0.5
@@ -58,13 +58,14 @@ class FlightRecorder:
             sink.close(whole=True)
             if not sink.failed:
                 self._tell("saved", str(path))
-            self._remove_old_dumps()
+                self._remove_old_dumps()
+            elif not path.stat().st_size:  # Or it would count towards the cap, and push out a good one.
+                path.unlink()
         except OSError as error:
             self._tell("unsaved", f"{error.filename}: {error.strerror}")
 
     def _remove_old_dumps(self) -> None:
         """One that has been renamed is someone's to keep."""
-        dumps = self._folder.glob(f"{self._prefix}-{'[0-9]' * 8}-{'[0-9]' * 6}*.mcap")
-        ours = [path for path in dumps if path.stem[-1].isdigit()]
+        ours = [path for path in self._folder.iterdir() if is_as_created(path, self._prefix)]
         for path in sorted(ours, key=lambda path: path.stat().st_mtime_ns)[: -self._dumps_kept]:
             path.unlink(missing_ok=True)

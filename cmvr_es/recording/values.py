@@ -92,5 +92,6 @@ class Episode:
         return len(self.time)
 
     def __repr__(self) -> str:
+        gaps = f", {len(self.gaps)} gap{'s' * (len(self.gaps) != 1)}"
         flags = ", discarded" * self.discarded + ", cut off" * self.cut_off
-        return f"<Episode {self.number} {self.task!r}: {len(self)} samples, {len(self.gaps)} gaps{flags}>"
+        return f"<Episode {self.number} {self.task!r}: {len(self)} samples{gaps}{flags}>"

@@ -71,7 +71,7 @@ def test_a_killed_edge_leaves_its_recording_and_a_dump(run, tmp_path):
 
 
 def test_old_dumps_are_capped_and_nothing_else_is_touched(run, tmp_path):
-    names = ("flight-robot-20200101-000000-keep.mcap", "flight-ume-20200101-000000.mcap", "robot-1.mcap")
+    names = ("flight-robot-20200101-000000-take2.mcap", "flight-ume-20200101-000000.mcap", "robot-1.mcap")
     for name in names:
         (tmp_path / name).touch()
     saved = []
@@ -126,6 +126,23 @@ def test_a_full_disk_ends_the_recording_and_what_fitted_can_be_read(run, tmp_pat
     recording = Recording(tmp_path / "x.mcap")
     assert tick_times(recording)
     assert recording.truncated
+
+
+def test_a_dump_that_finds_the_disk_full_leaves_no_file_and_costs_no_older_one(run, tmp_path, monkeypatch):
+    def create_on_full_disk(folder, prefix):
+        disk = Disk(path := folder / f"{prefix}-20300101-000000.mcap", room=0)
+        disk.answers.set()
+        return path, io.BufferedWriter(disk)
+
+    (older := tmp_path / "flight-robot-20200101-000000.mcap").write_text("a good one")
+    monkeypatch.setattr("cmvr_es.recorder.flight.create", create_on_full_disk)
+    news = []
+    flight = FlightRecorder(run[0], tmp_path, 1, lambda *told: news.append(told))
+    flight.keep(*run[1][0])
+    flight.save("a fault")
+    flight.wait()
+    assert news == [("unsaved", "No space left on device")]
+    assert list(tmp_path.iterdir()) == [older]
 
 
 def test_a_hung_disk_ends_the_recording_and_holds_up_nothing(run, tmp_path):
