@@ -3,34 +3,16 @@
 import math
 
 from cmvr_es.algorithms.controllers.ume_legacy import GroupErrors, Moments
-from cmvr_es.config.robot import FrictionSettings
 from cmvr_es.joints import Vector
 from cmvr_es.models.description import ArmModel
 from cmvr_es.models.rigid_body import RigidBody
 
 WELL_CONDITIONED = 0.35
 """A three-joint group is solved exactly while the cosine of its middle angle is larger than this."""
-SLIDING_SPEED = 0.05
-"""Rad/s over which Coulomb friction sets in: a few steps of a motor's reported speed."""
 
 
 def external_effort(measured: Vector, modelled: Vector) -> Vector:
     return tuple([torque - model for torque, model in zip(measured, modelled, strict=True)])
-
-
-def without_friction(effort: Vector, dq: Vector, friction: FrictionSettings) -> Vector:
-    """Each joint's effort only ever shrinks toward zero.
-
-    So however wrong the settings are, they cannot make up a contact, or turn a drag into a push.
-    """
-    left = []
-    for torque, speed, coulomb, viscous in zip(effort, dq, friction.coulomb, friction.viscous, strict=True):
-        if torque * speed > 0.0:
-            rest = torque - coulomb * math.tanh(speed / SLIDING_SPEED) - viscous * speed
-            left.append(rest if rest * speed > 0.0 else 0.0)
-        else:
-            left.append(torque)
-    return tuple(left)
 
 
 def group_errors(reference: Vector, q: Vector) -> GroupErrors:

@@ -94,6 +94,7 @@ def _document(model: ArmModel, fit: Fit) -> dict[str, Any]:
     return {
         "joints": model.joint_names,
         "friction": fit.friction.model_dump(),
+        "rotor_inertia": fit.rotor_inertia,
         "payload": fit.payload and fit.payload.model_dump(),
         "mass_scale": fit.mass_scale,
         "residual_before": fit.residual_before,
@@ -105,5 +106,5 @@ def _report(model: ArmModel, fit: Fit, source: Path) -> None:
     print(f"\n{'Unexplained torque, Nm RMS':<28}{'now':>7}{'fitted':>8}")
     for name, before, after in zip(model.joint_names, fit.residual_before, fit.residual_after, strict=True):
         print(f"  {name:<26}{before:>7.3f}{after:>8.3f}")
-    print(f"\nIn {source}, under [{model.side}], replace any friction, payload and mass_scale with:\n")
+    print(f"\nIn {source}, under [{model.side}], put these in place of any earlier fit:\n")
     print(fit.toml() if fit.payload else f"{fit.toml()}\n# No payload was found.")

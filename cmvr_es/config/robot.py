@@ -35,6 +35,9 @@ from cmvr_es.proposals import Quality
 
 MAX_FRICTION, MAX_PAYLOAD, MAX_PAYLOAD_OFFSET, MAX_MASS_ERROR = 3.0, 6.0, 0.5, 0.2
 """Nm or Nm s/rad; kg; m; and a share of the model's masses."""
+MAX_ROTOR_INERTIA = 0.2
+"""Kg m², at the joint."""
+Inertias = Annotated[tuple[Annotated[StrictFloat, Field(ge=0, le=MAX_ROTOR_INERTIA)], ...], PerJoint]
 Frictions = Annotated[tuple[Annotated[StrictFloat, Field(ge=0, le=MAX_FRICTION)], ...], PerJoint]
 Offset = Annotated[StrictFloat, Field(ge=-MAX_PAYLOAD_OFFSET, le=MAX_PAYLOAD_OFFSET)]
 
@@ -55,6 +58,7 @@ class RobotArmSettings(ArmSettings):
     backend: Annotated[str, AnyCase] = "openarm"
     home: Angles | None = None
     friction: FrictionSettings | None = None
+    rotor_inertia: Inertias | None = None
     payload: Payload | None = None
     mass_scale: Annotated[StrictFloat, Field(ge=1 - MAX_MASS_ERROR, le=1 + MAX_MASS_ERROR)] = 1.0
 

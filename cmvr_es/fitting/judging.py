@@ -10,6 +10,7 @@ from cmvr_es.config.robot import (
     MAX_MASS_ERROR,
     MAX_PAYLOAD,
     MAX_PAYLOAD_OFFSET,
+    MAX_ROTOR_INERTIA,
     FrictionSettings,
     Payload,
     RobotArmSettings,
@@ -28,11 +29,12 @@ _MOST_UNEXPLAINED = np.array([0.8, 0.8, 0.6, 0.6, 0.25, 0.25, 0.25, 0.25])
 _FEWEST_EQUATIONS = 30
 """For each joint, each way. A whole sweep gives over 100."""
 _SLACK = 0.1
-"""How far below zero noise may put a friction (Nm, Nm s/rad) or a payload (kg), which then counts as none."""
+"""How far below zero noise may put a friction, an inertia or a mass, in SI units. It then counts as none."""
 
 
 class Fit(NamedTuple):
     friction: FrictionSettings
+    rotor_inertia: Vector
     payload: Payload | None
     mass_scale: float
     residual_before: Vector
@@ -42,6 +44,7 @@ class Fit(NamedTuple):
     def toml(self) -> str:
         """Lines for the arm's table."""
         lines = [f"friction.{key} = {list(values)}" for key, values in self.friction]
+        lines.append(f"rotor_inertia = {list(self.rotor_inertia)}")
         if self.payload:
             lines += [f"payload.mass = {self.payload.mass}", f"payload.com = {list(self.payload.com)}"]
         return "\n".join([*lines, f"mass_scale = {self.mass_scale}"])
@@ -64,9 +67,13 @@ def fit_arm(model: ArmModel, present: RobotArmSettings, recording: Recording) ->
         x, y, z = _rounded(estimate.moment / estimate.mass)
         payload = Payload(mass=round(estimate.mass, 3), com=(x, y, z))
     scale = round(estimate.mass_scale, 3)
-    before = regression.residual(_estimate_of(present.friction, present.payload, present.mass_scale))
-    after = regression.residual(_estimate_of(friction, payload, scale))
-    return Fit(friction, payload, scale, _rounded(before), _rounded(after))
+    rotors = _rounded(estimate.rotor_inertia.clip(0.0), digits=4)
+    values = {"friction": friction, "rotor_inertia": rotors, "payload": payload, "mass_scale": scale}
+    before, after = (
+        _rounded(regression.residual(_estimate_of(arm)))
+        for arm in (present, present.model_copy(update=values))
+    )
+    return Fit(friction, rotors, payload, scale, before, after)
 
 
 def _refuse(model: ArmModel, problems: Iterator[str]) -> None:
@@ -106,6 +113,8 @@ def _implausible(model: ArmModel, estimate: Estimate) -> Iterator[str]:
     for kind, values in (("Coulomb", estimate.coulomb), ("viscous", estimate.viscous)):
         for name, value in zip(model.joint_names, values, strict=True):
             bounded.append((f"{name}'s {kind} friction", value, -_SLACK, MAX_FRICTION))
+    for name, value in zip(model.joint_names, estimate.rotor_inertia, strict=True):
+        bounded.append((f"{name}'s rotor inertia", value, -_SLACK, MAX_ROTOR_INERTIA))
     for what, value, low, high in bounded:
         if not low <= value <= high:
             yield (
@@ -114,11 +123,13 @@ def _implausible(model: ArmModel, estimate: Estimate) -> Iterator[str]:
             )
 
 
-def _estimate_of(friction: FrictionSettings | None, payload: Payload | None, mass_scale: float) -> Estimate:
+def _estimate_of(arm: RobotArmSettings) -> Estimate:
+    friction, payload = arm.friction, arm.payload
     coulomb, viscous = np.array((friction.coulomb, friction.viscous) if friction else [[0.0], [0.0]])
     mass, com = (payload.mass, payload.com) if payload else (0.0, (0.0, 0.0, 0.0))
-    return Estimate(coulomb, viscous, mass_scale, mass, mass * np.array(com))
+    rotors = np.array(arm.rotor_inertia or 0.0)
+    return Estimate(coulomb, viscous, rotors, arm.mass_scale, mass, mass * np.array(com))
 
 
-def _rounded(values: Array) -> Vector:
-    return tuple((values.round(3) + 0.0).tolist())  # Adding zero turns -0.0 into 0.0.
+def _rounded(values: Array, digits: int = 3) -> Vector:
+    return tuple((values.round(digits) + 0.0).tolist())  # Adding zero turns -0.0 into 0.0.

@@ -26,6 +26,7 @@ class Estimate(NamedTuple):
 
     coulomb: Array
     viscous: Array
+    rotor_inertia: Array
     mass_scale: float
     mass: float
     moment: Array
@@ -33,10 +34,10 @@ class Estimate(NamedTuple):
 
 
 class Regression:
-    """Measured torque = scaled model + payload + friction, for each joint while it slides.
+    """Measured torque = scaled model + payload + rotor inertia + friction, for each joint while it slides.
 
-    Three more effects are fitted only so that they cannot pass for those: each rotor's inertia, each
-    torque reading's offset, and its lag behind the speed's. Under a changing load, lag looks viscous.
+    Two more effects are fitted only so that they cannot pass for those: each torque reading's offset,
+    and its lag behind the speed's. Under a changing load, lag looks like viscous friction.
     """
 
     def __init__(self, model: ArmModel, recording: Recording) -> None:
@@ -86,15 +87,16 @@ class Regression:
             solution = np.linalg.lstsq(*weighted, rcond=None)[0]
             unexplained = (self._torque - columns @ solution) * self.sliding
             noise = np.maximum(self.rms(unexplained), _NOISE_FLOOR)
-        coulomb, viscous = solution[: 2 * count].reshape(2, count)
+        coulomb, viscous, rotors = solution[: 3 * count].reshape(3, count)
         mass_scale, mass = solution[-5:-3].tolist()
-        return Estimate(coulomb, viscous, mass_scale, mass, solution[-3:]), unexplained
+        return Estimate(coulomb, viscous, rotors, mass_scale, mass, solution[-3:]), unexplained
 
     def residual(self, estimate: Estimate) -> Array:
         """Each joint's RMS of the measured torque that these values alone do not account for, in Nm."""
         friction = estimate.coulomb * np.sign(self.dq) + estimate.viscous * self.dq
         payload = self._per_payload @ (estimate.mass, *estimate.moment)
-        return self.rms(self._torque - estimate.mass_scale * self._bare - payload - friction)
+        rotors = estimate.rotor_inertia * self._ddq
+        return self.rms(self._torque - estimate.mass_scale * self._bare - payload - rotors - friction)
 
     def rms(self, torques: Array) -> Array:
         rms: Array = np.sqrt(np.mean(torques**2, axis=0, where=self.sliding))

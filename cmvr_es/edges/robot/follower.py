@@ -1,6 +1,7 @@
 """One follower arm within the servo tick: gravity feed-forward, bounded contact and tracking checks."""
 
-from cmvr_es.algorithms.effort import external_effort, without_friction
+from cmvr_es.algorithms.drag import Drag
+from cmvr_es.algorithms.effort import external_effort
 from cmvr_es.algorithms.payload import as_loaded
 from cmvr_es.config.robot import RobotSettings
 from cmvr_es.joints import ArmOutput, ArmReading, ServoCommand, Switch, Vector, zeros
@@ -26,7 +27,7 @@ class Follower:
         self._settings = settings
         self._gripper = model.gripper
         self._body = RigidBody(as_loaded(model, arm))
-        self._friction = arm.friction
+        self._drag = Drag(arm, self._body) if arm.friction or arm.rotor_inertia else None
         self._tracking = TrackingMonitor(settings, model.joint_names, measures_torque)
         self._dynamics = zeros(count)
         self._driven = self._none_driven = (False,) * count
@@ -36,8 +37,8 @@ class Follower:
         """Returns the arm's fault, if it has one."""
         self._dynamics = self._body.torque(reading.q, reading.dq)
         self.effort = external_effort(reading.torque, self._dynamics)
-        if self._friction:
-            self.effort = without_friction(self.effort, reading.dq, self._friction)
+        if self._drag:
+            self.effort = self._drag.remove(self.effort, now, reading, self._dynamics)
         self._enabling = self._enabling and reading.busy
         settled = self._driven == reading.driven
         if not (settled and all(reading.driven)):
