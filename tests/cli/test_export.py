@@ -79,8 +79,9 @@ def test_discarded_episodes_come_when_asked_for(cli, tmp_path):
     }
 
 
-def test_a_file_cut_before_its_marks_is_one_flagged_episode_with_empty_cells(cli, tmp_path):
-    (cut := tmp_path / "cut.mcap").write_bytes(UME.read_bytes()[:90_000])
+def test_a_cut_file_without_marks_is_one_flagged_episode_with_empty_cells(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(Spans, "see", lambda self, mark: None)
+    (cut := tmp_path / "cut.mcap").write_bytes(UME.read_bytes().partition(b"cmvr-es.end")[0])
     out = cli("export", cut, tmp_path / "t.csv").out
     assert all(words in out for words in ("unmarked", "cut off", "truncated"))
     first = csv_rows(tmp_path / "t.csv")[0]
