@@ -24,6 +24,11 @@ _FLAGS = [
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+# At its full frame rate, drawing in software takes every processor that it can get.
+_FEW_FRAMES = """
+window.requestAnimationFrame = draw => setTimeout(() => draw(performance.now()), 300);
+window.cancelAnimationFrame = clearTimeout;
+"""
 
 
 def view_address(process):
@@ -61,9 +66,8 @@ def open_browser(width, height):
     options.set_capability("goog:loggingPrefs", {"performance": "ALL"})
     for flag in _FLAGS + (["--no-sandbox"] if os.geteuid() == 0 else []):
         options.add_argument(flag)
-    # Drawing in software takes every processor that it can get, so the edges go first.
-    service = webdriver.ChromeService(DRIVER, popen_kw={"preexec_fn": lambda: os.nice(5)})
-    with webdriver.Chrome(options, service) as driver:
+    with webdriver.Chrome(options, webdriver.ChromeService(DRIVER)) as driver:
+        driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": _FEW_FRAMES})
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
         yield Browser(driver)
