@@ -19,7 +19,7 @@ def document(run: Run) -> Document:
         "gaps": run.gap_count,
         "truncated": any(survey.recording.truncated for survey in run.surveys.values()),
         "aligned_within_s": run.clocks["robot"].error if len(run.surveys) == 2 else None,
-        **_motion(run.nearest("ume").motion.whole),
+        **_motion(run.nearest("robot").motion.whole),
         "stops": [{"at_s": s.time, "edge": s.edge, "mode": s.mode, "reason": s.reason} for s in run.stops],
         "causes": {cause.value: sum(s.cause is cause for s in run.stutters) for cause in Cause},
         "stutters": [

@@ -27,6 +27,8 @@ _CAUSES: dict[str, Cause | None] = {
 _LATENESS = {"too busy": Cause.LOAD, "too old when it arrived": Cause.LINK}
 """A late frame is the planner's doing, unless the gate's words say otherwise."""
 _AT_THE_LIMIT = 0.99
+_LINGERING = 0.15
+"""Seconds. The gate goes on reporting an intervention for a little while after it."""
 
 
 @dataclass
@@ -47,9 +49,12 @@ class GateWatch:
         self._joints = [name for arm in header.arms for name in arm.joints]
         self._fastest = header.settings.get("servo", {}).get("max_velocity", []) * len(header.arms)
         self._ongoing = Intervention(-math.inf, -math.inf, "", "", "")
+        self._aligning_at = -math.inf
 
     def see(self, tick: Message, link: Message) -> None:
         outputs = tick.outputs
+        if outputs.mode == "aligning":
+            self._aligning_at = tick.time
         if not outputs.engagement:
             return
         if self._ume:
@@ -90,4 +95,5 @@ class GateWatch:
             self._ongoing = Intervention(time, time, Verdict.LIMITED.value, reason, detail)
             self.interventions.append(self._ongoing)
         self._ongoing.end = time
-        self._clues.note(Stutter(time, time, Cause.GATE, None, detail, weight))
+        if time - self._aligning_at > _LINGERING:  # Steering round the torso is part of aligning.
+            self._clues.note(Stutter(time, time, Cause.GATE, None, detail, weight))

@@ -74,7 +74,8 @@ class LinkWatch:
         self.sequences = Sequences()
         self._edge, self._clues = edge, clues
         self._live: dict[str, _Session] = {}
-        self._engaged = _Session()
+        self._engaged: tuple[_Session, float] | None = None
+        """The session that last brought a command, or the state of an engaged robot, and when."""
         self._waiting: deque[float] = deque(maxlen=_REMEMBERED_FRAMES)
         self._used_at = -math.inf
         self._missing = self._missing_sent = self._dropped = 0
@@ -119,7 +120,7 @@ class LinkWatch:
             case "heartbeat":
                 session.heartbeat_at = time
             case "engage" | "release":
-                session.commands.last = session.states.last = None
+                session.commands.last = session.states.last = self._engaged = None
 
     def used(self, received_at: float) -> None:
         """A tick has read the command or state that arrived then. Any before it were overwritten."""
@@ -136,12 +137,13 @@ class LinkWatch:
 
     def watchdog_tripped(self, time: float) -> None:
         """The silence that ended an engagement has no frame after it to tell its story."""
-        session, robot = self._engaged, self._edge == "robot"
-        last = (session.commands if robot else session.states).last
-        if last is not None and robot and session.heartbeat_at > last + SILENCE:
+        if self._engaged is None:
+            return
+        (session, last), self._engaged = self._engaged, None
+        if session.heartbeat_at > last + SILENCE:
             evidence = f"it sent heartbeats but no command for {ms(time - last)}, and the watchdog tripped"
             self._clues.note(Stutter(last, time, Cause.JITTER, "ume", evidence, time - last))
-        elif last is not None:
+        else:
             start = min(last, session.sent_at.get(session.echoed + 1, last), time - SILENCE)
             evidence = f"nothing usable got through for {ms(time - start)}, and the watchdog tripped"
             self._clues.note(Stutter(start, time, Cause.LINK, None, evidence, time - start))
@@ -176,7 +178,7 @@ class LinkWatch:
             self._waiting.append(time)
 
     def _command(self, session: _Session, time: float, overdue: float, valid_for: float) -> None:
-        self._engaged = session
+        self._engaged = session, time
         self.sequences.cyclic += 1
         if overdue >= valid_for:
             self.sequences.too_old += 1
@@ -203,7 +205,7 @@ class LinkWatch:
         silence = session.states.silence_before(time)
         if not state.engagement:
             return
-        self._engaged = session
+        self._engaged = session, time
         if (age := state.age_us / 1e6) >= SILENCE:
             evidence = f"its loop measured nothing for {ms(age)}"
             self._clues.note(Stutter(time - age, time, Cause.JITTER, "robot", evidence, age))

@@ -12,6 +12,8 @@ from cmvr_es.report.stutters import Cause, Clues, Stutter
 
 SWING, QUICK_TURN, TURNS = 0.01, 0.15, 4
 """A target shakes if it turns back by 0.01 rad four times running, each within 0.15 s of the last."""
+_STALE = 0.5
+"""Seconds. An older reading, like the blank one before the motors first answer, is not drawn."""
 _FOLLOWING = ("following", "engaged")
 
 
@@ -105,12 +107,13 @@ class MotionWatch:
         return target, view.state.q[:], view.state.effort[:] if view.state.effort_valid else (), feedback
 
     def _at_robot(self, tick: Message, authority: Message) -> tuple[Sequence[float], ...]:
-        outputs, asked = tick.outputs, []
+        outputs, asked = tick.outputs, self._unknown
         if outputs.engagement:
             planned = authority.HasField("course")
             asked = [x for arm in outputs.arms for x in arm.reference] if planned else authority.setpoint.q[:]
         effort = [x for arm in outputs.arms for x in arm.effort] if outputs.effort_valid else []
-        return asked, [x for arm in tick.inputs.arms for x in arm.q], effort, ()
+        measured = [x for arm in tick.inputs.arms if tick.time - arm.time < _STALE for x in arm.q]
+        return asked, measured, effort, ()
 
     def _look_for_shaking(self, time: float, target: Sequence[float]) -> None:
         self._turns = self._turns or [_Turns(q) for q in target]

@@ -27,7 +27,7 @@ def page(run: Run) -> str:
 
 
 def _verdict(run: Run) -> str:
-    whole, surveys = run.nearest("ume").motion.whole, run.surveys.values()
+    whole, surveys = run.nearest("robot").motion.whole, run.surveys.values()
     trip = run.nearest("ume").link.round_trips.percentile(50)
     kept = [episode for episode in run.episodes if not episode.discarded]
     figures = {
@@ -53,17 +53,19 @@ def _verdict(run: Run) -> str:
 
 
 def _events(run: Run) -> str:
-    edges = {edge: words.EDGES[edge] for edge in run.surveys}
+    edges: dict[str, str] = {edge: words.EDGES[edge] for edge in run.surveys}
     answers = ", ".join(f"{n:,} {verdict}" for verdict, n in run.nearest("robot").gate.answers.most_common())
     return "".join(
         [
-            _heading(run, "Timeline", edges, "Point at a bar for its story."),
-            _grid("one", [charts.timeline(run), *charts.health(run)]),
+            _heading(run, "Timeline", {}, "Point at a bar for its story."),
+            _grid("one", [charts.timeline(run)]),
             _table(words.stutters(run)),
             _table(words.stops(run)),
             _table(words.episodes(run), "Tracking is the RMS error, contact included. Effort is the peak."),
             _table(words.interventions(run), answers and f"Its answers to the planner: {answers}."),
             _table(words.gaps(run)),
+            _heading(run, "Loops and link", edges, "Each trace spans the least and the greatest value."),
+            _grid("one", charts.health(run)),
         ]
     )
 
@@ -71,10 +73,10 @@ def _events(run: Run) -> str:
 def _motion(run: Run) -> str:
     sides = {"ume": "Leader, or a planner's vetted motion", "robot": "Follower"}
     forces = {"robot": "The robot's effort"}
-    note = "Effort is what the robot exerts on its surroundings. "
+    note = "Effort is measured torque minus the model's. "
     if "ume" in run.surveys:
         forces["ume"] = "Feedback to the wearer"
-        note += "Feedback opposes it, clipped and on the exoskeleton's own axes."
+        note += "Feedback is clipped, and on the exoskeleton's own axes."
     else:
         note += "Feedback is in the exoskeleton's file."
     return "".join(

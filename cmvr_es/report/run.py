@@ -79,11 +79,13 @@ class Run:
         )
 
     def _episodes(self) -> list[Episode]:
-        """A mark may have gone to either edge, or to both."""
+        """A mark may have gone to both edges. The robot's account is preferred, unless it is cut off."""
+        marked = [(survey, *episode) for survey in self.surveys.values() for episode in survey.episodes()]
         episodes: list[Episode] = []
-        for survey in self.surveys.values():
-            found = [self._episode(survey, span, tally) for span, tally in survey.episodes()]
-            episodes += [e for e in found if not any(_mostly_shared(e, known) for known in episodes)]
+        for survey, span, tally in sorted(marked, key=lambda one: (one[1].cut_off, one[0].edge != "robot")):
+            new = self._episode(survey, span, tally)
+            if not any(old.edge != new.edge and _mostly_shared(old, new) for old in episodes):
+                episodes.append(new)
         return sorted(episodes, key=lambda episode: episode.start)
 
     def _episode(self, survey: Survey, span: Span, tally: Tally) -> Episode:

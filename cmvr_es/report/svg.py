@@ -86,7 +86,7 @@ def plot(
 ) -> str:
     """`least_span` keeps noise from looking like motion."""
     bottom = _TITLE + 100
-    values = np.concatenate([part for trace in traces for part in (trace.low, trace.high)] or [[]])
+    values = np.concatenate([part for trace in traces for part in (trace.low, trace.high)])
     values = values[np.isfinite(values)]
     low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 0.0)
     if from_zero:
@@ -119,10 +119,10 @@ def distribution(title: str, histogram: Histogram, style: str, span: tuple[float
         label = f"{10 ** (power % 3)}{' kMG'[power // 3]}".strip()
         parts += [_line(left, y(power), x.last, y(power)), _text(left - 6, y(power) + 4, label, "end")]
     for bar in np.flatnonzero(counts):
-        power, top = math.log10(SHORTEST * 1000.0) + bar / _BARS_A_DECADE, y(math.log10(counts[bar]))
+        place, top = math.log10(SHORTEST * 1000.0) + bar / _BARS_A_DECADE, y(math.log10(counts[bar]))
         width = 0.85 * (x(1.0 / _BARS_A_DECADE) - x(0.0))
-        tip = f"{counts[bar]:,} at about {10.0**power:.2g} ms"
-        parts.append(_rect(x(power), top, width, bottom - top, style, tip))
+        tip = f"{counts[bar]:,} at about {10.0**place:.3g} ms"
+        parts.append(_rect(x(place), top, width, bottom - top, style, tip))
     return _svg(THIRD, bottom + _AXIS, title, parts)
 
 

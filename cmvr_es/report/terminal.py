@@ -17,7 +17,7 @@ def show(run: Run, console: Console) -> None:
     tables = (words.timing, words.sequences, words.gaps, words.interventions, words.episodes, words.stops)
     for table in (*tables, words.stutters):
         _show_table(table(run), console)
-    whole = run.nearest("ume").motion.whole
+    whole = run.nearest("robot").motion.whole
     console.print(Text(text(words.sources(run))))
     if whole.following:
         console.print(Text(f"Tracking error {words.tracking(whole)} RMS; peak effort {words.effort(whole)}."))

@@ -11,6 +11,7 @@ from tests.recordings import recorded_world
 from tests.report.runs import blamed, engaged, reported
 
 VIEWS = [("ume", "robot"), ("ume",), ("robot",)]
+HANGING_INWARD = (0.0, 0.4, 0.0, 0.0, 0.0, 0.0, 0.0, -0.65)
 
 
 @pytest.mark.parametrize(("arms", "delay"), [("right", 0.03), ("both", 0.0)])
@@ -52,22 +53,21 @@ async def test_held_up_frames_are_the_link(autojump_clock, tmp_path, stall):
     assert report["edges"]["robot"]["sequences"]["lost"] == 0
 
 
-@pytest.mark.parametrize(("edge", "work"), [("ume", 0.007), ("robot", 0.022)])
-async def test_ticks_that_outlast_their_period_are_controller_load(autojump_clock, tmp_path, edge, work):
+@pytest.mark.parametrize("edge", ["ume", "robot"])
+async def test_ticks_that_outlast_their_period_are_controller_load(autojump_clock, tmp_path, edge):
     async with engaged(tmp_path) as world:
         tick = getattr(world, edge).edge.loop._tick
-        step, slow_ticks = tick.step, iter(range(30))
+        step, slow_ticks = tick.step, iter(range(16))
 
         def laboured_step(now, inputs):
             if next(slow_ticks, None) is not None:
-                autojump_clock.jump(work)
+                autojump_clock.jump(0.006)
             return step(now, inputs)
 
         tick.step = laboured_step
-        await trio.sleep(30 * work)
-    assert blamed(tmp_path, edge) == [("controller_load", edge)]
-    if work < 0.015:  # Longer jumps pause the other edge too, since they share the clock.
-        assert blamed(tmp_path) == [("controller_load", edge)]
+        await trio.sleep(0.2)
+    for view in (VIEWS[0], (edge,)):
+        assert blamed(tmp_path, *view) == [("controller_load", edge)]
 
 
 @pytest.mark.parametrize("size", [0.012, 0.1], ids=["passed", "limited"])
@@ -108,17 +108,21 @@ async def test_a_smooth_plan_is_clean_until_the_gate_vetoes_one(autojump_clock, 
 
 
 async def test_a_leader_that_outruns_the_speed_limit_is_gate_limiting(autojump_clock, tmp_path):
-    async with engaged(tmp_path, {"servo.max_velocity": [4, 4, 4, 0.9, 4, 4, 4, 4]}):
-        await trio.sleep(1.0)
+    async with engaged(tmp_path, {"servo.max_velocity": [4, 4, 4, 4, 4, 4, 4, 0.7]}):
+        await trio.sleep(0.4)
     assert set(blamed(tmp_path)) == {("gate_limiting", None)}
-    assert "right_j4" in reported(tmp_path)["stutters"][0]["evidence"]
+    assert "right_gripper" in reported(tmp_path)["stutters"][0]["evidence"]
 
 
-async def test_reaching_out_of_the_workspace_is_gate_limiting(autojump_clock, tmp_path):
-    workspace = {"gate.workspace": {"low": [-1, -1, -1], "high": [0.45, 1, 2]}}
-    async with engaged(tmp_path, workspace) as world:
-        world.ume.cables["right"].rig.wearer.scenario = "wall"
-        await trio.sleep(3.6)
+async def test_a_leader_that_swings_into_the_margin_is_gate_limiting(autojump_clock, tmp_path):
+    async with engaged(tmp_path) as world:
+        wearer, began = world.ume.cables["right"].rig.wearer, trio.current_time()
+        start = wearer.intent
+        wearer.aim = lambda now: tuple(
+            q + min(1.0, 1.5 * (now - began)) * (goal - q)
+            for q, goal in zip(start, HANGING_INWARD, strict=True)
+        )
+        assert await world.until(lambda: world.robot.edge.status.gate.verdict == "limited", 2.0)
     for view in VIEWS:
-        assert set(blamed(tmp_path, *view)) == {("gate_limiting", None)}
-    assert {i["reason"] for i in reported(tmp_path)["interventions"]} == {"workspace"}
+        assert blamed(tmp_path, *view) == [("gate_limiting", None)]
+    assert reported(tmp_path)["interventions"][-1]["reason"] == "torso"

@@ -42,7 +42,7 @@ async def test_two_files_align_whatever_their_clocks_and_calendars(autojump_cloc
     assert report == reported(tmp_path, "ume", "robot")
     assert report["duration_s"] == pytest.approx(stopped_at + 0.25, abs=0.03)
     assert 0.002 <= round(report["aligned_within_s"], 6) <= 0.005
-    assert [(stop["edge"], stop["mode"]) for stop in report["stops"]][0] == ("robot", "estop")
+    assert (report["stops"][0]["edge"], report["stops"][0]["mode"]) == ("robot", "estop")
     assert all(stop["at_s"] == pytest.approx(stopped_at, abs=0.025) for stop in report["stops"])
 
 
@@ -112,13 +112,13 @@ async def test_a_file_that_is_cut_anywhere_is_reported_as_far_as_it_goes(autojum
     async with engaged(tmp_path):
         pass
     whole, durations = (tmp_path / "ume.mcap").read_bytes(), []
-    for size in (whole.index(b"zstd"), len(whole) // 2, len(whole) * 9 // 10):
+    for size in (whole.index(b"zstd"), len(whole) * 2 // 5, whole.index(b"cmvr-es.end")):
         (tmp_path / "cut.mcap").write_bytes(whole[:size])
         run = run_of(tmp_path, "cut")
         assert "is truncated" in words.alarms(run)[0]
         assert "nan" not in page(run).replace("tabular-nums", "")
         durations.append(run.duration)
-    assert 0.0 == durations[0] < durations[1] < durations[2] < reported(tmp_path, "ume")["duration_s"]
+    assert 0.0 == durations[0] < durations[1] < durations[2] == reported(tmp_path, "ume")["duration_s"]
 
 
 async def test_a_flight_dump_says_why_the_arm_stopped(autojump_clock, tmp_path):
