@@ -5,12 +5,14 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from cmvr_es.recording.schema import Message
-from cmvr_es.report.bounded import Envelope, Histogram
+from cmvr_es.report.bounded import Capped, Envelope, Histogram
 from cmvr_es.report.clocks import Anchors
 from cmvr_es.report.stutters import Cause, Clues, Stutter, ms
 
 SILENCE = 0.025
 """Seconds beyond their usual spacing for which commands or states must cease to count as a stutter."""
+_HICCUP = 0.016
+"""Seconds. On a congested link an edge spaces its frames out on purpose, but by less than this."""
 _BACKLOG, _HELD_UP = 3, 0.005
 """If this many commands after a silence are each this many seconds overdue, they were sent in time."""
 _DRIFT = 0.05
@@ -23,7 +25,7 @@ class Cadence:
 
     def __init__(self) -> None:
         self.last: float | None = None
-        self._usual: float | None = None
+        self.usual: float | None = None
 
     def silence_before(self, time: float) -> float:
         """Seconds since the one before, if that was too long; otherwise 0."""
@@ -31,8 +33,8 @@ class Cadence:
         if last is None:
             return 0.0
         interval = time - last
-        usual = min(interval, SILENCE) if self._usual is None else self._usual
-        self._usual = usual + 0.05 * (min(interval, usual + SILENCE) - usual)
+        usual = min(interval, SILENCE) if self.usual is None else self.usual
+        self.usual = usual + 0.05 * (min(interval, usual + SILENCE) - usual)
         return interval if interval - usual >= SILENCE else 0.0
 
 
@@ -71,7 +73,7 @@ class LinkWatch:
     def __init__(self, edge: str, clues: Clues) -> None:
         self.round_trips, self.history, self.anchors = Histogram(), Envelope(1, 0.025), Anchors()
         self.sessions: dict[str, None] = {}
-        self.sequences = Sequences()
+        self.sequences, self.hiccups = Sequences(), Capped[Stutter]()
         self._edge, self._clues = edge, clues
         self._live: dict[str, _Session] = {}
         self._engaged: tuple[_Session, float] | None = None
@@ -90,9 +92,9 @@ class LinkWatch:
             del session.sent_at[next(iter(session.sent_at))]
         match frame.WhichOneof("body"):
             case "command":
-                self._sending_paused(time, session.commands.silence_before(time), "command")
+                self._sent_cyclic(time, session.commands, "command")
             case "state" if session.commands.last is not None:
-                self._sending_paused(time, session.states.silence_before(time), "state")
+                self._sent_cyclic(time, session.states, "state")
             case "engage" | "release" | "event":
                 session.commands.last = session.states.last = None
 
@@ -168,10 +170,12 @@ class LinkWatch:
             session.commands.last = session.states.last = None
         return skipped
 
-    def _sending_paused(self, time: float, silence: float, what: str) -> None:
-        if silence:
-            evidence = f"it sent no {what} for {ms(silence)}"
-            self._clues.note(Stutter(time - silence, time, Cause.JITTER, self._edge, evidence, silence))
+    def _sent_cyclic(self, time: float, cadence: Cadence, what: str) -> None:
+        last, silence = cadence.last, cadence.silence_before(time)
+        if last is not None and (silence or time - last > max(_HICCUP, 2.0 * (cadence.usual or 0.0))):
+            evidence = f"it sent no {what} for {ms(time - last)}"
+            pause = Stutter(last, time, Cause.JITTER, self._edge, evidence, time - last)
+            (self._clues.note if silence else self.hiccups.append)(pause)
 
     def _arrived(self, time: float) -> None:
         if time > self._used_at + 1e-6 or self._waiting:  # Its tick may have been filed just before it.

@@ -47,7 +47,8 @@ class Run:
         self.duration = max(clock(survey.end) for survey, clock in edges)
 
         self.stutters = weigh(
-            replace(clue, start=at(clue.start), end=at(clue.end)) for s, at in edges for clue in s.clues
+            (replace(c, start=at(c.start), end=at(c.end)) for s, at in edges for c in s.clues),
+            (replace(c, start=at(c.start), end=at(c.end)) for s, at in edges for c in s.link.hiccups),
         )
         self.stops = sorted(stop._replace(time=at(stop.time)) for s, at in edges for stop in s.stops)
         self.warnings = sorted(line._replace(time=at(line.time)) for s, at in edges for line in s.warnings)

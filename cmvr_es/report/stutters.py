@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+import numpy as np
+
 from cmvr_es.report.bounded import Capped
 
 SAME_STUTTER = 0.1
@@ -64,32 +66,53 @@ class Clues(Capped[Stutter]):
             self.append(clue)
 
 
-def weigh(clues: Iterable[Stutter]) -> list[Stutter]:
-    """Joins what both edges saw of one event, and drops what is only the effect of something else."""
-    joined: dict[Cause, list[Stutter]] = {cause: [] for cause in Cause}
+def weigh(clues: Iterable[Stutter], hiccups: Iterable[Stutter]) -> list[Stutter]:
+    """Joins what both edges saw of one event, and drops what is only the effect of something else.
+
+    `hiccups` are pauses too short to be stutters. They matter only where they account for a silent link.
+    """
+    alibis = _Stretches(hiccups, 0.0)
+    found = _joined(_blamed_fairly(clue, alibis) for clue in _joined(clues))
+    roots = {
+        (cause, edge): _Stretches(
+            (root for root in found if root.cause in causes and edge in (None, root.edge)), _SLACK
+        )
+        for cause, causes in _EXPLAINED_BY.items()
+        for edge in (None, "ume", "robot")
+    }
+    return [c for c in found if c.cause not in _EXPLAINED_BY or not roots[c.cause, c.edge].explain(c)]
+
+
+class _Stretches:
+    def __init__(self, stutters: Iterable[Stutter], slack: float) -> None:
+        self._stutters = list(stutters)
+        self._starts = np.array([stutter.start - slack for stutter in self._stutters])
+        self._ends = np.array([stutter.end + slack for stutter in self._stutters])
+
+    def explain(self, effect: Stutter) -> Stutter | None:
+        """If together they cover enough of it, the one that covers most."""
+        overlaps = np.minimum(self._ends, effect.end) - np.maximum(self._starts, effect.start)
+        covered = overlaps[overlaps >= 0.0]
+        if len(covered) and covered.sum() >= _EXPLAINING_SHARE * (effect.end - effect.start):
+            return self._stutters[int(overlaps.argmax())]
+        return None
+
+
+def _blamed_fairly(clue: Stutter, alibis: _Stretches) -> Stutter:
+    hiccup = alibis.explain(clue) if clue.cause is Cause.LINK else None
+    return replace(hiccup, start=clue.start, end=clue.end) if hiccup else clue
+
+
+def _joined(clues: Iterable[Stutter]) -> list[Stutter]:
+    joined = []
     newest: dict[tuple[Cause, str | None], Stutter] = {}
     for clue in sorted(clues, key=lambda clue: clue.start):
         if (last := newest.get(kind := (clue.cause, clue.edge))) and last.touches(clue):
             last.absorb(clue)
         else:
             newest[kind] = replace(clue)
-            joined[clue.cause].append(newest[kind])
-    kept = [
-        clue
-        for cause, found in joined.items()
-        for clue in found
-        if not any(_explains(other, clue) for root in _EXPLAINED_BY.get(cause, ()) for other in joined[root])
-    ]
-    return sorted(kept, key=lambda stutter: stutter.start)
-
-
-def _explains(root: Stutter, effect: Stutter) -> bool:
-    if root.start > effect.end + _SLACK or root.end < effect.start - _SLACK:
-        return False
-    if root.edge and effect.edge and root.edge != effect.edge:
-        return False
-    overlap = min(root.end + _SLACK, effect.end) - max(root.start - _SLACK, effect.start)
-    return overlap >= _EXPLAINING_SHARE * (effect.end - effect.start)
+            joined.append(newest[kind])
+    return joined
 
 
 def ms(seconds: float) -> str:

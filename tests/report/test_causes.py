@@ -11,7 +11,7 @@ from tests.recordings import recorded_world
 from tests.report.runs import blamed, engaged, reported
 
 VIEWS = [("ume", "robot"), ("ume",), ("robot",)]
-HANGING_INWARD = (0.0, 0.4, 0.0, 0.0, 0.0, 0.0, 0.0, -0.65)
+REACHING = (0.3, 0.0, -0.62, 0.75, 0.0, 0.0, -0.3, -0.65)
 
 
 @pytest.mark.parametrize(("arms", "delay"), [("right", 0.03), ("both", 0.0)])
@@ -114,15 +114,14 @@ async def test_a_leader_that_outruns_the_speed_limit_is_gate_limiting(autojump_c
     assert "right_gripper" in reported(tmp_path)["stutters"][0]["evidence"]
 
 
-async def test_a_leader_that_swings_into_the_margin_is_gate_limiting(autojump_clock, tmp_path):
-    async with engaged(tmp_path) as world:
+async def test_a_leader_that_reaches_out_of_the_workspace_is_gate_limiting(autojump_clock, tmp_path):
+    async with engaged(tmp_path, {"gate.workspace": {"low": [-1, -1, -1], "high": [0.45, 1, 2]}}) as world:
         wearer, began = world.ume.cables["right"].rig.wearer, trio.current_time()
         start = wearer.intent
         wearer.aim = lambda now: tuple(
-            q + min(1.0, 1.5 * (now - began)) * (goal - q)
-            for q, goal in zip(start, HANGING_INWARD, strict=True)
+            q + min(1.0, 1.5 * (now - began)) * (goal - q) for q, goal in zip(start, REACHING, strict=True)
         )
         assert await world.until(lambda: world.robot.edge.status.gate.verdict == "limited", 2.0)
     for view in VIEWS:
         assert blamed(tmp_path, *view) == [("gate_limiting", None)]
-    assert reported(tmp_path)["interventions"][-1]["reason"] == "torso"
+    assert reported(tmp_path)["interventions"][-1]["reason"] == "workspace"
