@@ -4,9 +4,9 @@ import os
 import signal
 
 
-def step_aside() -> None:
+def step_aside(niceness: int = 10) -> None:
     """The process is to end when the edge closes its pipe, however the edge ended, and not before."""
     for ignored in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ignored, signal.SIG_IGN)
-    os.nice(10)
+    os.nice(niceness)
     os.sched_setaffinity(0, range(os.cpu_count() or 1))  # Not just the edge's own processor.

@@ -73,5 +73,5 @@ def _tell(kind: str, text: str) -> None:
 
 
 def main() -> None:
-    step_aside()
+    step_aside(niceness=3)  # Less than a panel: starved on a busy computer, it would lose the recording.
     keep(sys.stdin.buffer, _tell)

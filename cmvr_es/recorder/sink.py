@@ -42,9 +42,11 @@ class Sink:
             self._queue.put((self._clock(), batch))
 
     def close(self, whole: bool) -> None:
-        """Waits for the file, but not for a disk that has hung."""
+        """Waits for the file, however slowly it is written, but not for a disk that has hung."""
         self._queue.put((self._clock(), whole))
-        self._thread.join(0.0 if self.failed else LONGEST_BACKLOG)
+        left = None
+        while not self.failed and self._thread.is_alive() and left != (left := self._queue.qsize()):
+            self._thread.join(LONGEST_BACKLOG)
         if self._thread.is_alive():
             self._fail("the disk does not answer")
 

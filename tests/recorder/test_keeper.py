@@ -145,6 +145,32 @@ def test_a_dump_that_finds_the_disk_full_leaves_no_file_and_costs_no_older_one(r
     assert list(tmp_path.iterdir()) == [older]
 
 
+def test_closing_waits_for_as_long_as_the_file_grows(run, tmp_path, monkeypatch):
+    turns, taken, failures = threading.Semaphore(0), threading.Semaphore(0), []
+
+    def write_when_let(writer, entries):
+        taken.release()
+        assert turns.acquire(timeout=60)
+
+    monkeypatch.setattr("cmvr_es.recording.writer.RecordingWriter.write", write_when_let)
+    sink = Sink((tmp_path / "x.mcap").open("xb"), run[0], failures.append, lambda: 0.0)
+    batches, join = run[1][:4], sink._thread.join
+    for batch in batches:
+        sink.put(batch.entries)
+    assert taken.acquire(timeout=60)
+
+    def time_out_after_one_batch(timeout):
+        turns.release()
+        batches.pop()
+        taken.acquire(timeout=60) if batches else join()
+
+    monkeypatch.setattr(sink._thread, "join", time_out_after_one_batch)
+    sink.close(whole=True)
+    assert failures == []
+    recording = Recording(tmp_path / "x.mcap")
+    assert (list(recording.records()), recording.truncated) == ([], False)
+
+
 def test_a_hung_disk_ends_the_recording_and_holds_up_nothing(run, tmp_path):
     disk, failures, now = Disk(tmp_path / "x.mcap"), [], [0.0]
     sink = Sink(io.BufferedWriter(disk), run[0], failures.append, lambda: now[0])
