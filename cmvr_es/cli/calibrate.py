@@ -43,7 +43,7 @@ def calibrate(
     tls: TlsOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Find each joint's zero and direction while you move the arm by hand. No motor is ever enabled.
+    """Find each joint's zero and direction while you move the arm by hand. It enables no motor.
 
     Only --fit moves an arm, through a running robot-edge. --robot and --tls go with it.
     """

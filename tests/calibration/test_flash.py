@@ -44,3 +44,16 @@ def test_a_failed_write_never_passes_for_a_stored_one(ignored, message):
         store(motors, first)
     assert motor.flash_writes == 0
     assert plan(motors, 100.0)[0].is_needed
+
+
+def test_ctrl_c_between_writing_and_saving_puts_the_old_values_back():
+    def interrupt_the_save(_now, _can_id, data):
+        if data[2] == 0xAA:
+            raise KeyboardInterrupt
+
+    shop = Workshop()
+    first, *_ = plan(motors := shop.open(), 100.0)
+    shop.cable.sent_taps.append(interrupt_the_save)
+    with pytest.raises(KeyboardInterrupt):
+        store(motors, first)
+    assert (shop.rig.motors[0].registers[TIMEOUT], shop.rig.motors[0].flash_writes) == (0, 0)
