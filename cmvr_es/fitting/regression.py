@@ -81,12 +81,14 @@ class Regression:
                 self._per_payload * with_payload,
             ]
         )
-        noise = np.ones(count)
-        for _ in range(3):  # A shoulder's reading is far noisier than a wrist's, and must count for less.
-            weighted = (columns / noise[:, None])[self.sliding], (self._torque / noise)[self.sliding]
+        noise = np.ones_like(self.dq)
+        for _ in range(4):
+            weighted = (columns / noise[:, :, None])[self.sliding], (self._torque / noise)[self.sliding]
             solution = np.linalg.lstsq(*weighted, rcond=None)[0]
             unexplained = (self._torque - columns @ solution) * self.sliding
-            noise = np.maximum(self.rms(unexplained), _NOISE_FLOOR)
+            # A shoulder's reading is far noisier than a wrist's, and counts for less. So does an instant
+            # that fits badly, as after a late tick.
+            noise = np.hypot(np.maximum(self.rms(unexplained), _NOISE_FLOOR), unexplained)
         coulomb, viscous, rotors = solution[: 3 * count].reshape(3, count)
         mass_scale, mass = solution[-5:-3].tolist()
         return Estimate(coulomb, viscous, rotors, mass_scale, mass, solution[-3:]), unexplained

@@ -26,7 +26,7 @@ class Figure:
         return [part.moved(body.rotations[n], body.translations[n] + self._origin) for n, part in self._parts]
 
     def tool(self, q: Sequence[float]) -> Array:
-        return np.array(self.body.tool_pose(q)[0]) + self._origin
+        return np.array(self.body.tool_pose(q)[0] + self._origin)
 
     def tool_force(self, q: Sequence[float], effort: Sequence[float]) -> Array:
         """The force, in N, that the tool would have to exert to explain `effort` best."""

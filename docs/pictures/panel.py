@@ -8,10 +8,10 @@ import trio
 from rich.console import Console, Group
 from rich.terminal_theme import MONOKAI
 
-from cmvr_es.cli.processes import child_edge, free_address
 from cmvr_es.panel.guidance import Keyboard
 from cmvr_es.panel.screen import FRAME_PERIOD, Screen
 from cmvr_es.sim.operator import WALL_X
+from cmvr_es.sim.processes import child_edge, free_address
 
 WIDTH, HEIGHT, SECONDS = 80, 22, 10.0
 # Rich's own template fetches a font from the web.
@@ -31,7 +31,7 @@ TEMPLATE = """<svg viewBox="0 0 {width} {height}" xmlns="http://www.w3.org/2000/
 
 async def capture(folder: Path) -> Group:
     address, screen = free_address(), Screen(Keyboard.EDGE)
-    wall, wearer = f"[simulation]\nwall_x = {WALL_X}", '[simulation]\nscenario = "wall"'
+    wall, wearer = {"simulation.wall_x": WALL_X}, {"simulation.scenario": "wall"}
     async with (
         child_edge("robot", folder, wall, "--arms=both", f"--listen={address}") as robot,
         child_edge("ume", folder, wearer, "--arms=both", f"--robot={address}") as ume,

@@ -24,7 +24,10 @@ async def measured(folder, meanwhile, delay=0.001):
 
 @pytest.mark.parametrize("delay", [0.001, 0.012])
 async def test_latency_is_the_links_delay_and_the_wait_for_a_tick(autojump_clock, tmp_path, delay):
-    latency, ume, robot = await measured(tmp_path, lambda world: trio.sleep(1.0), delay)
+    async def undisturbed(world):
+        await trio.sleep(1.0)
+
+    latency, ume, robot = await measured(tmp_path, undisturbed, delay)
     assert len(latency) > 180
     assert delay <= min(latency) <= max(latency) <= delay + PERIOD
     assert ume.late_pct == robot.late_pct == 0.0
