@@ -1,1 +1,1 @@
-"""What can be learned from a recording, and from a benchmark."""
+"""Replays a recording, and exports its episodes as tables."""

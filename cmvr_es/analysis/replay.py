@@ -68,8 +68,13 @@ def recorded_tick(recording: Recording, overrides: Overrides = None) -> Tick[Any
     """Built from the recording alone."""
     header = recording.header
     settings = settings_from(header.edge, header.settings, recording.path, overrides)
-    models = [ArmModel.model_validate(arm.model) for arm in header.arms]
-    followers = [ArmModel.model_validate(arm.follower_model) for arm in header.arms if arm.follower_model]
+    try:
+        models = [ArmModel.model_validate(arm.model) for arm in header.arms]
+        followers = [ArmModel.model_validate(arm.follower_model) for arm in header.arms if arm.follower_model]
+    except ValueError:
+        raise InputError(
+            f"{recording.path}: its models are damaged. Use another copy of the file, or give --settings."
+        ) from None
     return _tick(header, settings, models, followers)
 
 
@@ -86,7 +91,8 @@ def _tick(
     header: Header, settings: RobotSettings | UmeSettings, models: list[ArmModel], followers: list[ArmModel]
 ) -> Tick[Any, Any]:
     if isinstance(settings, UmeSettings):
-        return UmeTick(settings, models, followers)
+        loop = settings.loop.model_copy(update={"rate_hz": header.rate_hz})  # The ticks came at this rate.
+        return UmeTick(settings.model_copy(update={"loop": loop}), models, followers)
     return RobotTick(settings, models, header.rate_hz, header.effort_verified)
 
 

@@ -20,7 +20,9 @@ from cmvr_es.recording.reader import Recording
 from cmvr_es.wire.values import text
 
 _ROWS = 20
-_AS_RECORDED = re.compile(r"arms|joint_count|servo\.rate_hz|(right|left)\.(model|follower_model|calibration)")
+_AS_RECORDED = re.compile(
+    r"arms|joint_count|(servo|loop)\.rate_hz|(right|left)\.(model|follower_model|calibration)"
+)
 """Settings whose effect is in the recording. A change to one would show no difference, and so mislead."""
 
 
@@ -35,8 +37,9 @@ def replay(
     as_json: JsonFlag = False,
 ) -> None:
     """Feed a recording's inputs through the same tick, and report any output that differs."""
-    recording, overrides = Recording(file), dict(map(_override, changes or []))
+    recording = Recording(file)
     header = recording.header
+    overrides = dict(_override(change, header.settings) for change in changes or [])
     if settings:
         load = load_ume_settings if header.edge == "ume" else load_robot_settings
         tick = tick_with(header, load(settings, {"arms": header.settings["arms"], **overrides}))
@@ -52,13 +55,17 @@ def replay(
     raise typer.Exit(1 if result.mismatches and not (settings or overrides) else 0)
 
 
-def _override(assignment: str) -> tuple[str, Any]:
+def _override(assignment: str, recorded: Any) -> tuple[str, Any]:
     key, _, value = assignment.partition("=")
     if _AS_RECORDED.fullmatch(key := key.strip()):
         raise InputError(
             f"--set {key}: a replay keeps the recorded arms, models, calibration and rate. Leave it out; "
             "for another model, give --settings."
         )
+    for name in key.split(".")[:-1]:
+        recorded = {} if recorded.get(name) is None else recorded[name]
+        if not isinstance(recorded, dict):
+            raise InputError(f"--set {key}: {name} has no keys. Set all of it, as in a settings file.")
     try:
         return key, tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:

@@ -38,6 +38,8 @@ class Recording:
         self.truncated = True
         """It does not end where it was meant to. Known once `records` is exhausted."""
         with self._open() as file:
+            if not file.seekable():
+                raise InputError(f"{path} is a pipe, and a recording is read more than once. Save it first.")
             self.size = path.stat().st_size
             self.header = self._read_header(file)
 

@@ -56,6 +56,7 @@ async def test_other_settings_show_what_would_have_changed(autojump_clock, tmp_p
     worst = softer.changes["right_j1 feedback"].worst
     assert worst.replayed == pytest.approx(worst.recorded / 2, rel=0.01)
     assert not any("target" in output for output in softer.changes)
+    assert replayed(tmp_path / "ume.mcap", **{"loop.rate_hz": 800}).mismatches == 0
     assert "right_j1 kp" in replayed(tmp_path / "robot.mcap", **{"servo.kp": 60}).changes
     with pytest.raises(InputError, match="Did you mean gain"):
         replayed(tmp_path / "ume.mcap", **{"feedback.gian": 0.25})

@@ -145,6 +145,8 @@ def test_a_recording_of_only_discarded_episodes_says_so(cli, tmp_path, monkeypat
         (["export", "bare.mcap", "t.csv"], 1, "has no tick"),
         (["replay", "bare.mcap"], 1, "ends before its first tick"),
         (["replay", UME, "--set", "right.calibration='x.toml'"], 2, "keeps the recorded arms"),
+        (["replay", UME, "--set", "loop.rate_hz=800"], 2, "keeps the recorded arms"),
+        (["replay", UME, "--set", "feedback.gain.j1=0"], 2, "gain has no keys"),
     ],
 )
 def test_what_cannot_be_done_is_explained(cli, tmp_path, monkeypatch, arguments, status, message):
@@ -154,3 +156,9 @@ def test_what_cannot_be_done_is_explained(cli, tmp_path, monkeypatch, arguments,
     assert outcome.status == status
     assert message in json.loads(outcome.out)["error"]
     assert [path.name for path in tmp_path.iterdir()] == ["bare.mcap"]
+
+
+def test_a_damaged_model_is_explained_by_replay(cli, tmp_path):
+    (path := tmp_path / "x.mcap").write_bytes(UME.read_bytes().replace(b'"range"', b'"rangd"', 1))
+    status, _, err = cli("replay", path)
+    assert (status, "models are damaged" in err) == (2, True)

@@ -1,6 +1,7 @@
 """The file as stock tools see it, and as our reader sees one that is cut short, damaged or foreign."""
 
 import json
+import os
 import random
 from collections import Counter
 
@@ -101,3 +102,11 @@ def test_what_is_not_a_recording_is_named(tmp_path, make, message):
     make(path := tmp_path / "x.mcap")
     with pytest.raises(InputError, match=message):
         Recording(path)
+
+
+def test_a_pipe_is_refused_and_not_taken_for_a_truncated_file(tmp_path):
+    os.mkfifo(path := tmp_path / "x.mcap")
+    with path.open("r+b", buffering=0) as writer:
+        writer.write(bytes(64))
+        with pytest.raises(InputError, match="is a pipe"):
+            Recording(path)
