@@ -40,6 +40,7 @@ def document(run: Run) -> Document:
             | _motion(e.tally)
             for e in run.episodes
         ],
+        "warnings": [{"at_s": w.time, "edge": w.edge, "text": w.text} for w in run.warnings],
         "edges": {edge: _edge(run, survey) for edge, survey in run.surveys.items()},
         "omitted": run.omitted,
     }

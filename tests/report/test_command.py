@@ -48,6 +48,7 @@ def test_json_is_one_document_even_with_a_page(report, tmp_path):
     assert (status, err, document["gaps"], document["truncated"]) == (0, "", 0, False)
     assert document["duration_s"] > 1.0
     assert document["episodes"][0]["task"] == TASK
+    assert any(warning["text"].startswith("</table>") for warning in document["warnings"])
 
 
 def test_the_summary_says_why_the_arm_stopped(report):
