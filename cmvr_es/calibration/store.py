@@ -3,9 +3,10 @@
 import itertools
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cmvr_es.config.calibration import FORMAT_VERSION
@@ -14,9 +15,10 @@ from cmvr_es.errors import InputError
 
 def check_writable(path: Path) -> None:
     """So that nobody goes through every step, only to lose the result."""
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path}: not a regular file. Name a file as the arm's calibration.")
     with _explained(path):
+        with suppress(FileNotFoundError):
+            if not stat.S_ISREG(path.stat().st_mode):
+                raise InputError(f"{path}: not a regular file. Name a file as the arm's calibration.")
         folder = next(parent for parent in path.resolve().parents if parent.exists())
         tempfile.TemporaryFile(dir=folder).close()
 

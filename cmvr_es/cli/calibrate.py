@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import sys
 import time
 from contextlib import suppress
@@ -21,7 +22,7 @@ from cmvr_es.cli.fit import FitFlag, fit_robot
 from cmvr_es.cli.options import ArmsOption, RobotOption, TlsOption
 from cmvr_es.cli.passive import Keyboard, on_failure_add, passive_arms
 from cmvr_es.cli.settings import load_either
-from cmvr_es.config.calibration import load_calibration
+from cmvr_es.config.calibration import Calibration, load_calibration
 from cmvr_es.config.common import SIMULATED
 from cmvr_es.config.robot import RobotSettings
 from cmvr_es.config.ume import UmeSettings
@@ -75,7 +76,8 @@ def _destinations(settings: RobotSettings | UmeSettings, folder: Path) -> dict[S
         side: settings.arm(side).calibration or folder / f"{settings.edge}-{side}-calibration.toml"
         for side in settings.sides
     }
-    named = [arm.calibration.resolve() for arm in (settings.right, settings.left) if arm and arm.calibration]
+    arms = (settings.right, settings.left)
+    named = [os.path.realpath(arm.calibration) for arm in arms if arm and arm.calibration]
     if len(set(named)) < len(named):
         raise InputError("left.calibration: the same as right.calibration. Give each arm its own file.")
     for path in paths.values():
@@ -134,12 +136,24 @@ def _report(settings: RobotSettings | UmeSettings, source: Path, side: Side, res
     print(f'  peer_calibration_hash = "{result["calibration_hash"]}"')
 
 
+def _calibration_so_far(path: Path | None, joint_count: int) -> Calibration | None:
+    """None only if the file is yet to be written."""
+    if path is None:
+        return None
+    try:
+        path.stat()
+    except FileNotFoundError:
+        return None
+    except OSError:
+        pass  # Loading it names the cause.
+    return load_calibration(path, joint_count)
+
+
 def _show(settings: RobotSettings | UmeSettings, seconds: float, as_json: bool) -> None:
     with passive_arms(settings) as arms:
         readouts = {}
         for side, motors in arms.items():
-            path = settings.arm(side).calibration
-            calibration = load_calibration(path, settings.joint_count) if path and path.exists() else None
+            calibration = _calibration_so_far(settings.arm(side).calibration, settings.joint_count)
             readouts[side] = Readout(local_model(settings, side), calibration, motors.angles())
 
         deadline = time.monotonic() + seconds

@@ -2,6 +2,7 @@
 
 import logging
 import multiprocessing
+import signal
 import time
 from collections import Counter
 from contextlib import ExitStack
@@ -33,7 +34,7 @@ def campaign(
     violations: list[dict[str, Any]] = []
     with ExitStack() as stack:
         seeds = range(seed, seed + runs)
-        pool = stack.enter_context(multiprocessing.Pool(jobs)) if jobs > 1 else None
+        pool = stack.enter_context(multiprocessing.Pool(jobs, _ignore_ctrl_c)) if jobs > 1 else None
         outcomes = pool.imap(run_once, seeds) if pool else map(run_once, seeds)
         for outcome in track(outcomes, "Runs", runs, console=errors, disable=not errors.is_terminal):
             faults.update(outcome.faults)
@@ -53,6 +54,11 @@ def campaign(
         print(f"{runs} runs, {faults.total()} faults, {simulated:.0f} s simulated at {speed:.1f}x real time.")
         print(f"Violations: {len(violations) or 'none'}.")
     raise typer.Exit(1 if violations else 0)
+
+
+def _ignore_ctrl_c() -> None:
+    """The parent ends its workers, which would otherwise each print a traceback."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _story(outcome: Outcome) -> str:

@@ -29,9 +29,7 @@ class EventLog(logging.Handler):
         logger = logging.getLogger("cmvr_es")
         logger.setLevel(logging.INFO)
         logger.addHandler(self)
-        # These would print a traceback for each bad client; the session's own log names the cause.
-        for library in ("grpclib", "asyncio", "can"):
-            logging.getLogger(library).setLevel(logging.CRITICAL)
+        silence_libraries()
 
     def emit(self, record: logging.LogRecord) -> None:
         self.recent.append(line := self.format(record))
@@ -51,6 +49,12 @@ class EventLog(logging.Handler):
             self._held = None
             for line in held:
                 _write(line)
+
+
+def silence_libraries() -> None:
+    """They would print a traceback for each bad peer or bus. Our own message names the cause."""
+    for library in ("grpclib", "asyncio", "can"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
 
 
 def _write(line: str) -> None:

@@ -1,6 +1,5 @@
 """`cmvr-es doctor`: what is wrong with a rig, and how to fix it."""
 
-import logging
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,7 +9,7 @@ from typing import Annotated
 import typer
 
 from cmvr_es.cli.backends import Backends
-from cmvr_es.cli.console import JsonFlag, print_json
+from cmvr_es.cli.console import JsonFlag, print_json, silence_libraries
 from cmvr_es.cli.options import ArmChoice
 from cmvr_es.cli.settings import load_either
 from cmvr_es.devices.port import OpenBus
@@ -29,8 +28,7 @@ def doctor(
     as_json: JsonFlag = False,
 ) -> None:
     """Check the buses, motors, timing, keys and peer. No motor is enabled."""
-    for library in ("grpclib", "asyncio", "can"):  # The checks name the cause of whatever these would log.
-        logging.getLogger(library).setLevel(logging.CRITICAL)
+    silence_libraries()
     paths = (
         [settings] if settings else [shipped("settings") / f"{edge}-sim.toml" for edge in ("robot", "ume")]
     )

@@ -89,6 +89,8 @@ def _put(text: str, table: str, key: str, value: str) -> str:
 def _emulator_at(path: Path) -> str:
     if len(bytes(path := path.resolve())) > _LONGEST_SOCKET_PATH:
         raise InputError(f"{path} is too long for a socket. Choose a shorter folder, such as /tmp/rig.")
+    if not str(path).isprintable():
+        raise InputError(f"{str(path)!r} cannot be written in settings. Choose a folder such as /tmp/rig.")
     return f"{EMULATOR_PREFIX}{path}"
 
 

@@ -1,5 +1,6 @@
 """The three programs' entry points."""
 
+import os
 import sys
 from importlib import import_module
 
@@ -32,7 +33,15 @@ _COMMANDS = {
 """Each command, and the module that has a function of its name."""
 
 
+def _reopen_closed_streams() -> None:
+    """Python makes a closed one None. In this order, each gets its own descriptor back, and no bus can."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115, PTH123
+
+
 def _run(names: list[str], program: str, arguments: list[str], about: str | None = None) -> None:
+    _reopen_closed_streams()
     app = typer.Typer(
         help=about,
         add_completion=False,

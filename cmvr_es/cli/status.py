@@ -32,7 +32,7 @@ def status(
 ) -> None:
     """Show a running edge's panel. Space stops the edge; q closes only this view."""
     (path,) = find_sockets(control, edge)
-    document = trio.run(ask, path, "status")
+    document = trio.run(_ask_status, path)
     if as_json:
         print_json(document)
     elif once or not sys.stdout.isatty():
@@ -40,6 +40,12 @@ def status(
         console.print(edge_panel(document, History(), Keyboard.NONE, console.width, _EVERY_ROW))
     else:
         trio.run(_Viewer(path).run, document)
+
+
+async def _ask_status(path: Path) -> Answer:
+    if "edge" not in (document := await ask(path, "status")):
+        raise CmvrError(f"what answers on {path} is not an edge. Name an edge's socket with --control.")
+    return document
 
 
 class _Viewer:
@@ -80,7 +86,7 @@ class _Viewer:
         while True:
             await trio.sleep(FRAME_PERIOD)
             try:
-                document = await ask(self._path, "status")
+                document = await _ask_status(self._path)
             except CmvrError as error:
                 self._screen.lose(str(error))
             else:

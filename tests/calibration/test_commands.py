@@ -82,6 +82,11 @@ def test_stopping_early_changes_nothing(lab, cli, settings, monkeypatch):
     assert (status, json.loads(out)["error"]) == (1, "the input ended. Nothing was changed.")
     assert [path.read_text() for path in lab.folder.glob(f"{file.name}*")] == ["the old one"]
 
+    monkeypatch.setattr(sys, "stdin", None)  # As after `<&-`.
+    status, _, err = cli("flash", f"--settings={settings}")
+    sys.stdin.close()
+    assert (status, err.endswith("the input ended. Nothing was written.\n")) == (1, True)
+
 
 def test_an_enter_pressed_early_answers_no_step(terminal, monkeypatch):
     terminal.keyboard.write(b"early\n")
@@ -100,6 +105,8 @@ def test_an_enter_pressed_early_answers_no_step(terminal, monkeypatch):
         ("robot", {}, ["calibrate", "--seconds=1"], 2, "give it with --show"),
         ("robot", {}, ["calibrate", "--show", "--seconds=nan"], 2, "0 or more"),
         ("ume", {"right.calibration": "a", "left.calibration": "a"}, ["calibrate"], 2, "its own file"),
+        ("ume", {"right.calibration": "x" * 300}, ["calibrate"], 2, "name too long"),
+        ("ume", {"right.calibration": "x" * 300}, ["calibrate", "--show"], 2, "name too long"),
         ("ume", {"hardware.motor_timeout_ms": 0}, ["flash", "--yes"], 2, "torque on the wearer"),
         ("robot", {}, ["flash", "--yes"], 2, "motor_timeout_ms: missing"),
         ("robot", {}, ["calibrate"], 2, "init --emulated"),

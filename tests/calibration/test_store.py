@@ -37,6 +37,7 @@ def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
 
 def test_a_path_that_cannot_be_written_is_found_beforehand(tmp_path):
     (tmp_path / "file").touch()
-    for path in (tmp_path, tmp_path / "file" / "arm.toml"):
+    (loop := tmp_path / "loop").symlink_to("loop")
+    for path in (tmp_path, tmp_path / "file" / "arm.toml", loop, tmp_path / ("x" * 300)):
         with pytest.raises(InputError, match=str(path)):
             check_writable(path)

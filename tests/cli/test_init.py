@@ -61,6 +61,7 @@ def test_nothing_is_overwritten_or_half_written(cli, tmp_path, existing):
         (["--robot", "0.0.0.0:50551"], "nothing can connect"),
         (["--robot", "127.0.0.1:0"], "nothing can connect"),
         (["x" * 100, "--emulated"], "too long for a socket"),
+        (["/tmp/\udcff", "--emulated"], "cannot be written in settings"),
         (["file/rig"], "Not a directory"),
     ],
 )

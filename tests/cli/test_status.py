@@ -35,3 +35,12 @@ def test_the_panel_outlives_a_killed_edge_to_restore_the_terminal(lab, terminal)
     robot.wait_for(lambda: terminal.shows(b"PASSIVE") and terminal.takes_single_keys())
     robot.signal(signal.SIGKILL)
     eventually(lambda: terminal.shows(ORDINARY_SCREEN) and termios.tcgetattr(terminal.device) == before)
+
+
+def test_a_socket_that_is_not_an_edges_is_named(cli, monkeypatch):
+    async def refuse(_path, _command):
+        return {"ok": False, "error": "say zero"}
+
+    monkeypatch.setattr("cmvr_es.cli.status.ask", refuse)
+    status, _, err = cli("status", "--control=bus.hand")
+    assert (status, "bus.hand is not an edge" in err) == (1, True)
