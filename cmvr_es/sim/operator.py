@@ -17,8 +17,10 @@ _SWING_HZ = 0.5
 
 WALL_X = 0.5
 """Metres in front of the robot: clear of the free swing, and well short of the press."""
-FREE_UNTIL, PRESSING_FROM, STEADY_FROM = 2.0, 3.6, 4.4
+FREE_UNTIL, PRESSING_FROM, STEADY_FROM = 1.2, 3.8, 4.4
 """The wall scenario's timeline, in seconds since the wearer saw that the robot was following."""
+_CALMING = 1.5
+"""Seconds in which the swing ends once they reach, so that it does not throw the hand at the wall."""
 
 
 class Operator:
@@ -46,10 +48,11 @@ class Operator:
             self._began = now
         if self._followed_since is None and self.scenario == "wall" and self.is_followed():
             self._followed_since = now
-        elapsed, reach = now - self._began, 0.0
-        if self._followed_since is not None:
-            reach, _ = smoothstep((now - self._followed_since - FREE_UNTIL) / (PRESSING_FROM - FREE_UNTIL))
-        size = smoothstep(min(elapsed, 2.0 * (self.still_from - now)))[0] * (1.0 - reach)
+        elapsed = now - self._began
+        reaching = 0.0 if self._followed_since is None else now - self._followed_since - FREE_UNTIL
+        reach, _ = smoothstep(reaching / (PRESSING_FROM - FREE_UNTIL))
+        calm, _ = smoothstep(reaching / _CALMING)
+        size = smoothstep(min(elapsed, 2.0 * (self.still_from - now)))[0] * (1.0 - calm)
         phase, sin, mirror = math.tau * _SWING_HZ * elapsed, math.sin, self.mirror
         return tuple(
             [

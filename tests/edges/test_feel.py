@@ -53,6 +53,8 @@ async def longest_oscillation():
 
 
 async def test_an_oscillation_ends_within_a_second_and_is_reported(autojump_clock, monkeypatch):
+    for name, seconds in {"FREE_UNTIL": 2.0, "PRESSING_FROM": 3.6, "_CALMING": 1.6}.items():
+        monkeypatch.setattr(operator, name, seconds)  # A gentle touch starts none, so strike the wall.
     seconds, reason, feedback = await longest_oscillation()
     assert seconds <= 1.0
     assert "oscillation at right_j" in reason

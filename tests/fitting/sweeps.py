@@ -60,12 +60,12 @@ async def false_feedback(robot, ume=None, seconds=4.0):
         return float(np.sqrt(np.square(felt).sum(axis=1).mean()))
 
 
-async def pressing(robot, delay, seconds=5.5):
+async def pressing(robot, delay):
     """The demo's figures for a press on the wall, with `delay` seconds each way."""
     robot = {"simulation.wall_x": WALL_X, "servo.rate_hz": 400} | robot
     async with engaged_world(robot, {"simulation.scenario": "wall", "loop.rate_hz": 400}, delay) as world:
         measurements, hosts = Measurements("wall"), (world.ume, world.robot)
-        for _ in range(round(seconds / 0.05)):
+        for _ in range(110):
             documents = [host.edge.document() for host in hosts]
             for document, host in zip(documents, hosts, strict=True):
                 document["arms"]["right"]["simulation"] = host.cables["right"].rig.truth()

@@ -52,8 +52,8 @@ async def test_a_wall_is_still_felt_and_steady(autojump_clock, loaded_fit):
 
 async def test_a_delayed_wall_feels_as_it_does_to_a_bare_arm(autojump_clock, loaded_fit):
     """Delay lowers the gain, whatever the settings. So the measure is an arm with no payload and no fit."""
-    bare = await pressing({}, delay=0.02, seconds=10)  # As the demo: delay prolongs the first bounces.
-    fitted = await pressing(LOADED | as_settings(loaded_fit), delay=0.02, seconds=10)
+    bare = await pressing({}, delay=0.02)
+    fitted = await pressing(LOADED | as_settings(loaded_fit), delay=0.02)
     assert (fitted["engaged"], fitted["faults"]) == (True, [])
     assert fitted["feedback_nm"] == pytest.approx(bare["feedback_nm"], rel=0.1)
     assert fitted["contact_force_sd_n"] < 0.1 * fitted["contact_force_n"]
