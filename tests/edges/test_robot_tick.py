@@ -169,3 +169,14 @@ def test_exit_brakes_and_then_does_as_the_settings_say(on_exit, last):
     while not bench.outputs.finished and bench.now < 10:
         bench.step()
     assert (bench.outputs.finished, bench.switches[-1], any(bench.command.dq)) == (True, last, False)
+
+
+@pytest.mark.parametrize("taking_over", [False, True])
+def test_a_disengage_ends_a_permit_that_came_in_the_same_tick(taking_over):
+    bench = RobotBench().following() if taking_over else RobotBench()
+    bench.order("torque-on")
+    bench.grant()
+    assert bench.order("disengage") is None
+    bench.run(0.2, lambda: bench.send((1.0, *POSE[1:])))
+    assert (bench.status.mode, bench.command.q) == ("holding", pytest.approx(POSE))
+    assert bench.status.ended == (bench.epoch, "disengage given at the robot")

@@ -14,6 +14,7 @@ from cmvr_es.joints import ArmReading, Switch, joined
 from cmvr_es.messages import ClientKind, ErrorCode, EstopInput, RobotMode
 from cmvr_es.models.description import ArmModel
 from cmvr_es.safety.gate import SafetyGate
+from cmvr_es.safety.lease import Permit
 from cmvr_es.safety.lowering import Lowering
 from cmvr_es.safety.modes import MOTORS_DISABLED, Cause, Control, Drive, Interlock, Latch
 
@@ -44,7 +45,7 @@ class RobotTick:
 
     def step(self, now: float, inputs: Inputs[Authority]) -> Outputs[RobotStatus]:
         dt, self._stepped_at = now - self._stepped_at, now
-        self._readings, self._exiting = inputs.readings, inputs.exiting
+        self._readings, self._exiting, permit = inputs.readings, inputs.exiting, inputs.link.permit
         arms, limiter = list(zip(self._followers, inputs.readings, strict=True)), self._limiter
         for follower, reading in arms:
             if (fault := follower.sense(now, reading, limiter)) and not self._interlock.latch:
@@ -52,8 +53,8 @@ class RobotTick:
                 self._stop(now, Cause.FAULT, fault)
         self._pressed = inputs.deadman.reason if now >= inputs.deadman.until else None
         if self._pressed and self._interlock.latch is not Latch.ESTOP:
-            self._obey(now, Order(Control.ESTOP, self._pressed))
-        refusals = tuple([self._obey(now, order) for order in inputs.orders])
+            self._obey(now, Order(Control.ESTOP, self._pressed), permit)
+        refusals = tuple([self._obey(now, order, permit) for order in inputs.orders])
         finished = inputs.exiting and self._wind_down(now)
 
         if not self._follow(now, inputs.link, dt):
@@ -108,14 +109,16 @@ class RobotTick:
             for follower, reading in zip(self._followers, self._readings, strict=True):
                 follower.abandon_torque_on(reading)
 
-    def _obey(self, now: float, order: Order) -> str | None:
+    def _obey(self, now: float, order: Order, permit: Permit | None) -> str | None:
         match order.control:
             case Control.ESTOP:
                 reason = order.reason or "estop given at the robot"
                 self._estopped = Estopped(self._estopped.number + 1, reason, order.session)
                 self._stop(now, Cause.PEER_ESTOP if order.session else Cause.ESTOP, reason)
-            case Control.DISENGAGE if self._engagement:
-                self._stop(now, Cause.RELEASED, "disengage given at the robot")
+            case Control.DISENGAGE if permit and permit.epoch > self._ended.epoch:
+                # Not only the engagement's: a permit that has just come would begin one later in this tick.
+                self._stop(now, Cause.RELEASED, reason := "disengage given at the robot")
+                self._ended = Ended(permit.epoch, reason)
             case Control.TORQUE_OFF:
                 self._stop(now, Cause.TORQUE_OFF, "torque-off given at the robot")
             case Control.TORQUE_ON:
