@@ -53,6 +53,17 @@ def test_a_run_of_lost_replies_latches_and_ends_that_motors_commands(raised):
     assert_still_holding(raised)
 
 
+@pytest.mark.parametrize(("kind", "driven"), [("follower", True), ("leader", False)])
+def test_only_a_follower_drives_a_motor_that_answers_again_and_the_fault_stays(benches, kind, driven):
+    bench = benches(kind).start()
+    bench.cable.to_lose[0x13] = 1000
+    assert not bench.run(0.1).driven[2]
+    bench.cable.to_lose.clear()
+    reading = bench.run(0.3)
+    assert reading.driven[2] == driven
+    assert "no reply from right_j3" in reading.fault
+
+
 @pytest.mark.parametrize(("delay", "latches"), [(0.0625, False), (0.0626, True)])
 def test_late_replies_are_survived_up_to_the_reply_timeout(benches, delay, latches):
     bench = benches("follower").start(reply_timeout_ms=62.5)

@@ -79,3 +79,19 @@ async def test_both_device_threads_end_the_engagement_by_themselves_while_trio_i
         assert await world.until(lambda: ume.edge.loop.link.peek().session not in (None, first), PATIENCE)
         await trio.sleep(0.2)
         assert stopped()
+
+
+async def test_a_robot_whose_bus_went_silent_and_came_back_is_lowered_and_not_dropped(autojump_clock):
+    async with world_with() as world:
+        robot, cable = world.robot, world.robot.cables["right"]
+        assert await robot.command("torque-on") is None
+        cable.to_lose.update(dict.fromkeys(range(0x11, 0x19), 1000))
+        await trio.sleep(0.2)
+        cable.to_lose.clear()
+        await trio.sleep(0.5)
+        assert (robot.mode, "no reply from any motor" in robot.reason) == ("fault", True)
+
+        assert await robot.command("torque-off") is None
+        await trio.sleep(1.0)
+        assert all(motor.status == 1 for motor in cable.rig.motors)
+        assert await world.until(lambda: not any(motor.status for motor in cable.rig.motors), 2.5)

@@ -57,7 +57,7 @@ class MotorChain:
             if motor.unanswered >= MOST_UNANSWERED and now - motor.waiting_since >= self._reply_timeout
         ]
         for motor in gone:
-            motor.silent, motor.driven = True, False
+            motor.fall_silent()
         if gone:
             who = "any motor" if len(gone) == len(self.motors) else ", ".join(motor.name for motor in gone)
             hint = f" ({self.port.hint})" if self.port.hint else ""

@@ -43,6 +43,7 @@ class Motor:
         self.armed = may_be_enabled
         """It has a right to be enabled. Any other motor that is found enabled is disabled."""
         self.driven = False
+        self._adoptable, self._lapsed = may_be_enabled, False
         self.errand: Frame | None = None
         """A frame that takes this motor's place in the next batch."""
         self.slip = 0.0
@@ -52,6 +53,10 @@ class Motor:
     @property
     def has_bad_status(self) -> bool:
         return self.status is not None and self.status not in self._accepted
+
+    def fall_silent(self) -> None:
+        self._lapsed |= self._adoptable and self.driven
+        self.silent, self.driven = True, False
 
     def forget_slip(self) -> None:
         self.slip = 0.0
@@ -78,6 +83,10 @@ class Motor:
         self.temperature = mos if mos > coil else coil
         if status != self.status or status not in self._accepted:
             problem = self._take_status(status) or problem
+        if self._lapsed:
+            # It may have held the arm up all along. Left undriven, it could be disabled but not lowered.
+            self._lapsed = False
+            self.driven = self.armed and status == ENABLED and not self.pose_problem()
         if mos > self._max_mos or coil > self._max_coil:
             return problem or f"{self.name} is too hot (MOS {mos} C, coil {coil} C): let it cool"
         return problem
