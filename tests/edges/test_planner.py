@@ -9,6 +9,7 @@ import trio
 from cmvr_es import messages as m
 from cmvr_es.proposals import (
     Action,
+    Constraints,
     ControlMode,
     Health,
     Obstacle,
@@ -200,3 +201,12 @@ async def test_the_status_tells_of_a_zone_that_the_arm_is_in_and_it_may_leave(au
         deeper = await planner.send(frame([(1.0, (-0.2, 0, 0, 0, 0, 0, 0, -0.5))]))
         assert (deeper.gate.reason, "zone 'bin'" in deeper.gate.detail) == (Reason.KEEP_OUT_ZONE, True)
         assert not (await planner.go(moved(j2=0.0))).zone_violation
+
+
+@pytest.mark.parametrize("constraints", [Constraints(5e-324), Constraints(1e-20), Constraints(0.0, 0.0009)])
+async def test_a_constraint_too_small_to_plan_with_is_refused(autojump_clock, constraints):
+    async with world_with() as world, bare_planner(world) as planner:
+        control = frame([(0.0, RAISED), (1.0, moved(j1=0.5))], constraints=constraints)
+        gate = (await planner.send(control)).gate
+        assert (gate.reason, world.robot.mode) == (Reason.MALFORMED, "holding")
+        assert "0.001" in gate.detail

@@ -32,6 +32,8 @@ from cmvr_es.safety.vetting import Choice
 
 _SHORTEST_LEAD, _LONGEST_LEAD = 0.02, 0.5
 """Seconds from the start of a check to the splice. The arm goes on as before until then."""
+_TIGHTEST = 0.001
+"""rad/s, or rad/s^2. Far below this, a move takes so long that its times overflow."""
 _ATTEMPTS = 3
 _STEPS_A_TURN = 24
 _POLL = 0.005
@@ -147,6 +149,9 @@ class Pilot:
             )
         if not all(0.0 <= limit < math.inf for limit in frame.constraints):
             return rejected(Reason.MALFORMED, "a constraint is negative, NaN or infinite")
+        if any(0.0 < limit < _TIGHTEST for limit in frame.constraints[:2]):
+            detail = f"max_speed and max_acceleration must be {_TIGHTEST:g} or more, or 0 for the robot's own"
+            return rejected(Reason.MALFORMED, detail)
         return None
 
     async def _consider(self, request: _Request, executor: Executor) -> None:
