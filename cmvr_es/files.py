@@ -59,6 +59,8 @@ def read_toml(path: Path, newest_version: int) -> dict[str, Any]:
             f"{path}: not valid TOML: {error}. Write `key = value`, with text in quotes, decimal points, "
             "and lower-case true and false."
         ) from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{path}: a value is nested too deeply, or a number too long. Remove it.") from None
     version = document.get("format_version")
     if isinstance(version, int) and version > newest_version:
         raise InputError(

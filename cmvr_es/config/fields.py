@@ -11,6 +11,9 @@ from cmvr_es.files import AnyCase
 
 DEFAULT_JOINT_COUNT = 8
 
+_HOST = r"([^./\0]{1,63}(\.|$))+"
+"""The resolver raises on a label that is empty or longer, where it would report an unknown name."""
+
 
 class Address(NamedTuple):
     host: str
@@ -31,7 +34,7 @@ def parse_address(text: object) -> Address:
     if isinstance(text, Address):
         return text
     host, _, port = str(text).strip().lower().rpartition(":")
-    if not host or "/" in host or not port.isdecimal() or int(port) > 65535:
+    if not re.fullmatch(_HOST, host) or not port.isdecimal() or int(port) > 65535:
         raise ValueError(f"{text!r} is not an address. Write HOST:PORT, such as 127.0.0.1:50551.")
     return Address(host.strip("[]"), int(port))
 
@@ -52,6 +55,8 @@ def _for_each_joint(value: Any, info: ValidationInfo) -> Any:
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
+    if "\0" in str(path):
+        raise ValueError("holds a NUL character. In single quotes, a backslash is not an escape.")
     try:
         return folder / path.expanduser()
     except RuntimeError:

@@ -27,7 +27,10 @@ _TIMEOUT = 5.0
 
 def default_socket(edge: str) -> Path:
     folder = Path(os.environ.get("XDG_RUNTIME_DIR") or tempfile.gettempdir()) / f"cmvr-es-{os.getuid()}"
-    folder.mkdir(mode=0o700, exist_ok=True)
+    try:
+        folder.mkdir(mode=0o700, exist_ok=True)
+    except OSError as error:
+        raise CmvrError(f"cannot make {folder}: {error.strerror}. Name a socket with --control.") from None
     if folder.lstat().st_uid != os.getuid():
         raise CmvrError(f"{folder} belongs to another user. Name a socket with --control.")
     return folder / f"{edge}-edge.sock"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from cmvr_es.errors import InputError
 from cmvr_es.files import AnyCase, Table, read_toml, validate
@@ -19,7 +19,15 @@ FORMAT_VERSION = 1
 _BUILT_IN = Path(__file__).parent
 
 Point = tuple[float, float, float]
-Box = tuple[Point, Point]
+
+
+def _has_volume(box: tuple[Point, Point]) -> tuple[Point, Point]:
+    if any(low >= high for low, high in zip(*box, strict=True)):
+        raise ValueError("the box is empty. Put each of the low corner's x, y and z below the high corner's.")
+    return box
+
+
+Box = Annotated[tuple[Point, Point], AfterValidator(_has_volume)]
 """The low and the high corner, in metres."""
 
 
@@ -64,6 +72,14 @@ class Frame(Table):
     position: Point
     rotation: tuple[Point, Point, Point]
 
+    @field_validator("rotation")
+    @classmethod
+    def _is_a_rotation(cls, rows: tuple[Point, Point, Point]) -> tuple[Point, Point, Point]:
+        matrix = np.array(rows)
+        if not np.allclose(matrix @ matrix.T, np.eye(3), atol=0.02) or np.linalg.det(matrix) < 0.0:
+            raise ValueError("is not a rotation. Give three unit rows that are square and right-handed.")
+        return rows
+
     def locate(self, point: Point) -> Vector:
         """Where a point of this frame is in the base frame, with all joints at zero."""
         return tuple((np.array(self.rotation) @ point + self.position).tolist())
@@ -77,6 +93,14 @@ class ArmModel(Table):
     wrist: Frame | None = None
     tool: Frame
     torso: tuple[Box, ...] = ()
+
+    @field_validator("joints")
+    @classmethod
+    def _names_differ(cls, joints: tuple[Joint, ...]) -> tuple[Joint, ...]:
+        names = [joint.name for joint in joints]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two are named {repeated[0]}. Give each its own name.")
+        return joints
 
     @model_validator(mode="after")
     def _links_form_a_chain(self) -> Self:
@@ -112,8 +136,8 @@ class ArmModel(Table):
 @cache
 def load_model(name: str) -> ArmModel:
     """`name` is a built-in model such as `openarm_right`, or the path of a model file."""
-    path = Path(name) if name.endswith(".toml") else _BUILT_IN / f"{name}.toml"
-    if not name.endswith(".toml") and not path.is_file():
-        known = ", ".join(sorted(file.stem for file in _BUILT_IN.glob("*.toml")))
+    built_in = {file.stem: file for file in _BUILT_IN.glob("*.toml")}
+    if not (path := Path(name) if name.endswith(".toml") else built_in.get(name)):
+        known = ", ".join(sorted(built_in))
         raise InputError(f"there is no built-in model {name!r}. Use one of {known}, or a .toml file.")
     return validate(ArmModel, read_toml(path, FORMAT_VERSION), path)

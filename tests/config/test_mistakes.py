@@ -35,6 +35,8 @@ MISTAKES = {
         ("motor_timeout_ms = 0", "motor_timeout_ms = 100", "hardware", "Set motor_timeout_ms = 0"),
         ("lowering_s = 3.5", "lowering_s = 5", "device.shutdown_budget_s", "Make it larger"),
         (":50600", "", "link.listen", "Write HOST:PORT"),
+        ("127.0.0.1:50600", "robot..lab:50600", "link.listen", "Write HOST:PORT"),
+        ('"calibration.toml"', '"c\\u0000.toml"', "right.calibration", "In single quotes"),
         ('"sim"', '"can0"', "left.interface", "its own bus"),
         ('"sim"', '"/dev/can0"', "left.interface", 'such as "can0"'),
         ('[left]\ninterface = "sim"', "", "left", "Add a [left] table"),
@@ -67,6 +69,11 @@ MISTAKES = {
         ("axis = [0, 1, 0]", "axis = [0, 0, 0]", "joints (item 1).link", "unit vector"),
         ("[0.04, 0.04, 0.002", "[0.04, 0.01, 0.002", "joints (item 1).link", "xx, yy, zz"),
         ("link.mass = 2", "link.mass = 0", "joints (item 1).link.mass", "greater than 0"),
+        ("[0.03, -0.17, 0.7]", "[0.03, -0.27, 0.7]", "joints (item 1).link.boxes (item 1)", "low corner"),
+        ("[0.1, 0.1, 0.7]", "[0.1, 0.1, 0]", "torso (item 1)", "low corner"),
+        ('"gripper"', '"j1"', "joints", "its own name"),
+        ("[0, 0, 1]]", "[0, 0, -1]]", "tool.rotation", "right-handed"),
+        ("[0, 0, 1]]", "[0, 1, 1]]", "tool.rotation", "right-handed"),
         ("link.boxes", "link.boxs", "joints (item 1).link.boxs", "Did you mean boxes?"),
     ],
 }
@@ -104,8 +111,10 @@ def test_several_mistakes_are_listed_at_once(tmp_path):
         (None, "Check the path"),
         ("a = 1".encode("utf-16"), "as UTF-8"),
         (b"#" * (MAX_FILE_BYTES + 1), "256 KiB"),
+        (b"a = " + b"[" * 2000, "nested too deeply"),
+        (b"a = " + b"9" * 5000, "too long"),
     ],
-    ids=["absent", "UTF-16", "too large"],
+    ids=["absent", "UTF-16", "too large", "too deep", "too many digits"],
 )
 def test_a_file_that_cannot_be_read_is_refused(tmp_path, content, fix):
     path = tmp_path / "mine.toml"
@@ -116,6 +125,7 @@ def test_a_file_that_cannot_be_read_is_refused(tmp_path, content, fix):
     assert fix in line
 
 
-def test_an_unknown_model_is_refused_with_the_known_ones():
+@pytest.mark.parametrize("name", ["openarm", "a" * 300], ids=["short", "long"])
+def test_an_unknown_model_is_refused_with_the_known_ones(name):
     with pytest.raises(InputError, match="openarm_left, openarm_right, ume_left, ume_right"):
-        load_model("openarm")
+        load_model(name)

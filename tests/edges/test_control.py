@@ -123,3 +123,9 @@ async def test_asking_says_when_nobody_is_there_or_nobody_answers(path, autojump
 )
 def test_an_arrow_key_or_a_paste_can_only_ever_stop(typed, commands):
     assert commands_in(typed) == commands
+
+
+def test_a_runtime_folder_that_is_gone_is_refused_with_the_fix(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path / "gone"))
+    with pytest.raises(CmvrError, match="Name a socket with --control"):
+        control.default_socket("robot")
