@@ -3,6 +3,10 @@
 import os
 import signal
 
+OWN_GROUP = 0
+"""For `process_group`: out of Ctrl-C's reach. A new session would be too, but Linux's autogroups would then
+give it as much processor time as its edge, whatever its niceness."""
+
 
 def step_aside(niceness: int = 10) -> None:
     """The process is to end when the edge closes its pipe, however the edge ended, and not before."""

@@ -17,6 +17,7 @@ from cmvr_es.edges.base import Document
 from cmvr_es.edges.device import OBSERVER_CRASHED
 from cmvr_es.edges.program import Program
 from cmvr_es.errors import CmvrError
+from cmvr_es.realtime.aside import OWN_GROUP
 from cmvr_es.recorder.faults import FaultWatch
 from cmvr_es.recorder.files import create
 from cmvr_es.recorder.keeper import Batch, Dump, Goodbye, Setup
@@ -103,7 +104,7 @@ class Recorder:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             pass_fds=descriptors,
-            start_new_session=True,
+            process_group=OWN_GROUP,
         )
         assert process.stdin is not None
         assert process.stdout is not None

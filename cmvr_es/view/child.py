@@ -13,6 +13,7 @@ from importlib.util import find_spec
 import trio
 
 from cmvr_es.errors import CmvrError
+from cmvr_es.realtime.aside import OWN_GROUP
 from cmvr_es.view.sighting import Documents
 from cmvr_es.view.stage import Stage
 
@@ -38,7 +39,7 @@ class View:
         command = [sys.executable, "-m", "cmvr_es.view", str(self._port)]
         with tempfile.TemporaryFile() as errors:  # Never the terminal, which the panel may have.
             process = await trio.lowlevel.open_process(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, start_new_session=True
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, process_group=OWN_GROUP
             )
             assert process.stdin is not None
             try:
