@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cmvr_es.config.common import DeviceSettings
-from cmvr_es.realtime.pacing import may_use_realtime
+from cmvr_es.realtime.priority import may_use_realtime
 
 _GOVERNOR = Path("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor")
 

@@ -17,7 +17,7 @@ from cmvr_es.doctor.decisions import check_hardware, check_network
 from cmvr_es.doctor.interface import ListLinks, list_links
 from cmvr_es.doctor.peer import PEER_CHECKS, check_listening, check_robot
 from cmvr_es.doctor.timing import MeasureWakeUps, check_timing, measure_wake_ups
-from cmvr_es.realtime.pacing import may_use_realtime
+from cmvr_es.realtime.priority import may_use_realtime
 from cmvr_es.wire.grpc_client import GrpcArmTeleopClient
 from cmvr_es.wire.stream import Connect
 

@@ -5,12 +5,17 @@ import logging
 import math
 import os
 import sys
+import threading
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import trio
+
+from cmvr_es.realtime.priority import Loan, may_use_realtime, set_priority
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +25,7 @@ _MOST_OVERDRAFT = 0.003
 """Seconds by which they may run ahead of that share."""
 _LOAD_SMOOTHING = 0.01
 _TRIO_PULSE, _TRIO_LATE, _TRIO_RECOVERY = 0.02, 0.012, 0.1
+_TRIO_PRIORITY = 1
 
 Clock = Callable[[], float]
 Tick = Callable[[float], bool]
@@ -130,7 +136,8 @@ class ThreadPacer:
         with trio.CancelScope(shield=True):
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._pulse, schedule)
-                await trio.to_thread.run_sync(self._run, tick, schedule, edge_clock(), thread_name="device")
+                run = partial(self._run, tick, schedule, edge_clock(), threading.get_native_id())
+                await trio.to_thread.run_sync(run, thread_name="device")
                 nursery.cancel_scope.cancel()
 
     async def _pulse(self, schedule: Schedule) -> None:
@@ -138,29 +145,23 @@ class ThreadPacer:
             schedule.trio_due = trio.current_time() + _TRIO_PULSE
             await trio.sleep_until(schedule.trio_due)
 
-    def _run(self, tick: Tick, schedule: Schedule, clock: Clock) -> None:
-        _set_priority(self._priority)
+    def _run(self, tick: Tick, schedule: Schedule, clock: Clock, trio_thread: int) -> None:
+        def lend(ahead: bool) -> None:
+            if self._priority > _TRIO_PRIORITY:
+                with suppress(OSError):  # It is not worth the loop.
+                    set_priority(_TRIO_PRIORITY if ahead else 0, trio_thread)
+
+        loan = Loan(lend)
+        set_priority(self._priority)
         try:
             while tick(now := clock()):
+                loan.review(now)
                 ended = clock()
                 # Sleeping even when late lets the Trio thread have the GIL.
                 time.sleep(max(schedule.advance(now, ended) - ended, 0.0))
         finally:
-            _set_priority(0)  # Trio reuses its worker threads.
-
-
-def _set_priority(priority: int) -> None:
-    """For the calling thread alone; 0 is ordinary scheduling."""
-    os.sched_setscheduler(0, os.SCHED_FIFO if priority else os.SCHED_OTHER, os.sched_param(priority))
-
-
-def may_use_realtime(priority: int) -> bool:
-    try:
-        _set_priority(priority)
-    except PermissionError:
-        return False
-    _set_priority(0)
-    return True
+            lend(False)
+            set_priority(0)  # Trio reuses its worker threads.
 
 
 def tune_interpreter(cpu: int | None) -> None:
