@@ -28,7 +28,8 @@ from cmvr_es.recording.header import Header
 
 log = logging.getLogger(__name__)
 
-_FEED_PERIOD = 0.02
+_FEED_PERIOD = 0.007
+"""Seconds. The link waits while a batch is pickled, so batches are kept small."""
 _FINISH_TIMEOUT = 5.0
 
 
