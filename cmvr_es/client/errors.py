@@ -3,6 +3,14 @@
 from cmvr_es.errors import CmvrError, LinkError
 from cmvr_es.proposals import Finding
 
+ASK_AGAIN = ". Call acquire() to ask for it again."
+
+
+def for_the_command_line(error: Exception) -> str:
+    """Its message, whose advice is otherwise for programs and settings files."""
+    message = str(error).removesuffix(ASK_AGAIN)
+    return message.replace("needs link.tls", "needs --tls with the planner's folder")
+
 
 class LeaseError(CmvrError):
     """This program may not move the robot: it was refused the lease, or has not asked for it."""

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import trio
 
-from cmvr_es.client.errors import LeaseError, LeaseLostError, ThinkTimeoutError
+from cmvr_es.client.errors import ASK_AGAIN, LeaseError, LeaseLostError, ThinkTimeoutError
 from cmvr_es.client.values import RobotState, encodable
 from cmvr_es.errors import LinkError
 from cmvr_es.messages import ClientBody, Engage, Event, EventKind, Heartbeat, Open, Release, State, Status
@@ -65,7 +65,7 @@ class Link:
         if not self._wants_lease:
             raise LeaseError("this program does not hold the lease: call acquire() first")
         if self._released is not None:
-            raise LeaseLostError(f"the lease was lost: {self._released}. Call acquire() to ask for it again.")
+            raise LeaseLostError(f"the lease was lost: {self._released}{ASK_AGAIN}")
 
     async def acquire(self) -> None:
         if not self.has_lease:

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 
 from cmvr_es.client import Robot, open_robot
+from cmvr_es.client.errors import for_the_command_line
 from cmvr_es.client.opening import Transport
 from cmvr_es.config.robot import RobotSettings
 from cmvr_es.edges.identity import local_arm
@@ -52,8 +53,7 @@ async def _planner(settings: RobotSettings, transport: Transport) -> AsyncIterat
     except RefusedError as error:
         raise CmvrError(f"{error}. Give the --settings and --arms that robot-edge runs with.") from None
     except LinkError as error:
-        hint = str(error).replace("needs link.tls", "needs --tls with the planner's folder")
-        raise CmvrError(f"{hint.removesuffix('.')}.") from None
+        raise CmvrError(f"{for_the_command_line(error).removesuffix('.')}.") from None
 
 
 async def _rest(robot: Robot) -> Vector:

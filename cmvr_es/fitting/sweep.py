@@ -8,6 +8,7 @@ import numpy as np
 import trio
 
 from cmvr_es.client import LeaseError, LinkError, RejectedError, Robot, RobotState
+from cmvr_es.client.errors import for_the_command_line
 from cmvr_es.config.robot import RobotSettings
 from cmvr_es.edges.identity import local_arm
 from cmvr_es.errors import CmvrError
@@ -118,7 +119,7 @@ async def _move(robot: Robot, move: Move) -> None:
             "Clear its way, and run this again. If it carries over 1 kg, first give a rough payload."
         ) from None
     except (LeaseError, LinkError) as error:
-        cause = str(error).removesuffix(". Call acquire() to ask for it again.")
+        cause = for_the_command_line(error)
         raise CmvrError(f"the sweep ended early: {cause}. Check robot-edge, and run this again.") from None
 
 

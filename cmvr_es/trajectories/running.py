@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cmvr_es.client import LeaseError, LinkError, RejectedError, connect, observe
+from cmvr_es.client.errors import for_the_command_line
 from cmvr_es.config.common import Arms
 from cmvr_es.config.loading import load_robot_settings
 from cmvr_es.config.robot import RobotSettings
@@ -53,7 +54,7 @@ def run_trajectory(trajectory: Trajectory, target: Target, starting: Callable[[C
     except RejectedError as error:
         reasons = [f"on the straight way to the first row: {error.finding.detail}"]
     except (LeaseError, LinkError) as error:
-        reasons = [_for_the_command_line(str(error))]
+        reasons = [for_the_command_line(error)]
     except KeyboardInterrupt:
         reasons = ["stopped by Ctrl-C"]
     return Ran(Verdict.REJECTED, tuple(reasons))
@@ -105,12 +106,6 @@ def _lacking(trajectory: Trajectory, sides: Sequence[str]) -> str | None:
                 f"Start robot-edge with --arms both{half}."
             )
     return None
-
-
-def _for_the_command_line(message: str) -> str:
-    """The client's advice is for programs and settings files."""
-    message = message.removesuffix(". Call acquire() to ask for it again.")
-    return message.replace("needs link.tls", "needs --tls")
 
 
 def _side_of(joint: str) -> str:
