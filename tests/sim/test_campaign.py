@@ -28,7 +28,13 @@ def test_the_same_seed_gives_the_same_run(faults):
 
 
 @pytest.mark.parametrize(
-    "seed", [pytest.param(261, id="restart while squeezing"), pytest.param(312, id="jump in the gripper")]
+    "seed",
+    [
+        pytest.param(261, id="restart while squeezing"),
+        pytest.param(312, id="jump in the gripper"),
+        pytest.param(618, id="silence while squeezing"),
+        pytest.param(1295, id="home moves before it is answered"),
+    ],
 )
 def test_rare_combinations_are_survived(seed):
     assert run_once(seed).violations == []

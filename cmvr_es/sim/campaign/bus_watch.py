@@ -39,6 +39,8 @@ class _Motor:
     dq: float = 0.0
     status: int = 0
     unanswered: int = 0
+    fell_silent: bool = False
+    """The last command was the last that may go unanswered."""
     last: Drive | None = None
     before_last: Drive | None = None
     commands: int = 0
@@ -115,6 +117,7 @@ class BusWatch(ABC):
             )
         self._check(motor, drive)
         motor.before_last, motor.last = motor.last, drive
+        motor.fell_silent = motor.unanswered >= _MOST_UNANSWERED
 
     def _on_special(self, now: float, motor: _Motor, code: int) -> None:
         record = self._record
@@ -192,10 +195,10 @@ class FollowerWatch(BusWatch):
             violate("position limit", f"{motor.name} was sent to {drive.q:.3f} rad")
 
     def _keeps_its_squeeze(self, motor: _Motor, last: Drive, drive: Drive) -> bool:
-        """A restarted edge cannot know a squeezing gripper's old reference. It must match the torque."""
-        restarted = last.time <= self._record.started_at[self.edge] <= drive.time
+        """After a restart or a silence, a squeezing gripper is taken up afresh. Its torque must not step."""
+        afresh = motor.fell_silent or last.time <= self._record.started_at[self.edge] <= drive.time
         change = drive.kp * (drive.q - motor.q) - last.kp * (last.q - motor.q)
-        return restarted and motor.index == self.model.gripper and abs(change) <= 3.0 * _TORQUE_STEP
+        return afresh and motor.index == self.model.gripper and abs(change) <= 3.0 * _TORQUE_STEP
 
     def _check_braking(self, motor: _Motor, drive: Drive) -> None:
         """Without a valid command, speed must stay under that of a stop begun two periods late."""

@@ -270,10 +270,9 @@ async def wearer_preempts(world: World, rng: Random, record: Record) -> None:
 async def home_interrupted(world: World, rng: Random, record: Record) -> None:
     await world.ume.command(Control.DISENGAGE)
     await trio.sleep(rng.uniform(0.0, 0.05))
+    record.order_home()  # Now, since the arm may start before the answer comes.
     if refusal := await world.robot.edge.commands["home"]({}):
-        record.note(f"home is refused: {refusal}")
-    else:
-        record.order_home()
+        record.home_refused(refusal)
     await trio.sleep(rng.uniform(0.05, 0.4))
     if rng.random() < 0.5:
         await world.ume.command(Control.ENGAGE)

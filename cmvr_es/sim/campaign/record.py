@@ -26,7 +26,7 @@ class Record:
         self.started_at: defaultdict[str, float] = defaultdict(lambda: -math.inf)
         """When each edge was last restarted."""
         self.homed_at = -math.inf
-        """When the robot last agreed to go home."""
+        """When the robot was last told to go home, unless it refused."""
         self.external_stop = False
         """Its input is pressed or lost, and the robot has had time to read it."""
 
@@ -43,6 +43,10 @@ class Record:
     def order_home(self) -> None:
         self.homed_at = trio.current_time()
         self.note("operator: home at robot")
+
+    def home_refused(self, why: str) -> None:
+        self.homed_at = -math.inf
+        self.note(f"home is refused: {why}")
 
     def violate(self, rule: str, detail: str) -> None:
         """Keeps only the first breach of each rule, since the later ones tend to be its echoes."""
