@@ -48,6 +48,7 @@ def figures(tick: TickTimes, link: LinkTimes, vetting: list[float], live: Live) 
         "longest_gap_ms": 1000.0 * max(edge.longest_gap for edge in live.edges.values()),
         "rss_mb": max(map(max, live.rss_mb.values())),
         "rss_growth_mb": max(map(_growth, live.rss_mb.values())),
+        "unrecorded_s": live.unrecorded,
         "vet_ms": spread["vetting"]["p50"],
         "percentiles_ms": spread,
         "latency_histogram": [
@@ -76,5 +77,6 @@ def targets(result: Mapping[str, Any]) -> list[Target]:
         Target("late_pct - floor_late_pct", over_floor, 1.0 if result["arms"] == "both" else 0.2),
         at_most("longest_gap_ms", DeviceSettings().watchdog_ms),
         at_most("rss_mb", 200.0),
+        at_most("unrecorded_s", 0.0),
         at_most("vet_ms", 10.0),
     ]

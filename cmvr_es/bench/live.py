@@ -3,7 +3,7 @@
 import os
 import pty
 import termios
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +13,7 @@ import trio
 from cmvr_es.bench.floor import floor_meanwhile
 from cmvr_es.bench.traces import Punctuality, Window, latencies
 from cmvr_es.errors import CmvrError
+from cmvr_es.recorder.sink import FLUSH_PERIOD
 from cmvr_es.recording.reader import Recording
 from cmvr_es.sim.processes import ChildEdge, child_edge, free_address
 
@@ -37,6 +38,8 @@ class Live(NamedTuple):
     floor_late_pct: float
     rss_mb: dict[str, list[float]]
     """Each edge's, once a second."""
+    unrecorded: float
+    """Seconds by which the run was cut short, because a recording ended."""
 
 
 class _Run(NamedTuple):
@@ -49,7 +52,8 @@ class _Run(NamedTuple):
 def measure_live(folder: Path, arms: str, seconds: float) -> Live:
     window, paths, floor_late_pct, rss_mb = trio.run(_run, folder, arms, seconds)
     edges = {name: Punctuality(Recording(path), window) for name, path in paths.items()}
-    return Live(latencies(edges["ume"], edges["robot"]), edges, floor_late_pct, rss_mb)
+    unrecorded = max(0.0, window.start + seconds - window.end)
+    return Live(latencies(edges["ume"], edges["robot"]), edges, floor_late_pct, rss_mb, unrecorded)
 
 
 async def _run(folder: Path, arms: str, seconds: float) -> _Run:
@@ -68,7 +72,15 @@ async def _run(folder: Path, arms: str, seconds: float) -> _Run:
                 run = await _watch(ume, robot, seconds)
                 ume.process.terminate()
             nursery.cancel_scope.cancel()
+    await _until_written(run.paths.values())
     return run
+
+
+async def _until_written(paths: Collection[Path]) -> None:
+    """A recorder that is behind outlives its edge."""
+    sizes = None
+    while sizes != (sizes := [path.stat().st_size for path in paths]):
+        await trio.sleep(3 * FLUSH_PERIOD)
 
 
 async def _discard(screen: trio.lowlevel.FdStream) -> None:
@@ -88,23 +100,25 @@ async def _engage(ume: ChildEdge, robot: ChildEdge) -> None:
 
 
 async def _watch(ume: ChildEdge, robot: ChildEdge, seconds: float) -> _Run:
+    """Until the time is up, or a recording ends: a computer too slow to record still gets its figures."""
     edges = (ume, robot)
+    paths = {edge.name: Path((await edge.status())["recording"]["path"]) for edge in edges}
     rss_mb: dict[str, list[float]] = {edge.name: [] for edge in edges}
     async with floor_meanwhile(RATE_HZ) as floor:
         start = now = (await ume.status())["time"]
+        problem = None
         while now < start + seconds:
             await trio.sleep(min(1.0, start + seconds - now))
-            if (status := await ume.status())["mode"] != "engaged":
-                raise CmvrError(f"the arms stopped after {now - start:.0f} s: {status['reason']}")
-            now = status["time"]
+            leader, follower = await ume.status(), await robot.status()
+            if leader["mode"] != "engaged":
+                raise CmvrError(f"the arms stopped after {now - start:.0f} s: {leader['reason']}")
+            if problem := leader["recording"]["problem"] or follower["recording"]["problem"]:
+                break
+            now = leader["time"]
             for edge in edges:
                 rss_mb[edge.name].append(_resident_mb(edge.process.pid))
-    paths = {}
-    for edge in edges:
-        recording = (await edge.status())["recording"]
-        if recording["problem"]:
-            raise CmvrError(f"{edge.name}-edge's recording ended: {recording['problem']}")
-        paths[edge.name] = Path(recording["path"])
+    if now == start:
+        raise CmvrError(f"nothing could be timed, because a recording ended: {problem}")
     return _Run(Window(start, now), paths, floor.late_pct, rss_mb)
 
 

@@ -11,11 +11,11 @@ from typing import Any, BinaryIO
 
 FLUSH_PERIOD = 0.4
 LONGEST_BACKLOG = 15.0
-"""Seconds. A file that falls further behind is given up."""
+"""Seconds. A file that falls further behind takes nothing more, and ends with what was waiting."""
 
 
 class Sink:
-    """`on_failure` is called at most once, from either thread, and nothing more is written after it."""
+    """`on_failure` is called at most once, from either thread, and no batch is taken after it."""
 
     def __init__(
         self,
@@ -27,25 +27,28 @@ class Sink:
         self.failed = False
         self._file, self._header, self._on_failure, self._clock = file, header, on_failure, clock
         self._queue: queue.SimpleQueue[tuple[float, bytes | bool]] = queue.SimpleQueue()
+        """Batches, and last of all whether the file is whole."""
         self._oldest: float | None = clock()
         """When the batch that is being written was queued."""
+        self._wrote_at = clock()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
     def put(self, batch: bytes) -> None:
         """`batch` is a pickled list of entries."""
+        if self.failed:
+            return
         if (oldest := self._oldest) is not None and self._clock() - oldest > LONGEST_BACKLOG:
             self._fail(
                 f"writing is over {LONGEST_BACKLOG:g} s behind: the disk, or the computer, is too slow"
             )
-        if not self.failed:
-            self._queue.put((self._clock(), batch))
+        self._queue.put((self._clock(), False if self.failed else batch))
 
     def close(self, whole: bool) -> None:
         """Waits for the file, however slowly it is written, but not for a disk that has hung."""
         self._queue.put((self._clock(), whole))
-        left = None
-        while not self.failed and self._thread.is_alive() and left != (left := self._queue.qsize()):
+        left, hung = None, self.failed and self._clock() - self._wrote_at > LONGEST_BACKLOG
+        while not hung and self._thread.is_alive() and left != (left := self._queue.qsize()):
             self._thread.join(LONGEST_BACKLOG)
         if self._thread.is_alive():
             self._fail("the disk does not answer")
@@ -73,11 +76,11 @@ class Sink:
 
         writer, flushed_at = RecordingWriter(self._file, Header.model_validate(self._header)), self._clock()
         while True:
-            self._oldest = None
+            self._oldest, self._wrote_at = None, self._clock()
             with suppress(queue.Empty):
                 self._oldest, item = self._queue.get(timeout=FLUSH_PERIOD)
-                if self.failed or isinstance(item, bool):
-                    writer.finish(whole=item is True and not self.failed)
+                if isinstance(item, bool):
+                    writer.finish(whole=item and not self.failed)
                     os.fsync(self._file.fileno())
                     return
                 writer.write(pickle.loads(item))

@@ -1,13 +1,19 @@
 """That the benchmark runs and reports. How fast anything is, is not asserted."""
 
 import json
+import os
+from contextlib import nullcontext
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
+import trio
 from rich.console import Console
 
+from cmvr_es.bench import live
 from cmvr_es.bench.figures import targets
 from cmvr_es.cli import bench
+from cmvr_es.errors import CmvrError
 
 KEYS = ["tick_vs_io", "link_vs_grpcio", "latency_p50_ms", "latency_p99_ms", "rss_mb", "vet_ms"]
 
@@ -29,5 +35,24 @@ def test_every_figure_is_measured_and_shown(monkeypatch, capsys):
 
 @pytest.mark.parametrize(("arms", "missed"), [("right", ["late_pct - floor_late_pct"]), ("both", [])])
 def test_lateness_is_judged_above_the_floor_and_by_the_number_of_arms(arms, missed):
-    result = dict.fromkeys([*KEYS, "longest_gap_ms"], 1.0) | {"late_pct": 2.5, "floor_late_pct": 2.0}
+    result = dict.fromkeys([*KEYS, "longest_gap_ms"], 1.0)
+    result |= {"late_pct": 2.5, "floor_late_pct": 2.0, "unrecorded_s": 0.0}
     assert [target.name for target in targets(result | {"arms": arms}) if not target.met] == missed
+
+
+def edge_recording_until(name, end):
+    async def status():
+        now = trio.current_time()
+        recording = {"path": name, "problem": "too slow" if now > end else None}
+        return {"mode": "engaged", "time": now, "recording": recording}
+
+    return SimpleNamespace(name=name, status=status, process=SimpleNamespace(pid=os.getpid()))
+
+
+async def test_a_run_ends_with_its_first_recording_and_keeps_the_part_before(autojump_clock, monkeypatch):
+    monkeypatch.setattr(live, "floor_meanwhile", lambda rate: nullcontext(SimpleNamespace(late_pct=0.0)))
+    edges = edge_recording_until("ume", 1000.0), edge_recording_until("robot", 7.5)
+    run = await live._watch(*edges, 1800.0)
+    assert (run.window, trio.current_time()) == ((0.0, 7.0), 8.0)
+    with pytest.raises(CmvrError, match="nothing could be timed, because a recording ended: too slow"):
+        await live._watch(*edges, 1800.0)

@@ -183,3 +183,19 @@ def test_a_hung_disk_ends_the_recording_and_holds_up_nothing(run, tmp_path):
     (failure,) = failures
     assert "too slow" in failure
     disk.answers.set()
+
+
+def test_a_recording_that_falls_behind_ends_with_all_that_was_waiting(run, tmp_path):
+    disk, failures, now = Disk(tmp_path / "x.mcap"), [], [0.0]
+    sink = Sink(io.BufferedWriter(disk), run[0], failures.append, lambda: now[0])
+    for batch in run[1][:5]:
+        sink.put(batch.entries)
+    now[0] = LONGEST_BACKLOG + 1.0
+    for batch in run[1][5:]:
+        sink.put(batch.entries)
+    disk.answers.set()
+    sink._thread.join(60)
+    recording = Recording(tmp_path / "x.mcap")
+    assert len(tick_times(recording)) == sum(batch.ticks for batch in run[1][:5])
+    assert recording.truncated
+    assert len(failures) == 1
