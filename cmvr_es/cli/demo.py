@@ -38,6 +38,10 @@ _SAMPLES_A_FRAME = 4
 _CONNECT_TIMEOUT = 5.0
 _BLUNDER_AT, _TAKE_OVER_AT = 0.3, 0.6
 """As shares of the planner scenario's length."""
+_TOO_SLOW = (
+    "This computer is too slow or too busy to run both edges at their rate, so a watchdog may stop the arms. "
+    "Close other programs, and see docs/performance.md."
+)
 
 
 class Scenario(StrEnum):
@@ -220,4 +224,6 @@ def demo(
         print_json(summary)
     else:
         console.print(summary_table(summary))
+    if measurements.overloaded:
+        print(_TOO_SLOW, file=sys.stderr)
     raise typer.Exit(0 if summary["engaged"] and not summary["faults"] else 1)

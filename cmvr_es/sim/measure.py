@@ -9,11 +9,14 @@ from cmvr_es.sim.operator import FREE_UNTIL, STEADY_FROM
 
 Document = Mapping[str, Any]
 
+_OVERLOADED = 0.2
+"""Late or skipped deadlines for each tick that ran."""
+
 
 class Measurements:
     def __init__(self, scenario: str) -> None:
         self.faults: list[str] = []
-        self.engaged = False
+        self.engaged = self.overloaded = False
         self.recordings: dict[str, str] = {}
         """Each edge's file."""
         self._has_wall = scenario == "wall"
@@ -34,6 +37,7 @@ class Measurements:
 
     def add(self, ume: Document, robot: Document) -> None:
         self.engaged = ume["mode"] == "engaged"
+        self.overloaded = any(s["loop"]["late"] > _OVERLOADED * s["loop"]["ticks"] for s in (ume, robot))
         for status in (ume, robot):
             fault = f"{status['edge']}-edge: {status['reason']}"
             if status["reason"] not in self._expected_stops and fault not in self.faults:
