@@ -27,8 +27,9 @@ def test_every_figure_is_measured_and_shown(monkeypatch, capsys):
     assert all(0.0 <= result[key] <= 100.0 for key in ("late_pct", "floor_late_pct"))
     assert sum(each["count"] for each in result["latency_histogram"]) > 0
 
-    bench.show(result | {"rss_mb": 250.0}, Console(width=80))
+    bench.show(result | {"rss_mb": 250.0, "unrecorded_s": 0.5}, Console(width=80))
     rows = capsys.readouterr().out.splitlines()
+    assert any("unrecorded_s" in row and "MISSED" in row for row in rows)
     assert any("rss_mb" in row and "MISSED" in row for row in rows)
     assert result["machine"]["processor"] in rows[0]
 

@@ -17,6 +17,7 @@ from cmvr_es.recorder.sink import LONGEST_BACKLOG, Sink
 from cmvr_es.recording.entries import Ticked
 from cmvr_es.recording.reader import Recording
 from cmvr_es.recording.schema import Topic
+from cmvr_es.recording.writer import RecordingWriter
 from tests.recordings import recorded_world
 
 
@@ -185,16 +186,28 @@ def test_a_hung_disk_ends_the_recording_and_holds_up_nothing(run, tmp_path):
     disk.answers.set()
 
 
-def test_a_recording_that_falls_behind_ends_with_all_that_was_waiting(run, tmp_path):
+def test_a_recording_that_falls_behind_ends_with_all_that_was_waiting(run, tmp_path, monkeypatch):
     disk, failures, now = Disk(tmp_path / "x.mcap"), [], [0.0]
+    writing, closing, write = threading.Event(), threading.Event(), RecordingWriter.write
+
+    def write_once_closing(writer, entries):
+        writing.set()
+        assert closing.wait(60)
+        write(writer, entries)
+
+    monkeypatch.setattr(RecordingWriter, "write", write_once_closing)
     sink = Sink(io.BufferedWriter(disk), run[0], failures.append, lambda: now[0])
     for batch in run[1][:5]:
         sink.put(batch.entries)
+    now[0] = LONGEST_BACKLOG - 1.0
+    disk.answers.set()
+    assert writing.wait(60)
     now[0] = LONGEST_BACKLOG + 1.0
     for batch in run[1][5:]:
         sink.put(batch.entries)
-    disk.answers.set()
-    sink._thread.join(60)
+    join = sink._thread.join
+    monkeypatch.setattr(sink._thread, "join", lambda timeout: (closing.set(), join(60)))
+    sink.close(whole=True)
     recording = Recording(tmp_path / "x.mcap")
     assert len(tick_times(recording)) == sum(batch.ticks for batch in run[1][:5])
     assert recording.truncated
