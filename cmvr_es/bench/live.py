@@ -25,10 +25,16 @@ _PATIENT = {
     "link.max_round_trip_ms": 1000,
 }
 """A stall is to be measured, and must not end the run."""
-_UME = _PATIENT | {"hardware.motor_timeout_ms": 1000}
-_ROBOT = _PATIENT | {"servo.resume_tolerance": 0.5, "servo.rate_hz": RATE_HZ + 1}
-"""Two computers' clocks drift through every phase. On one clock, a run would keep the phase it began with."""
+_UME = _PATIENT | {"hardware.motor_timeout_ms": 1000, "link.valid_for_ms": 200}
+_ROBOT = _PATIENT | {
+    "link.max_valid_for_ms": 200,
+    "servo.resume_tolerance": 0.5,
+    # Two computers' clocks drift through every phase. On one clock, a run would keep the phase it began with.
+    "servo.rate_hz": RATE_HZ + 1,
+}
 _SETTLING = 1.0
+_TRIES_TO_ENGAGE = 5
+"""While aligning, a stall looks like contact."""
 
 
 class Live(NamedTuple):
@@ -93,10 +99,16 @@ async def _engage(ume: ChildEdge, robot: ChildEdge) -> None:
     await robot.wait_until()
     await ume.wait_until(robot_mode=bool)
     await trio.sleep(_SETTLING)  # The panels and recorders are still loading.
-    for edge, command in ((robot, "torque-on"), (ume, "torque-on"), (ume, "engage")):
-        if refusal := await edge.command(command):
-            raise CmvrError(f"{edge.name}-edge refused {command}: {refusal}")
-    await ume.wait_until(mode=lambda mode: mode != "aligning")
+    for edge in (robot, ume):
+        if refusal := await edge.command("torque-on"):
+            raise CmvrError(f"{edge.name}-edge refused torque-on: {refusal}")
+    for _ in range(_TRIES_TO_ENGAGE):
+        refusal = await ume.command("engage")
+        await ume.wait_until(mode=lambda mode: mode != "aligning")
+        if (status := await ume.status())["mode"] == "engaged":
+            return
+        await trio.sleep(_SETTLING)
+    raise CmvrError(f"the arms did not engage: {refusal or status['reason']}")
 
 
 async def _watch(ume: ChildEdge, robot: ChildEdge, seconds: float) -> _Run:

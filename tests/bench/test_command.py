@@ -5,6 +5,7 @@ import os
 from contextlib import nullcontext
 from functools import partial
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 import trio
@@ -13,12 +14,18 @@ from rich.console import Console
 from cmvr_es.bench import live
 from cmvr_es.bench.figures import targets
 from cmvr_es.cli import bench
+from cmvr_es.config.loading import load_robot_settings, load_ume_settings
 from cmvr_es.errors import CmvrError
+from tests.processes import PATIENT
 
 KEYS = ["tick_vs_io", "link_vs_grpcio", "latency_p50_ms", "latency_p99_ms", "rss_mb", "vet_ms"]
 
 
 def test_every_figure_is_measured_and_shown(monkeypatch, capsys):
+    """At 100 Hz, since not every computer that runs the tests can carry both edges at 800."""
+    monkeypatch.setattr(live, "RATE_HZ", 100)
+    monkeypatch.setattr(live, "_UME", live._UME | PATIENT["ume"])
+    monkeypatch.setattr(live, "_ROBOT", live._ROBOT | PATIENT["robot"])
     for name in ("measure_tick", "measure_link", "measure_vetting"):
         monkeypatch.setattr(bench, name, partial(getattr(bench, name), 1))
     bench.bench(seconds=1.0, as_json=True)
@@ -32,6 +39,30 @@ def test_every_figure_is_measured_and_shown(monkeypatch, capsys):
     assert any("unrecorded_s" in row and "MISSED" in row for row in rows)
     assert any("rss_mb" in row and "MISSED" in row for row in rows)
     assert result["machine"]["processor"] in rows[0]
+
+
+def test_the_edges_are_timed_at_the_full_rate_and_out_of_step():
+    ume, robot = load_ume_settings(None, live._UME), load_robot_settings(None, live._ROBOT)
+    assert (ume.loop.rate_hz, robot.servo.rate_hz) == (800, 801)
+
+
+def edge_that_engages_after(failures):
+    orders = []
+
+    async def command(name):
+        orders.append(name)
+
+    async def status():
+        return {"mode": "engaged" if orders.count("engage") > failures else "floating", "reason": "a touch"}
+
+    return SimpleNamespace(command=command, status=status, wait_until=AsyncMock(), orders=orders)
+
+
+async def test_an_alignment_that_a_stall_broke_off_is_tried_again_but_not_for_ever(autojump_clock):
+    await live._engage(ume := edge_that_engages_after(2), edge_that_engages_after(0))
+    assert ume.orders == ["torque-on", "engage", "engage", "engage"]
+    with pytest.raises(CmvrError, match="did not engage: a touch"):
+        await live._engage(edge_that_engages_after(100), edge_that_engages_after(0))
 
 
 @pytest.mark.parametrize(("arms", "missed"), [("right", ["late_pct - floor_late_pct"]), ("both", [])])

@@ -187,26 +187,27 @@ def test_a_hung_disk_ends_the_recording_and_holds_up_nothing(run, tmp_path):
 
 
 def test_a_recording_that_falls_behind_ends_with_all_that_was_waiting(run, tmp_path, monkeypatch):
-    disk, failures, now = Disk(tmp_path / "x.mcap"), [], [0.0]
-    writing, closing, write = threading.Event(), threading.Event(), RecordingWriter.write
+    turns, taken, failures, now = threading.Semaphore(0), threading.Semaphore(0), [], [0.0]
+    write = RecordingWriter.write
 
-    def write_once_closing(writer, entries):
-        writing.set()
-        assert closing.wait(60)
+    def write_when_let(writer, entries):
+        taken.release()
+        assert turns.acquire(timeout=60)
         write(writer, entries)
 
-    monkeypatch.setattr(RecordingWriter, "write", write_once_closing)
-    sink = Sink(io.BufferedWriter(disk), run[0], failures.append, lambda: now[0])
+    monkeypatch.setattr(RecordingWriter, "write", write_when_let)
+    sink = Sink((tmp_path / "x.mcap").open("xb"), run[0], failures.append, lambda: now[0])
     for batch in run[1][:5]:
         sink.put(batch.entries)
-    now[0] = LONGEST_BACKLOG - 1.0
-    disk.answers.set()
-    assert writing.wait(60)
+    assert taken.acquire(timeout=60)
+    now[0] = LONGEST_BACKLOG - 1.0  # The first batch was slow, but the disk has not hung.
+    turns.release()
+    assert taken.acquire(timeout=60)
     now[0] = LONGEST_BACKLOG + 1.0
     for batch in run[1][5:]:
         sink.put(batch.entries)
     join = sink._thread.join
-    monkeypatch.setattr(sink._thread, "join", lambda timeout: (closing.set(), join(60)))
+    monkeypatch.setattr(sink._thread, "join", lambda timeout: (turns.release(len(run[1])), join(60)))
     sink.close(whole=True)
     recording = Recording(tmp_path / "x.mcap")
     assert len(tick_times(recording)) == sum(batch.ticks for batch in run[1][:5])
