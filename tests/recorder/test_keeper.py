@@ -184,6 +184,7 @@ def test_a_hung_disk_ends_the_recording_and_holds_up_nothing(run, tmp_path):
     (failure,) = failures
     assert "too slow" in failure
     disk.answers.set()
+    sink._thread.join(60)  # Or it would write through the next test's patches.
 
 
 def test_a_recording_that_falls_behind_ends_with_all_that_was_waiting(run, tmp_path, monkeypatch):
