@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import trio
+from trio_util import periodic
 
 from cmvr_es.bench.floor import floor_meanwhile
 from cmvr_es.bench.traces import Punctuality, Window, latencies
@@ -32,7 +33,7 @@ _ROBOT = _PATIENT | {
     # Two computers' clocks drift through every phase. On one clock, a run would keep the phase it began with.
     "servo.rate_hz": RATE_HZ + 1,
 }
-_SETTLING = 1.0
+_SETTLING, _LONGEST_LOADING = 1.0, 60.0
 _TRIES_TO_ENGAGE = 5
 """While aligning, a stall looks like contact."""
 
@@ -83,7 +84,11 @@ async def _run(folder: Path, arms: str, seconds: float) -> _Run:
 
 
 async def _until_written(paths: Collection[Path]) -> None:
-    """A recorder that is behind outlives its edge."""
+    """A recorder that is behind outlives its edge, and may not even have begun to write."""
+    with trio.move_on_after(_LONGEST_LOADING):
+        async for _ in periodic(FLUSH_PERIOD):
+            if all(path.stat().st_size for path in paths):
+                break
     sizes = None
     while sizes != (sizes := [path.stat().st_size for path in paths]):
         await trio.sleep(3 * FLUSH_PERIOD)

@@ -31,6 +31,7 @@ class Sink:
         self._oldest: float | None = clock()
         """When the batch that is being written was queued."""
         self._wrote_at = clock()
+        self._loaded = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -47,6 +48,7 @@ class Sink:
     def close(self, whole: bool) -> None:
         """Waits for the file, however slowly it is written, but not for a disk that has hung."""
         self._queue.put((self._clock(), whole))
+        self._loaded.wait()  # However long a starved process takes over that, it is not the disk's doing.
         left, hung = None, self.failed and self._clock() - self._wrote_at > LONGEST_BACKLOG
         while not hung and self._thread.is_alive() and left != (left := self._queue.qsize()):
             self._thread.join(LONGEST_BACKLOG)
@@ -66,6 +68,7 @@ class Sink:
         except Exception as error:
             self._fail(f"the recorder crashed: {error!r}")
         finally:
+            self._loaded.set()
             with suppress(OSError):  # Closing flushes, which fails again on a full disk.
                 self._file.close()
 
@@ -74,7 +77,10 @@ class Sink:
         from cmvr_es.recording.header import Header
         from cmvr_es.recording.writer import RecordingWriter
 
-        writer, flushed_at = RecordingWriter(self._file, Header.model_validate(self._header)), self._clock()
+        header = Header.model_validate(self._header)
+        self._wrote_at = self._clock()
+        self._loaded.set()
+        writer, flushed_at = RecordingWriter(self._file, header), self._clock()
         while True:
             self._oldest, self._wrote_at = None, self._clock()
             with suppress(queue.Empty):

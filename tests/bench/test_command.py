@@ -88,3 +88,11 @@ async def test_a_run_ends_with_its_first_recording_and_keeps_the_part_before(aut
     assert (run.window, trio.current_time()) == ((0.0, 7.0), 8.0)
     with pytest.raises(CmvrError, match="nothing could be timed, because a recording ended: too slow"):
         await live._watch(*edges, 1800.0)
+
+
+async def test_a_recorder_that_has_not_begun_to_write_is_waited_for(autojump_clock):
+    def stat():
+        return SimpleNamespace(st_size=min(5, max(0, int(trio.current_time()) - 10)))
+
+    await live._until_written([SimpleNamespace(stat=stat)])
+    assert 15.0 < trio.current_time() < 20.0

@@ -15,6 +15,7 @@ from cmvr_es.recorder.flight import FlightRecorder
 from cmvr_es.recorder.keeper import Batch, Dump, Goodbye, Setup, keep
 from cmvr_es.recorder.sink import LONGEST_BACKLOG, Sink
 from cmvr_es.recording.entries import Ticked
+from cmvr_es.recording.header import Header
 from cmvr_es.recording.reader import Recording
 from cmvr_es.recording.schema import Topic
 from cmvr_es.recording.writer import RecordingWriter
@@ -107,9 +108,10 @@ def test_a_new_file_never_takes_the_place_of_another(tmp_path):
 class Disk(io.FileIO):
     def __init__(self, path, room=float("inf")):
         super().__init__(path, "xb")
-        self.room, self.answers = room, threading.Event()
+        self.room, self.asked, self.answers = room, threading.Event(), threading.Event()
 
     def write(self, data):
+        self.asked.set()
         assert self.answers.wait(60)
         if self.tell() + len(data) > self.room:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -175,6 +177,7 @@ def test_closing_waits_for_as_long_as_the_file_grows(run, tmp_path, monkeypatch)
 def test_a_hung_disk_ends_the_recording_and_holds_up_nothing(run, tmp_path):
     disk, failures, now = Disk(tmp_path / "x.mcap"), [], [0.0]
     sink = Sink(io.BufferedWriter(disk), run[0], failures.append, lambda: now[0])
+    assert disk.asked.wait(60)
     for now[0] in (1.0, LONGEST_BACKLOG):
         sink.put(run[1][0].entries)
     assert not failures
@@ -213,4 +216,18 @@ def test_a_recording_that_falls_behind_ends_with_all_that_was_waiting(run, tmp_p
     recording = Recording(tmp_path / "x.mcap")
     assert len(tick_times(recording)) == sum(batch.ticks for batch in run[1][:5])
     assert recording.truncated
+    assert len(failures) == 1
+
+
+def test_a_recorder_that_is_slow_to_load_is_not_taken_for_a_hung_disk(run, tmp_path, monkeypatch):
+    closing, validate, failures, now = threading.Event(), Header.model_validate, [], [0.0]
+    monkeypatch.setattr(Header, "model_validate", lambda header: closing.wait(60) and validate(header))
+    sink = Sink((tmp_path / "x.mcap").open("xb"), run[0], failures.append, lambda: now[0])
+    for now[0], batch in zip((0.0, LONGEST_BACKLOG + 1.0), run[1], strict=False):
+        sink.put(batch.entries)
+    wait, join = sink._loaded.wait, sink._thread.join
+    monkeypatch.setattr(sink._loaded, "wait", lambda: (closing.set(), wait(60)))
+    monkeypatch.setattr(sink._thread, "join", lambda timeout: join(60))
+    sink.close(whole=True)
+    assert len(tick_times(Recording(tmp_path / "x.mcap"))) == run[1][0].ticks
     assert len(failures) == 1
