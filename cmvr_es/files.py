@@ -54,6 +54,7 @@ def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
 def read_toml(path: Path, newest_version: int) -> dict[str, Any]:
     try:
         document = tomllib.loads(read_text(path))
+        repr(document)  # A hexadecimal number can be read at a length that no message could quote.
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{path}: not valid TOML: {error}. Write `key = value`, with text in quotes, decimal points, "

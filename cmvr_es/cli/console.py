@@ -1,5 +1,6 @@
 """How every command talks: plain logs, one JSON document, and errors without a traceback."""
 
+import errno
 import json
 import logging
 import sys
@@ -74,6 +75,12 @@ def leaves(error: BaseException) -> Iterator[BaseException]:
         yield error
 
 
+def _explanation(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        return "The disk is full. Free some space, or send the output elsewhere."
+    return str(error) if isinstance(error, CmvrError) else "".join(traceback.format_exception(error))
+
+
 @contextmanager
 def errors_explained() -> Iterator[None]:
     """Reports every leaf of a group. Only a bug gets a traceback."""
@@ -82,8 +89,9 @@ def errors_explained() -> Iterator[None]:
     except (Exception, BaseExceptionGroup) as failure:
         errors = [error for error in leaves(failure) if not isinstance(error, KeyboardInterrupt)]
         for error in errors:
-            _write(str(error) if isinstance(error, CmvrError) else "".join(traceback.format_exception(error)))
+            _write(_explanation(error))
         if errors and "--json" in sys.argv:
-            print_json({"ok": False, "error": "\n".join(map(str, errors))})
+            with suppress(OSError):  # Standard output may be what failed.
+                print_json({"ok": False, "error": "\n".join(map(str, errors))})
         status = 2 if errors and all(isinstance(error, InputError) for error in errors) else 1
         raise SystemExit(status) from None

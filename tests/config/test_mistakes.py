@@ -113,8 +113,9 @@ def test_several_mistakes_are_listed_at_once(tmp_path):
         (b"#" * (MAX_FILE_BYTES + 1), "256 KiB"),
         (b"a = " + b"[" * 2000, "nested too deeply"),
         (b"a = " + b"9" * 5000, "too long"),
+        (b"a = 0x" + b"f" * 5000, "too long"),
     ],
-    ids=["absent", "UTF-16", "too large", "too deep", "too many digits"],
+    ids=["absent", "UTF-16", "too large", "too deep", "too many digits", "too many in hexadecimal"],
 )
 def test_a_file_that_cannot_be_read_is_refused(tmp_path, content, fix):
     path = tmp_path / "mine.toml"
