@@ -47,6 +47,7 @@ PATIENT = {
         "link.state_rate_hz": 100,
         "link.valid_for_ms": 200,
         "feedback.stale_after_ms": 200,
+        "feedback.half_gain_round_trip_ms": 1000,
         "hardware.motor_timeout_ms": 1000,
     },
 }

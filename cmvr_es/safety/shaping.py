@@ -18,7 +18,8 @@ BLENDS = (0.1, 0.3)
 """Seconds over which a moving arm, or a late chunk, joins a trajectory. The second is a fallback."""
 VELOCITY_TIME, LONGEST_VELOCITY_TIME = 0.3, 2.0
 _LARGEST = 1e6
-_SAME_POSE = 0.002
+_SAME_POSE, _SAME_POSE_STEP = 0.002, 0.05
+"""A gap in radians that a first step of this many seconds takes up gently."""
 _GENTLY = 0.5
 """The share of the acceleration limit used by the parts that the robot adds."""
 
@@ -89,7 +90,7 @@ def draft(mode: ControlMode, points: Sequence[Point], start: Start, pace: Pace) 
 
     dq = np.array([point.dq or (math.nan,) * len(start.q) for point in points])
     late, resting = start.time - start.origin, not any(start.dq)
-    if resting and times[0] == 0.0 and (len(times) == 1 or gap > (ALIGNED_WITHIN if late else _SAME_POSE)):
+    if resting and times[0] == 0.0 and (len(times) == 1 or gap > _harmless_gap(times[1], late)):
         detail = f"it starts {gap:.2f} rad from the arm, which goes there slowly first"
         note = Finding(Verdict.LIMITED, Reason.ALIGNING, detail, "", gap, ALIGNED_WITHIN)
         return Draft(times + slow_move, q, dq, (0.0,), note if gap > ALIGNED_WITHIN else PASSED, slow_move)
@@ -97,6 +98,11 @@ def draft(mode: ControlMode, points: Sequence[Point], start: Start, pace: Pace) 
         return rejected(Reason.LATE, f"all of it was already past, by {late - times[-1]:.3f} s")
     blends = (0.0,) if resting and (late == 0.0 or times[0] - late >= BLENDS[0]) else BLENDS
     return Draft(times[ahead] - late, q[ahead], dq[ahead], blends)
+
+
+def _harmless_gap(first_step: float, late: float) -> float:
+    """A late start is blended. Otherwise the first step closes the gap, with a jerk of gap / step^3."""
+    return ALIGNED_WITHIN if late else _SAME_POSE * min(1.0, first_step / _SAME_POSE_STEP) ** 3
 
 
 def _velocity(point: Point, start: Start, pace: Pace) -> Draft | Finding:

@@ -124,7 +124,7 @@ def feedback(guide):
     felt = []
 
     def has_squeezed(status):
-        if status["feedback"]["level"] == 1:
+        if status["feedback"]["level"] > 0.9:  # The rest depends on this machine's round trip.
             felt.append(status["arms"]["right"]["feedback"][GRIPPER])
         return len(felt) >= 50 and max(felt) > 0.1  # A right exoskeleton's gripper opens toward positive.
 

@@ -39,6 +39,15 @@ async def test_the_robot_tracks_and_the_wearer_feels_the_wall_until_the_link_is_
         assert world.robot.cables["right"].rig.plant.contact_force < 1.5 * summary["contact_force_n"]
 
 
+@pytest.mark.parametrize(("delay", "level"), [(0.001, 1.0), (0.05, pytest.approx(0.5, abs=0.03))])
+async def test_feedback_is_whole_on_a_prompt_link_and_half_at_a_round_trip_of_100_ms(
+    autojump_clock, delay, level
+):
+    async with engaged_world({"servo.rate_hz": 400}, {"loop.rate_hz": 400}, delay) as world:
+        await trio.sleep(1.5)
+        assert world.ume.edge.document()["feedback"]["level"] == level
+
+
 async def longest_oscillation():
     """Seconds for which the wrist swung on end, with gain 1.0 and 20 ms each way; and the report."""
     async with engaged_world(WALL, PRESSING | {"feedback.gain": 1.0}, delay=0.02) as world:

@@ -78,6 +78,14 @@ def test_what_is_too_quick_is_slowed_along_the_same_path(control, settings, reas
     )
 
 
+@pytest.mark.parametrize("gap", [0.0, 1e-5, 1e-4, 0.0008, 0.0019, 0.01])
+@pytest.mark.parametrize("step", [0.002, 0.01, 0.05])
+def test_a_dense_trajectory_that_starts_a_hair_from_the_arm_keeps_its_pace(gap, step):
+    ease = [(n * step, moved(j1=0.3 + gap + 0.01 * (n * step) ** 3)) for n in range(30)]
+    finding, spline, aligning_for, _ = vet(frame(ease)).outcome
+    assert (finding.verdict, spline.end - aligning_for) == (Verdict.PASS, pytest.approx(ease[-1][0]))
+
+
 def test_a_pose_too_heavy_to_hold_is_rejected():
     finding = vet(frame([(9.0, moved(j1=1.5, j4=0.0))]), {"gate.max_torque": 7}).outcome.finding
     assert (finding.verdict, finding.reason, finding.joint) == (Verdict.REJECTED, Reason.TORQUE, "right_j1")
