@@ -128,10 +128,25 @@ def knots(draft: Draft, start: Start, pace: Pace, blend: float, stretch: float) 
     if len(times) > 2 and np.isnan(given[-1, 0]):
         given[-1] = _running_out(times[-1] - times[-2], q[-1] - q[-2], pace)
     dq = np.where(np.isnan(given), monotone_velocities(times, q), given)
+    if (first := int(kept.argmax())) and len(times) > 2 and np.isnan(given[1, 0]):
+        dq[1] = _joining_velocity(draft, first, start, dq[1] * stretch, stretch) / stretch
     if dq[-1].any():  # It passes its last point, and comes back to rest on it.
         tail = max(0.05, _tail_time(dq[-1], pace))
         return np.append(times, times[-1] + tail), np.vstack([q, q[-1]]), np.vstack([dq, 0.0 * dq[-1]])
     return times, q, dq
+
+
+def _joining_velocity(draft: Draft, first: int, start: Start, monotone: Array, stretch: float) -> Array:
+    """At the blend's end: the trajectory's own, unless `monotone` keeps closer to the points left out.
+
+    Near a turn, `monotone` disagrees with the dense points that follow. At a corner, its own would overshoot.
+    """
+    around, time = slice(first - 1, first + 2), draft.times[first]
+    own = monotone_velocities(draft.times[around], draft.q[around])[1]
+    halfway = np.array([np.interp(time / 2.0, draft.times, column) for column in draft.q.T])
+    # The velocity with which the blend's cubic would pass through that.
+    exact = np.multiply(start.dq, stretch) + (4.0 * (start.q + draft.q[first]) - 8.0 * halfway) / time
+    return np.where(np.abs(own - exact) <= np.abs(monotone - exact), own, monotone)
 
 
 def _running_out(step: float, travel: Array, pace: Pace) -> Array:

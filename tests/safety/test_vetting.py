@@ -86,6 +86,24 @@ def test_a_dense_trajectory_that_starts_a_hair_from_the_arm_keeps_its_pace(gap, 
     assert (finding.verdict, spline.end - aligning_for) == (Verdict.PASS, pytest.approx(ease[-1][0]))
 
 
+@pytest.mark.parametrize("late", np.arange(0.12, 0.26, 0.013))
+def test_a_dense_chunk_that_is_joined_just_before_it_turns_keeps_its_pace(late):
+    def elbow(t):
+        return moved(j4=1.0 + 0.2 * math.cos(4.0 * (t - 0.3)))
+
+    speed = (0.0, 0.0, 0.0, -0.8 * math.sin(4.0 * (late - 0.3)), *zeros(4))
+    chunk = frame([(n / 100, elbow(n / 100)) for n in range(109)])
+    assert vet(chunk, start=Start(late, elbow(late), speed, 0.0)).outcome.finding.verdict is Verdict.PASS
+
+
+@pytest.mark.parametrize("late", np.arange(0.12, 0.26, 0.013))
+def test_a_gripper_that_opens_during_the_splice_is_not_first_driven_past_shut(late):
+    chunk = frame([(n / 100, moved(j8=-1.5 * min(0.4, max(0.0, n / 100 - 0.3)))) for n in range(100)])
+    finding, spline, *_ = vet(chunk, start=Start(late, moved(j8=0.0), zeros(8), 0.0)).outcome
+    assert finding.accepted
+    assert path(spline)[0][:, 7].max() < 0.005
+
+
 def test_a_pose_too_heavy_to_hold_is_rejected():
     finding = vet(frame([(9.0, moved(j1=1.5, j4=0.0))]), {"gate.max_torque": 7}).outcome.finding
     assert (finding.verdict, finding.reason, finding.joint) == (Verdict.REJECTED, Reason.TORQUE, "right_j1")
