@@ -14,6 +14,7 @@ from cmvr_es.models.description import load_model
 from cmvr_es.models.rigid_body import RigidBody
 from tests.calibrating import move_hand
 from tests.cli.rehearsal import Rehearsal
+from tests.processes import PATIENT
 
 SETTINGS = {edge: Path(f"rig/{edge}.toml") for edge in ("robot", "ume")}
 ELBOW, GRIPPER = 3, 7
@@ -124,13 +125,19 @@ def feedback(guide):
     felt = []
 
     def has_squeezed(status):
-        if status["feedback"]["level"] > 0.9:  # The rest depends on this machine's round trip.
+        if status["feedback"]["level"] >= whole_feedback(status["link"]["round_trip_ms"]):
             felt.append(status["arms"]["right"]["feedback"][GRIPPER])
         return len(felt) >= 50 and max(felt) > 0.1  # A right exoskeleton's gripper opens toward positive.
 
     stay_engaged_until(guide, has_squeezed)
     assert np.quantile(felt, 0.1) > -0.1
     assert "oscillat" not in guide.edges["ume"].log
+
+
+def whole_feedback(round_trip_ms):
+    """Exactly 1 up to 10 ms, and beyond that all that the delay allows."""
+    half_at = PATIENT["ume"]["feedback.half_gain_round_trip_ms"]
+    return 1.0 / (1.0 + max(0.0, round_trip_ms - 10.0) / (half_at - 10.0))
 
 
 def stay_engaged_until(guide, condition):
