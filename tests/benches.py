@@ -1,16 +1,16 @@
 """Each tick on a bench of its own: ideal arms, an explicit `now`, and no Trio."""
 
-from cmvr_es.config.loading import load_robot_settings, load_ume_settings
-from cmvr_es.edges.identity import local_arm
+from cmvr_es.base.identity import local_arm
+from cmvr_es.base.joints import ArmReading, Switch, joined, zeros
+from cmvr_es.base.messages import ClientKind, EffortSource, RobotMode, State
+from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
+from cmvr_es.control.modes import Control
+from cmvr_es.edges.robot.lease import Permit
 from cmvr_es.edges.robot.samples import Authority, Setpoint
 from cmvr_es.edges.robot.tick import RobotTick
 from cmvr_es.edges.samples import Inputs, Order
 from cmvr_es.edges.ume.loop import build_tick
 from cmvr_es.edges.ume.samples import RobotView
-from cmvr_es.joints import ArmReading, Switch, joined, zeros
-from cmvr_es.messages import ClientKind, EffortSource, RobotMode, State
-from cmvr_es.safety.lease import Permit
-from cmvr_es.safety.modes import Control
 
 PERIOD = 1 / 800
 POSE = (0.2, 0.4, 0.0, 0.8, 0.0, 0.0, 0.0, -0.5)

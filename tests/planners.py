@@ -4,10 +4,10 @@ from contextlib import asynccontextmanager, suppress
 
 import trio
 
-from cmvr_es import messages as m
-from cmvr_es.edges.identity import identities
-from cmvr_es.errors import LinkError
-from cmvr_es.proposals import ControlFrame, ControlMode, Point, Proposal, Quality
+from cmvr_es.base import messages as m
+from cmvr_es.base.errors import LinkError
+from cmvr_es.base.identity import identities
+from cmvr_es.base.proposals import ControlFrame, ControlMode, Point, Proposal, Quality
 from cmvr_es.wire.session import ClientSession
 
 RAISED = (0.3, 0.4, 0.0, 1.0, 0.0, 0.0, 0.0, -0.5)
@@ -34,7 +34,7 @@ class BarePlanner:
             while True:
                 body, _ = await self.session.receive()
                 if isinstance(body, m.State):
-                    self.state, self.basis = body, self.session.ledger.heard
+                    self.state, self.basis = body, self.session.sequences.heard
                 else:
                     (self.statuses if isinstance(body, m.Status) else self.events).append(body)
         except LinkError as error:
@@ -59,7 +59,7 @@ class BarePlanner:
     async def send(self, control):
         """Returns its answer."""
         await self.session.send(control)
-        sequence = self.session.ledger.sent
+        sequence = self.session.sequences.sent
         with trio.fail_after(1.0):
             while not (answers := [s.answer for s in self.statuses if s.answer.sequence == sequence]):
                 await trio.sleep(0.005)

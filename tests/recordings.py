@@ -4,13 +4,13 @@ from contextlib import ExitStack, asynccontextmanager
 
 import trio
 
-from cmvr_es.config.loading import load_robot_settings, load_ume_settings
+from cmvr_es.base.pacing import edge_clock
+from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.edges.robot.service import RobotEdge
 from cmvr_es.edges.ume.service import UmeEdge
-from cmvr_es.realtime.pacing import edge_clock
-from cmvr_es.recorder.describing import header_for
-from cmvr_es.recorder.marks import Episodes
-from cmvr_es.recorder.tap import Tap
+from cmvr_es.recording.recorder.marks import Episodes
+from cmvr_es.recording.recorder.metadata import header_for
+from cmvr_es.recording.recorder.tap import Tap
 from cmvr_es.recording.writer import RecordingWriter
 from cmvr_es.sim.world import open_world
 from tests.worlds import ROBOT, UME

@@ -2,7 +2,7 @@
 
 from contextlib import asynccontextmanager
 
-from cmvr_es.config.loading import load_robot_settings, load_ume_settings
+from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.sim.world import open_world
 
 ROBOT = {"servo.rate_hz": 200, "servo.align_speed": 2.0}

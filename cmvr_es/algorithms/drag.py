@@ -2,9 +2,9 @@
 
 import math
 
-from cmvr_es.config.robot import RobotArmSettings
-from cmvr_es.joints import ArmReading, Vector
-from cmvr_es.models.rigid_body import RigidBody
+from cmvr_es.base.joints import ArmReading, Vector
+from cmvr_es.base.models.rigid_body import RigidBody
+from cmvr_es.base.settings.robot import RobotArmSettings
 
 _SLIDING_SPEED = 0.05
 """Rad/s over which Coulomb friction sets in: a few steps of a motor's reported speed."""

@@ -3,9 +3,9 @@
 import math
 
 from cmvr_es.algorithms.controllers.ume_legacy import GroupErrors, Moments
-from cmvr_es.joints import Vector
-from cmvr_es.models.description import ArmModel
-from cmvr_es.models.rigid_body import RigidBody
+from cmvr_es.base.joints import Vector
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.models.rigid_body import RigidBody
 
 WELL_CONDITIONED = 0.35
 """A three-joint group is solved exactly while the cosine of its middle angle is larger than this."""
@@ -37,9 +37,9 @@ class MomentSolver:
 
 
 def _solve(axes: list[list[float]], effort: Vector) -> Vector:
-    """Solves J^T M = effort, for a group whose middle axis is square to the other two.
+    """Solves J^T M = effort, for a group whose middle axis is orthogonal to the other two.
 
-    As the outer axes line up, the joints stop sensing the moment square to them, and the exact solution
+    As the outer axes line up, the joints stop sensing the moment orthogonal to them, and the exact solution
     grows without bound. That component is faded out; the others stay exact.
     """
     first, middle, last = axes

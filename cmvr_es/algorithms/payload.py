@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cmvr_es.config.robot import RobotArmSettings
-from cmvr_es.models.description import ArmModel, Link, Point
+from cmvr_es.base.models.description import ArmModel, Link, Point
+from cmvr_es.base.settings.robot import RobotArmSettings
 
 
 def as_loaded(model: ArmModel, arm: RobotArmSettings) -> ArmModel:

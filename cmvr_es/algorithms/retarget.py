@@ -1,7 +1,7 @@
 """Maps the exoskeleton's pose to the follower's joints, within the follower's ranges and a speed limit.
 
 The follower's shoulder and wrist frames take the leader's orientations and angular velocities, in the base
-frame. Each is three joints with square axes, so it is solved in closed form.
+frame. Each is three joints with orthogonal axes, so it is solved in closed form.
 """
 
 import math
@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cmvr_es.algorithms.effort import WELL_CONDITIONED
-from cmvr_es.errors import InputError
-from cmvr_es.joints import Vector, clamp, zeros
-from cmvr_es.models.description import ArmModel, Frame
-from cmvr_es.models.rigid_body import Array, RigidBody
+from cmvr_es.base.errors import InputError
+from cmvr_es.base.joints import Vector, clamp, zeros
+from cmvr_es.base.models.description import ArmModel, Frame
+from cmvr_es.base.models.rigid_body import Array, RigidBody
 
 GRIPPER_CLOSED = {"right": -1.17, "left": 1.12}
 """The leader's gripper angle, in radians, at which the follower's is closed."""
@@ -66,7 +66,9 @@ class _Ball:
         self._handedness = math.copysign(1.0, np.cross(x, y) @ z)
         basis = np.column_stack([x, y, self._handedness * z])
         if not np.allclose(basis.T @ basis, np.eye(3), atol=1e-4):
-            raise InputError(f"joints {first + 1}-{first + 3} of the follower's model must have square axes.")
+            raise InputError(
+                f"joints {first + 1}-{first + 3} of the follower's model must have orthogonal axes."
+            )
         self._into_basis = np.ascontiguousarray(basis.T)
         self._at_zero = np.array(leader_frame.rotation) @ np.array(follower_frame.rotation).T @ basis
         self.joints = [_Joint(*joint.range) for joint in follower.joints[first : first + 3]]

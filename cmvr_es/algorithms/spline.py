@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cmvr_es.joints import Vector, zeros
-from cmvr_es.models.rigid_body import Array
+from cmvr_es.base.joints import Vector, zeros
+from cmvr_es.base.models.rigid_body import Array
 
 _SAMPLE_PERIOD = 0.025
 _FEWEST_STEPS, _MOST_STEPS = 4, 32

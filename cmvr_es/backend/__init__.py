@@ -3,10 +3,10 @@
 `cmvr_es.backend.conformance` has the test that every backend must pass.
 """
 
+from cmvr_es.base.errors import CmvrError
+from cmvr_es.base.joints import ArmReading, ServoCommand
+from cmvr_es.base.messages import EffortSource
 from cmvr_es.devices.arm import ArmSetup, Capabilities, RobotArm, ServoStyle
-from cmvr_es.errors import CmvrError
-from cmvr_es.joints import ArmReading, ServoCommand
-from cmvr_es.messages import EffortSource
 
 __all__ = [
     "ArmReading",

@@ -10,12 +10,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
-from cmvr_es.config.calibration import Calibration
-from cmvr_es.config.loading import load_robot_settings
+from cmvr_es.base.joints import ArmReading, ServoCommand, Vector, zeros
+from cmvr_es.base.models.rigid_body import RigidBody
+from cmvr_es.base.settings.calibration import Calibration
+from cmvr_es.base.settings.loading import load_robot_settings
 from cmvr_es.devices.arm import ArmSetup, RobotArm, check_capabilities
-from cmvr_es.edges.setup import arm_setup
-from cmvr_es.joints import ArmReading, ServoCommand, Vector, zeros
-from cmvr_es.models.rigid_body import RigidBody
+from cmvr_es.devices.setup import arm_setup
 
 __all__ = ["BackendConformance"]
 

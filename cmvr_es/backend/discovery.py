@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from importlib.metadata import entry_points
 
+from cmvr_es.base.errors import CmvrError, InputError
 from cmvr_es.devices.arm import ArmSetup, RobotArm
-from cmvr_es.errors import CmvrError, InputError
 
 GROUP = "cmvr_es.backends"
 BUILT_IN = "openarm"

@@ -6,17 +6,17 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 
 from cmvr_es.backend.discovery import BUILT_IN, find_backend
-from cmvr_es.config.common import EMULATOR_PREFIX, SIMULATED
-from cmvr_es.config.robot import RobotSettings
-from cmvr_es.config.ume import UmeSettings
+from cmvr_es.base.errors import CmvrError, InputError
+from cmvr_es.base.joints import Side
+from cmvr_es.base.pacing import Clock
+from cmvr_es.base.settings.common import EMULATOR_PREFIX, SIMULATED
+from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.devices.arm import ArmSetup, RobotArm
 from cmvr_es.devices.damiao.arm import OpenArm, UmeRobotArm
 from cmvr_es.devices.port import OpenBus
+from cmvr_es.devices.setup import arm_setup
 from cmvr_es.devices.socketcan import exclusive_use, open_socketcan
-from cmvr_es.edges.setup import arm_setup
-from cmvr_es.errors import CmvrError, InputError
-from cmvr_es.joints import Side
-from cmvr_es.realtime.pacing import Clock
 from cmvr_es.sim.bus import EmulatedBus
 from cmvr_es.sim.remote import UnixBus
 from cmvr_es.sim.rig import Rig

@@ -11,15 +11,15 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from cmvr_es.bench.figures import figures, targets
-from cmvr_es.bench.link import measure_link
-from cmvr_es.bench.live import measure_live
-from cmvr_es.bench.machine import particulars
-from cmvr_es.bench.tick import measure_tick
-from cmvr_es.bench.vetting import measure_vetting
+from cmvr_es.base.errors import InputError
 from cmvr_es.cli.console import JsonFlag, print_json
 from cmvr_es.cli.options import ArmChoice, ArmsOption
-from cmvr_es.errors import InputError
+from cmvr_es.tools.bench.figures import figures, targets
+from cmvr_es.tools.bench.link import measure_link
+from cmvr_es.tools.bench.live import measure_live
+from cmvr_es.tools.bench.machine import particulars
+from cmvr_es.tools.bench.tick import measure_tick
+from cmvr_es.tools.bench.vetting import measure_vetting
 
 _BAR = 44
 

@@ -13,22 +13,22 @@ import typer
 from rich.console import Console, Group
 from rich.live import Live
 
-from cmvr_es.calibration.gripper import gripper_of
-from cmvr_es.calibration.guide import Findings, Guide
-from cmvr_es.calibration.readout import Readout
-from cmvr_es.calibration.store import check_writable, save
+from cmvr_es.base.errors import InputError
+from cmvr_es.base.identity import local_model
+from cmvr_es.base.joints import Side
+from cmvr_es.base.settings.calibration import Calibration, load_calibration
+from cmvr_es.base.settings.common import SIMULATED
+from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.cli.console import JsonFlag, print_json
 from cmvr_es.cli.fit import FitFlag, fit_robot
 from cmvr_es.cli.options import ArmsOption, RobotOption, TlsOption
 from cmvr_es.cli.passive import Keyboard, on_failure_add, passive_arms
 from cmvr_es.cli.settings import load_either
-from cmvr_es.config.calibration import Calibration, load_calibration
-from cmvr_es.config.common import SIMULATED
-from cmvr_es.config.robot import RobotSettings
-from cmvr_es.config.ume import UmeSettings
-from cmvr_es.edges.identity import local_model
-from cmvr_es.errors import InputError
-from cmvr_es.joints import Side
+from cmvr_es.tools.calibration.gripper import gripper_of
+from cmvr_es.tools.calibration.guide import Findings, Guide
+from cmvr_es.tools.calibration.readout import Readout
+from cmvr_es.tools.calibration.store import check_writable, save
 
 _MACHINES = {"ume": "exoskeleton", "robot": "robot"}
 _SHOW_INTERVAL = 0.05

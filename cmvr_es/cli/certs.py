@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from cmvr_es.base.errors import InputError
 from cmvr_es.cli.console import JsonFlag, print_json
-from cmvr_es.errors import InputError
 from cmvr_es.wire.tls import write_keys
 
 

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
-from cmvr_es.errors import CmvrError, InputError
+from cmvr_es.base.errors import CmvrError, InputError
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else.")]
 

@@ -8,11 +8,11 @@ from typing import Annotated
 import trio
 import typer
 
+from cmvr_es.base.errors import CmvrError, InputError
 from cmvr_es.cli.console import JsonFlag, print_json
 from cmvr_es.cli.options import ControlOption
+from cmvr_es.control.modes import Control
 from cmvr_es.edges.control import ask, default_socket, is_live
-from cmvr_es.errors import CmvrError, InputError
-from cmvr_es.safety.modes import Control
 
 COMMANDS = ("status", *Control, "home", "episode-start", "episode-stop", "episode-discard")
 

@@ -16,22 +16,22 @@ from rich.console import Console
 from rich.live import Live
 from trio_util import periodic, wait_any
 
+from cmvr_es.base.errors import CmvrError, InputError
+from cmvr_es.base.settings.fields import Address
+from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.cli.console import JsonFlag, leaves, print_json
 from cmvr_es.cli.options import ArmChoice, ArmsOption, RecordOption
 from cmvr_es.cli.viewing import ViewFlag, ViewPortOption, view_from
 from cmvr_es.client import open_robot
-from cmvr_es.config.fields import Address
-from cmvr_es.config.loading import load_robot_settings, load_ume_settings
 from cmvr_es.edges.control import Answer
 from cmvr_es.edges.keys import has_keyboard, read_keys
-from cmvr_es.errors import CmvrError, InputError
-from cmvr_es.panel.demo import demo_panel, summary_table
 from cmvr_es.sim.measure import Measurements
 from cmvr_es.sim.operator import WALL_X
 from cmvr_es.sim.planner import SimulatedPlanner
 from cmvr_es.sim.processes import ChildEdge, child_edge, free_address
 from cmvr_es.sim.relay import relay_to
-from cmvr_es.view.child import View
+from cmvr_es.tools.panel.demo import demo_panel, summary_table
+from cmvr_es.tools.view.child import View
 
 _SAMPLE_PERIOD = 0.05
 _SAMPLES_A_FRAME = 4

@@ -8,16 +8,16 @@ from typing import Annotated
 
 import typer
 
+from cmvr_es.base.files import shipped
+from cmvr_es.base.joints import Side
 from cmvr_es.cli.backends import Backends
 from cmvr_es.cli.console import JsonFlag, print_json, silence_libraries
 from cmvr_es.cli.options import ArmChoice
 from cmvr_es.cli.settings import load_either
 from cmvr_es.devices.port import OpenBus
-from cmvr_es.doctor.arm import Settings
-from cmvr_es.doctor.examination import Computer, examine
-from cmvr_es.doctor.text import describe, summary
-from cmvr_es.files import shipped
-from cmvr_es.joints import Side
+from cmvr_es.tools.doctor.arm import Settings
+from cmvr_es.tools.doctor.examination import Computer, examine
+from cmvr_es.tools.doctor.text import describe, summary
 
 
 def doctor(

@@ -13,6 +13,14 @@ from typing import Annotated, Any
 import trio
 import typer
 
+from cmvr_es.base.errors import CmvrError, InputError
+from cmvr_es.base.joints import Side
+from cmvr_es.base.pacing import MonotonicClock, ThreadPacer, tune_interpreter
+from cmvr_es.base.settings.fields import Address
+from cmvr_es.base.settings.hardware_gate import missing_for_hardware, missing_for_network
+from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
+from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.cli.backends import Backends
 from cmvr_es.cli.console import EventLog
 from cmvr_es.cli.options import (
@@ -24,10 +32,6 @@ from cmvr_es.cli.options import (
     address_from,
 )
 from cmvr_es.cli.viewing import ViewFlag, ViewPortOption, view_from
-from cmvr_es.config.fields import Address
-from cmvr_es.config.loading import load_robot_settings, load_ume_settings
-from cmvr_es.config.robot import RobotSettings
-from cmvr_es.config.ume import UmeSettings
 from cmvr_es.devices.arm import RobotArm
 from cmvr_es.edges.base import Document, Edge
 from cmvr_es.edges.control import bound_socket, default_socket
@@ -36,16 +40,12 @@ from cmvr_es.edges.pedal import Pedal
 from cmvr_es.edges.program import Program
 from cmvr_es.edges.robot.service import RobotEdge
 from cmvr_es.edges.ume.service import UmeEdge
-from cmvr_es.errors import CmvrError, InputError
-from cmvr_es.joints import Side
-from cmvr_es.panel.child import show_panel
-from cmvr_es.realtime.pacing import MonotonicClock, ThreadPacer, tune_interpreter
-from cmvr_es.recorder.describing import header_for
-from cmvr_es.recorder.service import Recorder
-from cmvr_es.recorder.tap import Tap
-from cmvr_es.safety.hardware_gate import missing_for_hardware, missing_for_network
+from cmvr_es.recording.recorder.metadata import header_for
+from cmvr_es.recording.recorder.service import Recorder
+from cmvr_es.recording.recorder.tap import Tap
 from cmvr_es.sim.rig import Rig
-from cmvr_es.view.child import View
+from cmvr_es.tools.panel.child import show_panel
+from cmvr_es.tools.view.child import View
 from cmvr_es.wire.grpc_client import GrpcArmTeleopClient
 from cmvr_es.wire.grpc_server import GrpcServer
 

@@ -11,14 +11,14 @@ from typing import Annotated
 import trio
 import typer
 
+from cmvr_es.base.errors import CmvrError, InputError
+from cmvr_es.base.settings.common import EMULATOR_PREFIX, SIMULATED
+from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.cli.hand import hand_socket
 from cmvr_es.cli.options import ArmsOption
 from cmvr_es.cli.settings import load_either
-from cmvr_es.config.common import EMULATOR_PREFIX, SIMULATED
-from cmvr_es.config.robot import RobotSettings
-from cmvr_es.config.ume import UmeSettings
 from cmvr_es.edges.control import bound_socket, serve_control
-from cmvr_es.errors import CmvrError, InputError
 from cmvr_es.sim.remote import Emulator, open_virtual_can
 from cmvr_es.sim.rigs import fresh_rig, rig_for
 

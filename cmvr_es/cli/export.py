@@ -27,7 +27,7 @@ def export(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a recording's episodes as a Parquet or CSV table."""
-    from cmvr_es.analysis import export as tables  # Late, or `cmvr-es --help` would load pyarrow.
+    from cmvr_es.recording import export as tables  # Late, or `cmvr-es --help` would load pyarrow.
 
     recording = Recording(file)
     tables.check_destination(table)

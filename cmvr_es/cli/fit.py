@@ -9,17 +9,17 @@ from typing import Annotated, Any, TypeVar
 import trio
 import typer
 
+from cmvr_es.base.errors import CmvrError, InputError
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.cli.console import print_json
 from cmvr_es.cli.options import address_from
 from cmvr_es.cli.passive import Keyboard, on_failure_add
 from cmvr_es.client.opening import grpc_transport
-from cmvr_es.config.robot import RobotSettings
-from cmvr_es.config.ume import UmeSettings
-from cmvr_es.errors import CmvrError, InputError
-from cmvr_es.fitting import session
-from cmvr_es.fitting.judging import Fit, fit_arm
-from cmvr_es.fitting.sweep import TOP_SPEED, Sweep
-from cmvr_es.models.description import ArmModel
+from cmvr_es.tools.fitting import session
+from cmvr_es.tools.fitting.judging import Fit, fit_arm
+from cmvr_es.tools.fitting.sweep import TOP_SPEED, Sweep
 
 FitFlag = Annotated[
     bool, typer.Option("--fit", help="Sweep the robot's arm, and fit its friction and payload instead.")

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
+from cmvr_es.base.errors import CmvrError, InputError
 from cmvr_es.cli.options import ArmsOption
 from cmvr_es.cli.passive import Keyboard, on_failure_add, passive_arms
 from cmvr_es.cli.settings import load_either
 from cmvr_es.devices.damiao.codec import MIT_MODE, TIMEOUT_COUNTS_PER_MS, Register
 from cmvr_es.devices.damiao.flash import Change, plan, store
-from cmvr_es.errors import CmvrError, InputError
 
 _CONFIRMATION = "flash"
 _UNTOUCHED = "Nothing was written."

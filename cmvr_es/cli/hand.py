@@ -6,11 +6,11 @@ from typing import Annotated
 import trio
 import typer
 
+from cmvr_es.base.errors import CmvrError, InputError
+from cmvr_es.base.settings.common import EMULATOR_PREFIX
 from cmvr_es.cli.options import ArmsOption
 from cmvr_es.cli.settings import load_either
-from cmvr_es.config.common import EMULATOR_PREFIX
 from cmvr_es.edges.control import ask, default_socket, is_live
-from cmvr_es.errors import CmvrError, InputError
 
 
 def hand_socket(interface: str) -> Path:

@@ -9,13 +9,13 @@ from typing import Annotated
 
 import typer
 
+from cmvr_es.base.errors import CmvrError, InputError
+from cmvr_es.base.files import shipped
+from cmvr_es.base.joints import SIDES
+from cmvr_es.base.settings.common import DEFAULT_ADDRESS, EMULATOR_PREFIX
+from cmvr_es.base.settings.fields import Address
 from cmvr_es.cli.console import JsonFlag, print_json
 from cmvr_es.cli.options import ArmChoice, address_from
-from cmvr_es.config.common import DEFAULT_ADDRESS, EMULATOR_PREFIX
-from cmvr_es.config.fields import Address
-from cmvr_es.errors import CmvrError, InputError
-from cmvr_es.files import shipped
-from cmvr_es.joints import SIDES
 from cmvr_es.wire.tls import write_keys
 
 _ADDRESS_KEYS = {"robot": "listen", "ume": "robot"}

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from cmvr_es.config.fields import Address, parse_address
-from cmvr_es.errors import InputError
+from cmvr_es.base.errors import InputError
+from cmvr_es.base.settings.fields import Address, parse_address
 
 
 class ArmChoice(StrEnum):

@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from cmvr_es.backend.discovery import BUILT_IN
+from cmvr_es.base.errors import CmvrError, InputError
+from cmvr_es.base.identity import local_model
+from cmvr_es.base.joints import Side
+from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.cli.backends import Backends, explained_opening
-from cmvr_es.config.robot import RobotSettings
-from cmvr_es.config.ume import UmeSettings
 from cmvr_es.devices.damiao.passive import PassiveMotors
 from cmvr_es.devices.port import CanPort
-from cmvr_es.edges.identity import local_model
-from cmvr_es.errors import CmvrError, InputError
-from cmvr_es.joints import Side
 
 
 @contextmanager

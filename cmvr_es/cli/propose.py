@@ -5,15 +5,15 @@ from typing import Annotated
 
 import typer
 
+from cmvr_es.base.errors import InputError
+from cmvr_es.base.proposals import Verdict
+from cmvr_es.base.settings.common import DEFAULT_ADDRESS
 from cmvr_es.cli.console import JsonFlag, print_json
 from cmvr_es.cli.options import ArmChoice, RobotOption, TlsOption, address_from
 from cmvr_es.cli.validate import FileArgument, LimitsOption, print_findings, with_every_arm
-from cmvr_es.config.common import DEFAULT_ADDRESS
-from cmvr_es.errors import InputError
-from cmvr_es.proposals import Verdict
-from cmvr_es.trajectories.checking import Checked, Checker, warnings_about
-from cmvr_es.trajectories.reading import read_trajectory
-from cmvr_es.trajectories.running import Ran, Target, only_arms, run_trajectory
+from cmvr_es.client.trajectories.checking import Checked, Checker, warnings_about
+from cmvr_es.client.trajectories.reading import read_trajectory
+from cmvr_es.client.trajectories.running import Ran, Target, only_arms, run_trajectory
 
 
 def propose(

@@ -5,11 +5,11 @@ from typing import Any
 
 import trio
 
+from cmvr_es.base.messages import Refusal
+from cmvr_es.base.settings.common import DEFAULT_ADDRESS
 from cmvr_es.cli.console import JsonFlag, print_json
 from cmvr_es.cli.options import RobotOption, TlsOption, address_from
 from cmvr_es.client.opening import grpc_transport
-from cmvr_es.config.common import DEFAULT_ADDRESS
-from cmvr_es.messages import Refusal
 from cmvr_es.wire.values import text
 
 

@@ -10,13 +10,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from cmvr_es.analysis.replay import Replay, recorded_tick, tick_with
-from cmvr_es.analysis.replay import replay as run_replay
+from cmvr_es.base.errors import InputError
+from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.cli.console import JsonFlag, print_json
 from cmvr_es.cli.progress import progress_bar
-from cmvr_es.config.loading import load_robot_settings, load_ume_settings
-from cmvr_es.errors import InputError
 from cmvr_es.recording.reader import Recording
+from cmvr_es.recording.replay import Replay, recorded_tick, tick_with
+from cmvr_es.recording.replay import replay as run_replay
 from cmvr_es.wire.values import text
 
 _ROWS = 20

@@ -9,14 +9,14 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
+from cmvr_es.base.errors import InputError
 from cmvr_es.cli.console import JsonFlag, print_json
 from cmvr_es.cli.progress import progress_bar
-from cmvr_es.errors import InputError
 from cmvr_es.recording.reader import Recording
-from cmvr_es.report.document import document
-from cmvr_es.report.page import DOCTYPE, page
-from cmvr_es.report.run import Run
-from cmvr_es.report.terminal import show
+from cmvr_es.tools.report.document import document
+from cmvr_es.tools.report.page import DOCTYPE, page
+from cmvr_es.tools.report.run import Run
+from cmvr_es.tools.report.terminal import show
 from cmvr_es.wire.values import text
 
 

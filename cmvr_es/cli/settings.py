@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from cmvr_es.config.common import FORMAT_VERSION
-from cmvr_es.config.loading import Overrides, edge_named_in, load_robot_settings, load_ume_settings
-from cmvr_es.config.robot import RobotSettings
-from cmvr_es.config.ume import UmeSettings
-from cmvr_es.errors import InputError
-from cmvr_es.files import read_toml
+from cmvr_es.base.errors import InputError
+from cmvr_es.base.files import read_toml
+from cmvr_es.base.settings.common import FORMAT_VERSION
+from cmvr_es.base.settings.loading import Overrides, edge_named_in, load_robot_settings, load_ume_settings
+from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.base.settings.ume import UmeSettings
 
 
 def load_either(path: Path, overrides: Overrides = None) -> RobotSettings | UmeSettings:

@@ -10,16 +10,16 @@ import trio
 import typer
 from rich.console import Console
 
+from cmvr_es.base.errors import CmvrError
 from cmvr_es.cli.console import JsonFlag, print_json
 from cmvr_es.cli.ctl import EdgeOption, find_sockets
 from cmvr_es.cli.options import ControlOption
 from cmvr_es.edges.control import Answer, ask
 from cmvr_es.edges.keys import has_keyboard, read_keys
-from cmvr_es.errors import CmvrError
-from cmvr_es.panel.guidance import Keyboard
-from cmvr_es.panel.history import History
-from cmvr_es.panel.render import edge_panel
-from cmvr_es.panel.screen import FRAME_PERIOD, Screen, alternate_screen
+from cmvr_es.tools.panel.guidance import Keyboard
+from cmvr_es.tools.panel.history import History
+from cmvr_es.tools.panel.render import edge_panel
+from cmvr_es.tools.panel.screen import FRAME_PERIOD, Screen, alternate_screen
 
 _EVERY_ROW = 200
 

@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
+from cmvr_es.base.proposals import Verdict
+from cmvr_es.base.settings.loading import load_robot_settings
+from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.cli.console import JsonFlag, print_json
-from cmvr_es.config.loading import load_robot_settings
-from cmvr_es.config.robot import RobotSettings
-from cmvr_es.proposals import Verdict
-from cmvr_es.trajectories.checking import Checker, warnings_about
-from cmvr_es.trajectories.reading import read_trajectory
+from cmvr_es.client.trajectories.checking import Checker, warnings_about
+from cmvr_es.client.trajectories.reading import read_trajectory
 
 FileArgument = Annotated[
     Path, typer.Argument(metavar="FILE.csv", help="Columns: time in seconds, and joints in radians.")

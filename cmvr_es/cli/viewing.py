@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from cmvr_es.config.robot import RobotSettings
-from cmvr_es.config.ume import UmeSettings
-from cmvr_es.errors import InputError
-from cmvr_es.view.child import View
-from cmvr_es.view.stage import Stage
+from cmvr_es.base.errors import InputError
+from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.base.settings.ume import UmeSettings
+from cmvr_es.tools.view.child import View
+from cmvr_es.tools.view.stage import Stage
 
 ViewFlag = Annotated[
     bool, typer.Option("--view", help="Serve a read-only 3D view to this computer's browser.")

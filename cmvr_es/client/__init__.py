@@ -1,19 +1,8 @@
 """Drives or watches a robot from a planner or a policy. docs/planners.md is the manual."""
 
-from cmvr_es.client.blocking import BlockingObserver, BlockingRobot, connect, observe
-from cmvr_es.client.errors import (
-    LeaseError,
-    LeaseLostError,
-    RejectedError,
-    ThinkTimeoutError,
-    UnreachableError,
-)
-from cmvr_es.client.opening import open_observer, open_robot
-from cmvr_es.client.robot import Observer, Robot
-from cmvr_es.client.values import Outcome, RobotState, Tls
-from cmvr_es.errors import CmvrError, InputError, LinkError
-from cmvr_es.messages import Refusal, RobotMode, Status
-from cmvr_es.proposals import (
+from cmvr_es.base.errors import CmvrError, InputError, LinkError
+from cmvr_es.base.messages import Refusal, RobotMode, Status
+from cmvr_es.base.proposals import (
     Action,
     Answer,
     Constraints,
@@ -30,6 +19,17 @@ from cmvr_es.proposals import (
     Waypoint,
     WorldState,
 )
+from cmvr_es.client.blocking import BlockingObserver, BlockingRobot, connect, observe
+from cmvr_es.client.errors import (
+    LeaseError,
+    LeaseLostError,
+    RejectedError,
+    ThinkTimeoutError,
+    UnreachableError,
+)
+from cmvr_es.client.opening import open_observer, open_robot
+from cmvr_es.client.robot import Observer, Robot
+from cmvr_es.client.values import Outcome, RobotState, Tls
 
 __all__ = [
     "Action",

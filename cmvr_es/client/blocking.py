@@ -9,10 +9,10 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 import trio
 
+from cmvr_es.base.errors import LinkError
 from cmvr_es.client.link import CLOSED
 from cmvr_es.client.opening import open_observer, open_robot
 from cmvr_es.client.robot import Observer, Robot
-from cmvr_es.errors import LinkError
 
 P = ParamSpec("P")
 T = TypeVar("T")

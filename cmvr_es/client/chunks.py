@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cmvr_es.algorithms.shaping import LONGEST_TIME, SHORTEST_STEP
 from cmvr_es.algorithms.spline import Spline, monotone_velocities
-from cmvr_es.errors import InputError
-from cmvr_es.joints import Vector
-from cmvr_es.proposals import MAX_POINTS, Point
-from cmvr_es.safety.shaping import LONGEST_TIME, SHORTEST_STEP
+from cmvr_es.base.errors import InputError
+from cmvr_es.base.joints import Vector
+from cmvr_es.base.proposals import MAX_POINTS, Point
 
 FINEST_STEP = 0.01
 """Seconds. Closer points are thinned, or a full frame would be over before the next one could arrive."""

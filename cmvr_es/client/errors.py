@@ -1,7 +1,7 @@
 """What the client raises, besides `InputError` and `LinkError`."""
 
-from cmvr_es.errors import CmvrError, LinkError
-from cmvr_es.proposals import Finding
+from cmvr_es.base.errors import CmvrError, LinkError
+from cmvr_es.base.proposals import Finding
 
 ASK_AGAIN = ". Call acquire() to ask for it again."
 

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 
+from cmvr_es.algorithms.shaping import LONGEST_TIME
+from cmvr_es.base.proposals import MAX_POINTS, ControlFrame, Finding, Point, Proposal, Verdict
 from cmvr_es.client.chunks import Chunk, Path
 from cmvr_es.client.link import Link, Receipt
 from cmvr_es.client.values import RobotState
-from cmvr_es.proposals import MAX_POINTS, ControlFrame, Finding, Point, Proposal, Verdict
-from cmvr_es.safety.shaping import LONGEST_TIME
 
 _EARLY, _TOO_LATE = 1.5, 0.15
 """Seconds before a chunk begins to slow: when the next is sent at the earliest, and at the latest."""

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from cmvr_es.base.errors import InputError
+from cmvr_es.base.joints import Vector
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.models.rigid_body import Array, RigidBody
+from cmvr_es.base.proposals import Pose
 from cmvr_es.client.errors import UnreachableError
-from cmvr_es.errors import InputError
-from cmvr_es.joints import Vector
-from cmvr_es.models.description import ArmModel
-from cmvr_es.models.rigid_body import Array, RigidBody
-from cmvr_es.proposals import Pose
 
 POSITION_TOLERANCE, ANGLE_TOLERANCE = 1e-4, 1e-3
 """Metres and radians."""

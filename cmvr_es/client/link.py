@@ -8,11 +8,21 @@ from typing import TypeVar
 
 import trio
 
+from cmvr_es.base.errors import LinkError
+from cmvr_es.base.messages import (
+    ClientBody,
+    Engage,
+    Event,
+    EventKind,
+    Heartbeat,
+    Open,
+    Release,
+    State,
+    Status,
+)
+from cmvr_es.base.proposals import ControlFrame, Finding, Reason, rejected
 from cmvr_es.client.errors import ASK_AGAIN, LeaseError, LeaseLostError, ThinkTimeoutError
 from cmvr_es.client.values import RobotState, encodable
-from cmvr_es.errors import LinkError
-from cmvr_es.messages import ClientBody, Engage, Event, EventKind, Heartbeat, Open, Release, State, Status
-from cmvr_es.proposals import ControlFrame, Finding, Reason, rejected
 from cmvr_es.wire.session import ClientSession
 from cmvr_es.wire.stream import Connect
 
@@ -90,7 +100,7 @@ class Link:
 
     async def send(self, body: ClientBody) -> Receipt:
         async with self._sending:
-            receipt = Receipt(self._session.ledger.sent + 1)
+            receipt = Receipt(self._session.sequences.sent + 1)
             if isinstance(body, ControlFrame):
                 self._receipts.append(receipt)
             # Shielded, because half a message would break the stream.
@@ -145,7 +155,7 @@ class Link:
             ),
             state.effort if state.effort_valid else (),
             self.session_id,
-            self._session.ledger.heard,
+            self._session.sequences.heard,
         )
 
     def _note(self, status: Status) -> None:

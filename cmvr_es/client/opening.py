@@ -5,16 +5,16 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple, get_args
 
+from cmvr_es.base.errors import InputError
+from cmvr_es.base.joints import SIDES, Side
+from cmvr_es.base.messages import PROTOCOL_VERSION, UNITS, ArmIdentity, ClientKind, Open
+from cmvr_es.base.models.description import ArmModel, load_model
+from cmvr_es.base.settings.calibration import load_calibration
+from cmvr_es.base.settings.common import DEFAULT_ADDRESS, Arms, TlsSettings
+from cmvr_es.base.settings.fields import parse_address
 from cmvr_es.client.link import Link
 from cmvr_es.client.robot import FetchRefusals, Observer, Robot
 from cmvr_es.client.values import Tls
-from cmvr_es.config.calibration import load_calibration
-from cmvr_es.config.common import DEFAULT_ADDRESS, Arms, TlsSettings
-from cmvr_es.config.fields import parse_address
-from cmvr_es.errors import InputError
-from cmvr_es.joints import SIDES, Side
-from cmvr_es.messages import PROTOCOL_VERSION, UNITS, ArmIdentity, ClientKind, Open
-from cmvr_es.models.description import ArmModel, load_model
 from cmvr_es.wire.grpc_client import GrpcArmTeleopClient
 from cmvr_es.wire.stream import Connect
 

@@ -5,17 +5,12 @@ from contextlib import asynccontextmanager, suppress
 
 import trio
 
-from cmvr_es.client import following
-from cmvr_es.client.chunks import Path
-from cmvr_es.client.errors import RejectedError
-from cmvr_es.client.kinematics import Kinematics
-from cmvr_es.client.link import SILENCE, Link
-from cmvr_es.client.values import Numbers, Outcome, RobotState, Row, points_from, vector
-from cmvr_es.errors import InputError, LinkError
-from cmvr_es.joints import Side, Vector
-from cmvr_es.messages import Estop, Refusal, RobotMode, Status
-from cmvr_es.models.description import ArmModel
-from cmvr_es.proposals import (
+from cmvr_es.algorithms.shaping import LONGEST_VELOCITY_TIME, VELOCITY_TIME
+from cmvr_es.base.errors import InputError, LinkError
+from cmvr_es.base.joints import Side, Vector
+from cmvr_es.base.messages import Estop, Refusal, RobotMode, Status
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.proposals import (
     MAX_POINTS,
     MAX_PROPOSALS,
     Action,
@@ -30,7 +25,12 @@ from cmvr_es.proposals import (
     Strategy,
     WorldState,
 )
-from cmvr_es.safety.shaping import LONGEST_VELOCITY_TIME, VELOCITY_TIME
+from cmvr_es.client import following
+from cmvr_es.client.chunks import Path
+from cmvr_es.client.errors import RejectedError
+from cmvr_es.client.kinematics import Kinematics
+from cmvr_es.client.link import SILENCE, Link
+from cmvr_es.client.values import Numbers, Outcome, RobotState, Row, points_from, vector
 
 FetchRefusals = Callable[[], Awaitable[list[Refusal]]]
 _UNCONSTRAINED = Constraints()

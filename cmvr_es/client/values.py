@@ -5,10 +5,10 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from cmvr_es.errors import InputError
-from cmvr_es.joints import Vector
-from cmvr_es.messages import RobotMode
-from cmvr_es.proposals import (
+from cmvr_es.base.errors import InputError
+from cmvr_es.base.joints import Vector
+from cmvr_es.base.messages import RobotMode
+from cmvr_es.base.proposals import (
     Action,
     Constraints,
     ControlFrame,

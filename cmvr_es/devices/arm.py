@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 
-from cmvr_es.config.calibration import Calibration
-from cmvr_es.config.common import DeviceSettings, HardwareSettings
-from cmvr_es.errors import CmvrError
-from cmvr_es.joints import ArmReading, ServoCommand
-from cmvr_es.messages import EffortSource
-from cmvr_es.models.description import ArmModel
+from cmvr_es.base.errors import CmvrError
+from cmvr_es.base.joints import ArmReading, ServoCommand
+from cmvr_es.base.messages import EffortSource
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.settings.calibration import Calibration
+from cmvr_es.base.settings.common import DeviceSettings, HardwareSettings
 
 __all__ = ["ArmReading", "ArmSetup", "Capabilities", "EffortSource", "RobotArm", "ServoCommand", "ServoStyle"]
 

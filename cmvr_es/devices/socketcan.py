@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import can
 from can.interfaces.socketcan import SocketcanBus
 
-from cmvr_es.errors import CmvrError
+from cmvr_es.base.errors import CmvrError
 
 
 def open_socketcan(name: str) -> can.BusABC:

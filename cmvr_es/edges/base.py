@@ -7,12 +7,12 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import trio
 
-from cmvr_es.config.common import EdgeSettings
+from cmvr_es.base.joints import ArmReading, Vector
+from cmvr_es.base.pacing import Pacer
+from cmvr_es.base.settings.common import EdgeSettings
+from cmvr_es.control.modes import WAY_ON, Control
 from cmvr_es.edges.device import DeviceLoop
 from cmvr_es.edges.samples import Link, Order
-from cmvr_es.joints import ArmReading, Vector
-from cmvr_es.realtime.pacing import Pacer
-from cmvr_es.safety.modes import WAY_ON, Control
 
 log = logging.getLogger(__name__)
 

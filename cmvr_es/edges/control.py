@@ -11,7 +11,7 @@ from typing import Any
 
 import trio
 
-from cmvr_es.errors import CmvrError
+from cmvr_es.base.errors import CmvrError
 
 Answer = dict[str, Any]
 Handler = Callable[[str, Answer], Awaitable[Answer]]

@@ -9,13 +9,13 @@ from typing import Generic, NamedTuple
 
 import trio
 
+from cmvr_es.base.channels import LatestValue
+from cmvr_es.base.joints import ServoCommand, Side, Switch, Vector, zeros
+from cmvr_es.base.pacing import Pacer, Schedule
+from cmvr_es.control.lowering import Lowering
+from cmvr_es.control.modes import Control
 from cmvr_es.devices.arm import RobotArm
 from cmvr_es.edges.samples import STOPS, Deadman, Inputs, Link, Order, Outputs, Status, Tick
-from cmvr_es.joints import ServoCommand, Side, Switch, Vector, zeros
-from cmvr_es.realtime.latest import LatestValue
-from cmvr_es.realtime.pacing import Pacer, Schedule
-from cmvr_es.safety.lowering import Lowering
-from cmvr_es.safety.modes import Control
 
 log = logging.getLogger(__name__)
 

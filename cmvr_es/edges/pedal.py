@@ -15,14 +15,14 @@ from pathlib import Path
 
 import trio
 
-from cmvr_es.config.common import PedalSettings
-from cmvr_es.config.keycodes import key_name
+from cmvr_es.base.channels import LatestValue
+from cmvr_es.base.errors import InputError
+from cmvr_es.base.settings.common import PedalSettings
+from cmvr_es.base.settings.keycodes import key_name
+from cmvr_es.control.modes import Control
 from cmvr_es.edges.base import Document
 from cmvr_es.edges.control import Handler
 from cmvr_es.edges.samples import STOPS, Deadman
-from cmvr_es.errors import InputError
-from cmvr_es.realtime.latest import LatestValue
-from cmvr_es.safety.modes import Control
 
 log = logging.getLogger(__name__)
 

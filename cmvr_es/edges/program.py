@@ -8,13 +8,13 @@ from typing import Any
 
 import trio
 
+from cmvr_es.base.errors import CmvrError
+from cmvr_es.base.pacing import Pacer
+from cmvr_es.control.modes import Control
 from cmvr_es.edges.base import Document, Edge
 from cmvr_es.edges.control import Answer, serve_control
 from cmvr_es.edges.device import OBSERVER_CRASHED
 from cmvr_es.edges.keys import has_keyboard, read_keys
-from cmvr_es.errors import CmvrError
-from cmvr_es.realtime.pacing import Pacer
-from cmvr_es.safety.modes import Control
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 import math
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from cmvr_es.joints import ArmOutput, ArmReading
-from cmvr_es.safety.modes import Control
+from cmvr_es.base.joints import ArmOutput, ArmReading
+from cmvr_es.control.modes import Control
 
 Link = TypeVar("Link")
 Status = TypeVar("Status")

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from cmvr_es.errors import InputError
+from cmvr_es.base.errors import InputError
 from cmvr_es.recording.values import Episode, Gap, RobotSamples, UmeSamples
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cmvr_es.errors import InputError
+from cmvr_es.base.errors import InputError
 from cmvr_es.recording.outline import Part, outline_of
 from cmvr_es.recording.reader import Progress, Recording
 from cmvr_es.recording.schema import Message, Topic

@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
+from cmvr_es.base.messages import ClientFrame, RobotFrame
+from cmvr_es.base.proposals import Answer
 from cmvr_es.edges.samples import Inputs, Outputs
-from cmvr_es.messages import ClientFrame, RobotFrame
-from cmvr_es.proposals import Answer
 
 
 class Ticked(NamedTuple):

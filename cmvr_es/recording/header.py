@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
-from cmvr_es.errors import InputError
-from cmvr_es.joints import Side
+from cmvr_es.base.errors import InputError
+from cmvr_es.base.joints import Side
 
 FORMAT_VERSION = 1
 HEADER, END = "cmvr-es", "cmvr-es.end"

@@ -11,7 +11,7 @@ from mcap.records import Channel, McapRecord, Message, Metadata
 from mcap.stream_reader import StreamReader
 from zstandard import ZstdError
 
-from cmvr_es.errors import InputError
+from cmvr_es.base.errors import InputError
 from cmvr_es.recording import schema
 from cmvr_es.recording.header import END, HEADER, Header
 from cmvr_es.recording.schema import Topic, class_of

@@ -2,17 +2,17 @@
 
 from typing import Any
 
+from cmvr_es.algorithms.obstacles import ObstacleSet, Track
 from cmvr_es.algorithms.spline import Spline
+from cmvr_es.base.joints import ArmReading, Vector
+from cmvr_es.base.messages import ClientKind, EffortSource, Event, EventKind, RobotMode, State
+from cmvr_es.base.proposals import PASSED, Finding, Reason, Shape, Verdict
+from cmvr_es.control.modes import Control
+from cmvr_es.edges.robot.lease import Permit
 from cmvr_es.edges.robot.samples import Authority, Course, Plan, RobotStatus, Setpoint
 from cmvr_es.edges.samples import Deadman, Inputs, Order, Outputs
 from cmvr_es.edges.ume.samples import RobotView, UmeStatus
-from cmvr_es.joints import ArmReading, Vector
-from cmvr_es.messages import ClientKind, EffortSource, Event, EventKind, RobotMode, State
-from cmvr_es.proposals import PASSED, Finding, Reason, Shape, Verdict
 from cmvr_es.recording.schema import Message
-from cmvr_es.safety.lease import Permit
-from cmvr_es.safety.modes import Control
-from cmvr_es.safety.scenery import Scenery, Track
 
 Fields = dict[str, Any]
 """A message's keyword arguments. None leaves a field unset."""
@@ -45,7 +45,7 @@ def _recorded_authority(authority: Authority) -> Fields:
     if isinstance(aim, Setpoint):
         fields["setpoint"] = aim._asdict()
     elif aim:
-        tracks, expires_at, doubt = aim.scenery
+        tracks, expires_at, doubt = aim.obstacle_set
         fields["course"] = {
             "heard_at": aim.heard_at,
             "plan": aim.plan and _recorded_plan(aim.plan),
@@ -157,7 +157,7 @@ def _plain_course(course: Message) -> Course:
         Track(t.name, Shape(t.shape), tuple(t.size), tuple(t.times), _plain_rows(t.centres), t.expires_at)
         for t in course.obstacles
     )
-    return Course(course.heard_at, plan, Scenery(tracks, course.expires_at, doubt))
+    return Course(course.heard_at, plan, ObstacleSet(tracks, course.expires_at, doubt))
 
 
 def _plain_rows(rows: Message) -> tuple[Vector, ...]:

@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 
 from mcap.writer import Writer
 
-from cmvr_es.messages import ClientFrame
+from cmvr_es.base.messages import ClientFrame
 from cmvr_es.recording.entries import Decided, Entry, Framed, Gap, Logged, Marked, Ticked
 from cmvr_es.recording.header import END, HEADER, Header
 from cmvr_es.recording.schema import DESCRIPTORS, SCHEMA_NAMES, Topic, class_of

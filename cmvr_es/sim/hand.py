@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from cmvr_es.errors import InputError
-from cmvr_es.joints import Vector, clamp
-from cmvr_es.models.description import ArmModel
-from cmvr_es.models.rigid_body import Array, RigidBody
+from cmvr_es.base.errors import InputError
+from cmvr_es.base.joints import Vector, clamp
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.models.rigid_body import Array, RigidBody
 
 _SPEED = 6.0
 """rad/s"""

@@ -8,8 +8,8 @@ from typing import Generic, TypeVar
 
 import trio
 
-from cmvr_es.errors import LinkError
-from cmvr_es.messages import ClientFrame, RobotFrame
+from cmvr_es.base.errors import LinkError
+from cmvr_es.base.messages import ClientFrame, RobotFrame
 from cmvr_es.wire.stream import ClientStream, Service
 
 T = TypeVar("T", ClientFrame, RobotFrame)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from cmvr_es.joints import Side, Vector, smoothstep
+from cmvr_es.base.joints import Side, Vector, smoothstep
 
 # Assumed, like the exoskeleton's friction: a relaxed arm with a firm hand, in Nm/rad and Nm s/rad.
 STIFFNESS: Vector = (30.0, 30.0, 30.0, 20.0, 3.0, 3.0, 3.0, 1.0)

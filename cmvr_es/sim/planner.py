@@ -8,8 +8,8 @@ from typing import Any
 import trio
 from trio_util import periodic
 
+from cmvr_es.base.joints import Vector, smoothstep
 from cmvr_es.client import LeaseLostError, Point, Robot, RobotState, Verdict
-from cmvr_es.joints import Vector, smoothstep
 
 CHUNK_PERIOD = 0.1
 LATENESS = (0.05, 0.25)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from cmvr_es.config.robot import Payload
-from cmvr_es.joints import Vector, zeros
-from cmvr_es.models.description import ArmModel
-from cmvr_es.models.mjcf import chain_xml, document_xml, numbers
-from cmvr_es.models.rigid_body import EARTH_GRAVITY
+from cmvr_es.base.joints import Vector, zeros
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.models.mjcf import chain_xml, document_xml, numbers
+from cmvr_es.base.models.rigid_body import EARTH_GRAVITY
+from cmvr_es.base.settings.robot import Payload
 from cmvr_es.sim.motor import MOTORS
 
 MASS_ERROR = 1.03
@@ -67,7 +67,7 @@ class Plant:
 
     @property
     def contact_force(self) -> float:
-        """Newtons, square to the wall."""
+        """Newtons, normal to the wall."""
         return float(self._sensors[0])
 
     def attach_grip(self, stiffness: Vector, damping: Vector) -> None:

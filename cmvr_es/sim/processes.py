@@ -15,10 +15,10 @@ from typing import Any
 
 import trio
 
-from cmvr_es.config.fields import Address
+from cmvr_es.base.errors import CmvrError
+from cmvr_es.base.files import shipped
+from cmvr_es.base.settings.fields import Address
 from cmvr_es.edges.control import Answer, ask
-from cmvr_es.errors import CmvrError
-from cmvr_es.files import shipped
 
 _START_TIMEOUT, _STOP_TIMEOUT = 30.0, 8.0
 _PR_SET_PDEATHSIG = 1

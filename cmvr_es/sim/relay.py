@@ -8,8 +8,8 @@ import time
 from collections import deque
 from collections.abc import Iterator
 
-from cmvr_es.config.fields import Address
-from cmvr_es.joints import clamp
+from cmvr_es.base.joints import clamp
+from cmvr_es.base.settings.fields import Address
 
 _LONGEST_WAIT = 0.05
 

@@ -12,8 +12,8 @@ from collections.abc import Callable
 import can
 import trio
 
+from cmvr_es.base.errors import InputError
 from cmvr_es.edges.control import Answer
-from cmvr_es.errors import InputError
 from cmvr_es.sim.rig import Rig
 
 _FRAME = struct.Struct("<IB3x64s")

@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 from cmvr_es.algorithms.retarget import GRIPPER_CLOSED
-from cmvr_es.config.robot import RobotSimulationSettings
-from cmvr_es.joints import Vector, clamp, zeros
-from cmvr_es.models.description import ArmModel
+from cmvr_es.base.joints import Vector, clamp, zeros
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.settings.robot import RobotSimulationSettings
 from cmvr_es.sim import operator
 from cmvr_es.sim.hand import Hand
 from cmvr_es.sim.motor import ESC_ID, FILTER_HZ, MOTORS, MST_ID, EmulatedMotor

@@ -2,13 +2,13 @@
 
 import random
 
-from cmvr_es.config.calibration import Calibration
-from cmvr_es.config.robot import RobotSettings
-from cmvr_es.config.ume import UmeSettings
-from cmvr_es.edges.identity import local_arm, local_model
-from cmvr_es.files import validate
-from cmvr_es.joints import Side
-from cmvr_es.models.description import ArmModel
+from cmvr_es.base.files import validate
+from cmvr_es.base.identity import local_arm, local_model
+from cmvr_es.base.joints import Side
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.settings.calibration import Calibration
+from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.sim.rig import Rig, exoskeleton_rig, follower_rig
 
 _LARGEST_OFFSET = 2.0

@@ -7,17 +7,17 @@ from typing import Any, Generic, TypeVar
 
 import trio
 
-from cmvr_es.config.robot import RobotSettings
-from cmvr_es.config.ume import UmeSettings
+from cmvr_es.base.joints import Side
+from cmvr_es.base.pacing import Schedule, Tick, edge_clock, pace_in_task
+from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.base.settings.ume import UmeSettings
+from cmvr_es.control.modes import Control
 from cmvr_es.devices.arm import RobotArm
 from cmvr_es.devices.damiao.arm import OpenArm, UmeRobotArm
+from cmvr_es.devices.setup import arm_setup
 from cmvr_es.edges.base import Edge
 from cmvr_es.edges.robot.service import RobotEdge
-from cmvr_es.edges.setup import arm_setup
 from cmvr_es.edges.ume.service import UmeEdge
-from cmvr_es.joints import Side
-from cmvr_es.realtime.pacing import Schedule, Tick, edge_clock, pace_in_task
-from cmvr_es.safety.modes import Control
 from cmvr_es.sim.cable import Cable
 from cmvr_es.sim.network import Network
 from cmvr_es.sim.rigs import rig_for

@@ -5,9 +5,9 @@ from typing import TypeVar
 
 import betterproto2
 
-from cmvr_es import messages as m
-from cmvr_es.errors import ProtocolError
-from cmvr_es.proposals import ControlFrame
+from cmvr_es.base import messages as m
+from cmvr_es.base.errors import ProtocolError
+from cmvr_es.base.proposals import ControlFrame
 from cmvr_es.wire._generated.cmvr.teleop import v1 as pb
 from cmvr_es.wire.planner import plain_control, plain_status, wire_control, wire_status
 from cmvr_es.wire.screen import screen

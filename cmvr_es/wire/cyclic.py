@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from cmvr_es.messages import ClientFrame, Command, EffortSource, RobotFrame, RobotMode, State
+from cmvr_es.base.messages import ClientFrame, Command, EffortSource, RobotFrame, RobotMode, State
 from cmvr_es.wire import codec
 from cmvr_es.wire._generated.cmvr.teleop import v1 as pb
 from cmvr_es.wire.layout import Layout

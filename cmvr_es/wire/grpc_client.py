@@ -13,10 +13,10 @@ from grpclib.const import Cardinality
 from grpclib.exceptions import GRPCError, StreamTerminatedError
 from h2.exceptions import H2Error
 
-from cmvr_es.config.common import TlsSettings
-from cmvr_es.config.fields import Address
-from cmvr_es.errors import LinkError, ProtocolError
-from cmvr_es.messages import ClientFrame, Refusal, RobotFrame
+from cmvr_es.base.errors import LinkError, ProtocolError
+from cmvr_es.base.messages import ClientFrame, Refusal, RobotFrame
+from cmvr_es.base.settings.common import TlsSettings
+from cmvr_es.base.settings.fields import Address
 from cmvr_es.wire import tls
 from cmvr_es.wire.codec import decode_refusal
 from cmvr_es.wire.cyclic import ClientCodec

@@ -20,10 +20,9 @@ from grpclib.protocol import Connection, H2Protocol
 from h2.errors import ErrorCodes
 from h2.exceptions import H2Error
 
-from cmvr_es.config.common import TlsSettings
-from cmvr_es.config.fields import Address
-from cmvr_es.errors import CmvrError
-from cmvr_es.safety.link import RateLimit
+from cmvr_es.base.errors import CmvrError
+from cmvr_es.base.settings.common import TlsSettings
+from cmvr_es.base.settings.fields import Address
 from cmvr_es.wire import tls
 from cmvr_es.wire.codec import encode_refusal
 from cmvr_es.wire.cyclic import RobotCodec
@@ -35,6 +34,7 @@ from cmvr_es.wire.grpc_stream import (
     RawCodec,
     asyncio_loop,
 )
+from cmvr_es.wire.sequence import RateLimit
 from cmvr_es.wire.stream import Service
 
 log = logging.getLogger(__name__)

@@ -17,7 +17,7 @@ import trio
 import trio_asyncio
 from grpclib.encoding.base import CodecBase
 
-from cmvr_es.errors import LinkError, ProtocolError
+from cmvr_es.base.errors import LinkError, ProtocolError
 from cmvr_es.wire.stream import MAX_MESSAGE_BYTES, Received_co, Sent_contra
 
 SERVICE = "/cmvr.teleop.v1.ArmTeleopService"

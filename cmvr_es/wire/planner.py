@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from cmvr_es import messages as m
-from cmvr_es import proposals as p
-from cmvr_es.joints import Vector, joined
+from cmvr_es.base import messages as m
+from cmvr_es.base import proposals as p
+from cmvr_es.base.joints import Vector, joined
 from cmvr_es.wire._generated.cmvr.teleop import v1 as pb
 from cmvr_es.wire.values import plain_enum, plain_state, text, vector, wire_enum, wire_state
 

@@ -6,7 +6,7 @@ enough over thousands of tiny fields to trip another session's watchdog.
 
 import betterproto2
 
-from cmvr_es.errors import ProtocolError
+from cmvr_es.base.errors import ProtocolError
 
 MAX_VALUES = 256
 """Fields and list items in one message, at any depth. A state of two 15-joint arms has 165."""

@@ -4,8 +4,8 @@ import math
 
 import trio
 
-from cmvr_es.errors import LinkError, ProtocolError
-from cmvr_es.messages import (
+from cmvr_es.base.errors import LinkError, ProtocolError
+from cmvr_es.base.messages import (
     PROTOCOL_VERSION,
     ClientBody,
     ClientFrame,
@@ -18,7 +18,7 @@ from cmvr_es.messages import (
     State,
     Status,
 )
-from cmvr_es.safety.link import Ledger
+from cmvr_es.wire.sequence import SequenceTracker
 from cmvr_es.wire.stream import ClientStream
 
 OPEN_TIMEOUT = 2.0
@@ -29,16 +29,18 @@ class RefusedError(LinkError):
 
 
 class ClientSession:
-    def __init__(self, stream: ClientStream, ledger: Ledger, session_id: str, opened: Opened) -> None:
-        self.id, self.opened, self.ledger = session_id, opened, ledger
+    def __init__(
+        self, stream: ClientStream, sequences: SequenceTracker, session_id: str, opened: Opened
+    ) -> None:
+        self.id, self.opened, self.sequences = session_id, opened, sequences
         self._stream = stream
         self._joints = sum(len(arm.joints) for arm in opened.arms)
 
     @classmethod
     async def open(cls, stream: ClientStream, request: Open) -> "ClientSession":
-        ledger = Ledger()
+        sequences = SequenceTracker()
         with trio.move_on_after(OPEN_TIMEOUT):
-            await stream.send(ClientFrame("", *ledger.stamp(trio.current_time()), request))
+            await stream.send(ClientFrame("", *sequences.stamp(trio.current_time()), request))
             frame = await stream.receive()
             if isinstance(frame.body, Refused):
                 raise RefusedError(f"the robot refused the session: {'; '.join(frame.body.reasons)}")
@@ -46,12 +48,12 @@ class ClientSession:
                 raise RefusedError(f"the robot does not speak protocol version {PROTOCOL_VERSION}")
             if not (frame.session.isalnum() and len(frame.session) <= 64):
                 raise ProtocolError("the robot's session id is not 1 to 64 letters and digits")
-            ledger.accept(trio.current_time(), frame.sequence, frame.echo)
-            return cls(stream, ledger, frame.session, frame.body)
+            sequences.accept(trio.current_time(), frame.sequence, frame.echo)
+            return cls(stream, sequences, frame.session, frame.body)
         raise LinkError(f"the robot did not answer within {OPEN_TIMEOUT:g} s")
 
     async def send(self, body: ClientBody) -> None:
-        await self._stream.send(ClientFrame(self.id, *self.ledger.stamp(trio.current_time()), body))
+        await self._stream.send(ClientFrame(self.id, *self.sequences.stamp(trio.current_time()), body))
 
     async def receive(self) -> tuple[RobotBody | None, float]:
         """The next body, and a bound on its age: that of our oldest frame which it does not echo."""
@@ -59,7 +61,7 @@ class ClientSession:
         now, body = trio.current_time(), frame.body
         if frame.session != self.id:
             raise ProtocolError(f"a frame carried another session's id, {frame.session[:20]!r}")
-        self.ledger.accept(now, frame.sequence, frame.echo)
+        self.sequences.accept(now, frame.sequence, frame.echo)
         if isinstance(state := body.state if isinstance(body, Status) else body, State):
             if not len(state.q) == len(state.dq) == len(state.reference) == self._joints:
                 raise ProtocolError(f"a state did not have {self._joints} joints")
@@ -67,4 +69,4 @@ class ClientSession:
                 raise ProtocolError("a state held NaN or infinity")
         elif isinstance(body, Event) and body.kind is EventKind.CLOSING:
             raise LinkError(f"the robot ended the session: {body.reason}")
-        return body, self.ledger.unanswered_for(now)
+        return body, self.sequences.unanswered_for(now)

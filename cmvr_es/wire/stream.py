@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 import trio
 
-from cmvr_es.messages import ClientFrame, Refusal, RobotFrame
+from cmvr_es.base.messages import ClientFrame, Refusal, RobotFrame
 
 MAX_MESSAGE_BYTES = 64 * 1024
 

@@ -13,8 +13,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from cmvr_es.config.common import TlsSettings
-from cmvr_es.errors import CmvrError, InputError
+from cmvr_es.base.errors import CmvrError, InputError
+from cmvr_es.base.settings.common import TlsSettings
 
 ROBOT_NAME = "cmvr-es-robot"
 """The name in the robot's certificate. The rig's own authority is the proof, so its address may change."""

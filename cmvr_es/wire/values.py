@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import betterproto2
 
-from cmvr_es import messages as m
-from cmvr_es.joints import Vector
+from cmvr_es.base import messages as m
+from cmvr_es.base.joints import Vector
 from cmvr_es.wire._generated.cmvr.teleop import v1 as pb
 
 MAX_TEXT = 400

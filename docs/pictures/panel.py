@@ -8,10 +8,10 @@ import trio
 from rich.console import Console, Group
 from rich.terminal_theme import MONOKAI
 
-from cmvr_es.panel.guidance import Keyboard
-from cmvr_es.panel.screen import FRAME_PERIOD, Screen
 from cmvr_es.sim.operator import WALL_X
 from cmvr_es.sim.processes import child_edge, free_address
+from cmvr_es.tools.panel.guidance import Keyboard
+from cmvr_es.tools.panel.screen import FRAME_PERIOD, Screen
 
 WIDTH, HEIGHT, SECONDS = 80, 22, 10.0
 # Rich's own template fetches a font from the web.

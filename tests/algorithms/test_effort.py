@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from cmvr_es.algorithms.effort import WELL_CONDITIONED, MomentSolver, external_effort, group_errors
-from cmvr_es.models.description import load_model
-from cmvr_es.models.rigid_body import RigidBody
+from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.rigid_body import RigidBody
 
 
 def test_effort_and_moments_are_what_the_original_controller_gave():

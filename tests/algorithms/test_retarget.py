@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from cmvr_es.algorithms.retarget import Retargeter
-from cmvr_es.errors import InputError
-from cmvr_es.models.description import load_model
-from cmvr_es.models.rigid_body import RigidBody
+from cmvr_es.base.errors import InputError
+from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.rigid_body import RigidBody
 from tests.algorithms.wearer import MAX_SPEED, Wearer
 
 DT = 0.01

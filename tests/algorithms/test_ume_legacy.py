@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from cmvr_es.algorithms.controllers.ume_legacy import GroupErrors, Moments, UmeLegacyAlgorithm
-from cmvr_es.joints import zeros
-from cmvr_es.models.description import load_model
+from cmvr_es.base.joints import zeros
+from cmvr_es.base.models.description import load_model
 
 
 def test_the_torque_is_what_the_original_controller_gave():

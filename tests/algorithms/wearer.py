@@ -3,9 +3,9 @@
 import numpy as np
 
 from cmvr_es.algorithms.retarget import Retargeter
-from cmvr_es.joints import zeros
-from cmvr_es.models.description import load_model
-from cmvr_es.models.rigid_body import RigidBody
+from cmvr_es.base.joints import zeros
+from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.rigid_body import RigidBody
 
 MAX_SPEED = 6.0
 

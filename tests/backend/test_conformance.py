@@ -7,11 +7,11 @@ import pytest
 
 from cmvr_es.backend import ServoStyle
 from cmvr_es.backend.conformance import BackendConformance
-from cmvr_es.config.calibration import load_calibration
-from cmvr_es.config.robot import RobotSimulationSettings
+from cmvr_es.base.errors import CmvrError
+from cmvr_es.base.files import shipped
+from cmvr_es.base.settings.calibration import load_calibration
+from cmvr_es.base.settings.robot import RobotSimulationSettings
 from cmvr_es.devices.damiao.arm import OpenArm
-from cmvr_es.errors import CmvrError
-from cmvr_es.files import shipped
 from cmvr_es.sim.bus import EmulatedBus
 from cmvr_es.sim.rig import follower_rig
 

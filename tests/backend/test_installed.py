@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 from cmvr_es.backend.discovery import GROUP
+from cmvr_es.base.settings.common import DeviceSettings
 from cmvr_es.client import connect
-from cmvr_es.config.common import DeviceSettings
 from tests.processes import PATIENCE
 
 ROOT = Path(__file__).parents[2]

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cmvr_es.config.loading import load_robot_settings
-from cmvr_es.models.description import load_model
-from cmvr_es.models.rigid_body import RigidBody
+from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.rigid_body import RigidBody
+from cmvr_es.base.settings.loading import load_robot_settings
 from tests.calibrating import move_hand
 from tests.cli.rehearsal import Rehearsal
 from tests.processes import PATIENT

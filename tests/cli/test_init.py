@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from cmvr_es.config.loading import load_robot_settings, load_ume_settings
-from cmvr_es.safety.hardware_gate import missing_for_hardware, missing_for_network
+from cmvr_es.base.settings.hardware_gate import missing_for_hardware, missing_for_network
+from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.wire.tls import client_context, server_context
 
 ELSEWHERE = "192.0.2.7:50600"

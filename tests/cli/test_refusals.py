@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from cmvr_es.files import shipped
+from cmvr_es.base.files import shipped
 
 UNDECIDED = {
     "hardware.enabled",

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pytest
 
+from cmvr_es.base.models.description import load_model
 from cmvr_es.client import InputError, Pose, UnreachableError
 from cmvr_es.client.kinematics import Kinematics
-from cmvr_es.models.description import load_model
 from tests.client.rigs import driving
 from tests.planners import RAISED, moved
 

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from cmvr_es import client
-from cmvr_es.config.common import DEFAULT_ADDRESS
+from cmvr_es.base.settings.common import DEFAULT_ADDRESS
 from cmvr_es.wire.tls import write_keys
 from tests.cli.conftest import cli  # noqa: F401
 from tests.planners import RAISED, moved

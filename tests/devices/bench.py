@@ -1,13 +1,13 @@
 """The production driver on emulated motors, ticked by hand on an explicit clock."""
 
-from cmvr_es.config.calibration import load_calibration
-from cmvr_es.config.common import DeviceSettings, HardwareSettings
-from cmvr_es.config.robot import RobotSimulationSettings
+from cmvr_es.base.joints import ServoCommand, clamp, zeros
+from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.rigid_body import EARTH_GRAVITY, RigidBody
+from cmvr_es.base.settings.calibration import load_calibration
+from cmvr_es.base.settings.common import DeviceSettings, HardwareSettings
+from cmvr_es.base.settings.robot import RobotSimulationSettings
 from cmvr_es.devices.arm import ArmSetup
 from cmvr_es.devices.damiao.arm import OpenArm, UmeRobotArm
-from cmvr_es.joints import ServoCommand, clamp, zeros
-from cmvr_es.models.description import load_model
-from cmvr_es.models.rigid_body import EARTH_GRAVITY, RigidBody
 from cmvr_es.sim.cable import Cable
 from cmvr_es.sim.rig import exoskeleton_rig, follower_rig
 

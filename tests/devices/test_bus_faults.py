@@ -7,9 +7,9 @@ import os
 import can
 import pytest
 
+from cmvr_es.base.errors import CmvrError
 from cmvr_es.devices.damiao.chain import MOST_UNANSWERED
 from cmvr_es.devices.socketcan import exclusive_use
-from cmvr_es.errors import CmvrError
 from cmvr_es.sim import motor as emulated
 from cmvr_es.sim.cable import CONTROLLER_TROUBLE, TX_QUEUE_LENGTH
 from tests.devices.bench import ALL, NONE, RAISED

@@ -5,9 +5,9 @@ import math
 
 import pytest
 
+from cmvr_es.base.errors import CmvrError
+from cmvr_es.base.models.description import load_model
 from cmvr_es.devices.arm import ServoStyle, check_capabilities
-from cmvr_es.errors import CmvrError
-from cmvr_es.models.description import load_model
 from cmvr_es.sim.motor import CTRL_MODE, PMAX, TIMEOUT, TMAX, VMAX
 from tests.devices.bench import ALL, HOLD, LIMP, NONE, RAISED
 

@@ -7,10 +7,10 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import pytest
 import trio
 
+from cmvr_es.base.errors import CmvrError
 from cmvr_es.edges import control
 from cmvr_es.edges.control import MAX_CLIENTS, MAX_REQUEST_BYTES, ask, bound_socket, is_live, serve_control
 from cmvr_es.edges.keys import commands_in
-from cmvr_es.errors import CmvrError
 from tests.processes import PATIENCE, short_folder
 
 STATUS = b'{"command": "status"}'

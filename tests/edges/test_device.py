@@ -1,8 +1,8 @@
 import pytest
 import trio
 
+from cmvr_es.base.pacing import ThreadPacer
 from cmvr_es.edges.device import ORDER_LIFETIME
-from cmvr_es.realtime.pacing import ThreadPacer
 from tests.processes import PATIENCE, PATIENT, eventually
 from tests.worlds import engaged_world, world_with
 

@@ -3,7 +3,7 @@
 import pytest
 import trio
 
-from cmvr_es.safety.scenery import Scenery
+from cmvr_es.algorithms.obstacles import ObstacleSet
 from cmvr_es.sim import operator
 from tests.planners import RAISED, bare_planner, frame
 from tests.worlds import engaged_world, world_with
@@ -84,7 +84,7 @@ async def test_a_wearer_is_stopped_short_of_a_zone_feels_a_bounded_spring_and_ba
         robot, rig = world.robot.edge.robot, world.ume.cables["right"].rig
         await trio.sleep(operator.STEADY_FROM + 0.3)
         reference = [r._replace(q=robot.status.reference) for r in robot.status.readings]
-        assert 0.005 <= robot.survey.measure(0.0, reference, Scenery()).least_distance < 0.012
+        assert 0.005 <= robot.proximity.measure(0.0, reference, ObstacleSet()).least_distance < 0.012
         assert world.robot.edge.document()["gate"]["reason"] == "keep_out_zone"
         felt, push = world.ume.edge.status.feedback[0], rig.truth()["push"]
         assert max(-f if p > 0 else f for f, p in zip(felt, push, strict=True)) > 0.5

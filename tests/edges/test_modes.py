@@ -3,9 +3,9 @@
 from hypothesis import settings, strategies
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
+from cmvr_es.base.joints import Switch
+from cmvr_es.control.modes import Control
 from cmvr_es.edges.robot.samples import Authority
-from cmvr_es.joints import Switch
-from cmvr_es.safety.modes import Control
 from tests.benches import POSE, RobotBench, UmeBench
 
 QUICK = settings(max_examples=12, stateful_step_count=25, derandomize=True, deadline=None, database=None)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import trio
 
-from cmvr_es import messages as m
-from cmvr_es.proposals import (
+from cmvr_es.base import messages as m
+from cmvr_es.base.proposals import (
     Action,
     Constraints,
     ControlMode,

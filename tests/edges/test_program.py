@@ -8,19 +8,19 @@ from contextlib import asynccontextmanager
 import pytest
 import trio
 
+from cmvr_es.base.pacing import edge_clock, pace_in_task
+from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.cli.console import leaves
-from cmvr_es.config.loading import load_robot_settings, load_ume_settings
 from cmvr_es.devices.damiao.arm import OpenArm, UmeRobotArm
 from cmvr_es.devices.damiao.codec import DISABLE
 from cmvr_es.devices.port import CanPort
+from cmvr_es.devices.setup import arm_setup
 from cmvr_es.edges.control import bound_socket
 from cmvr_es.edges.program import Program
 from cmvr_es.edges.robot.service import RobotEdge
 from cmvr_es.edges.robot.tick import RobotTick
-from cmvr_es.edges.setup import arm_setup
 from cmvr_es.edges.ume.service import UmeEdge
 from cmvr_es.edges.ume.tick import UmeTick
-from cmvr_es.realtime.pacing import edge_clock, pace_in_task
 from cmvr_es.sim.cable import Cable
 from cmvr_es.sim.network import Network
 from cmvr_es.sim.rigs import rig_for

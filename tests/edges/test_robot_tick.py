@@ -1,6 +1,6 @@
 import pytest
 
-from cmvr_es.joints import Switch
+from cmvr_es.base.joints import Switch
 from tests.benches import PERIOD, POSE, RobotBench
 
 EPSILON = 1e-6

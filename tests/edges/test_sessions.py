@@ -8,12 +8,12 @@ from itertools import pairwise
 import pytest
 import trio
 
-from cmvr_es import messages as m
+from cmvr_es.base import messages as m
+from cmvr_es.base.errors import LinkError
+from cmvr_es.base.identity import identities
+from cmvr_es.base.joints import zeros
 from cmvr_es.devices.damiao.arm import OpenArm
-from cmvr_es.edges.identity import identities
 from cmvr_es.edges.robot.service import verified_effort_source
-from cmvr_es.errors import LinkError
-from cmvr_es.joints import zeros
 from cmvr_es.wire.session import ClientSession, RefusedError
 from tests.worlds import engaged_world, world_with
 

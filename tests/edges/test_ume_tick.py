@@ -3,8 +3,8 @@ from itertools import pairwise
 
 import pytest
 
-from cmvr_es.joints import Switch
-from cmvr_es.messages import EffortSource, RobotMode
+from cmvr_es.base.joints import Switch
+from cmvr_es.base.messages import EffortSource, RobotMode
 from tests.benches import PERIOD, UmeBench
 
 FULL = -0.5 * 6.0 * (math.tanh(10 * (0.3 - math.radians(1))) + 1) / 2

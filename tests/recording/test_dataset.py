@@ -13,10 +13,10 @@ import trio
 import trio.testing
 
 import cmvr_es.recording
-from cmvr_es.recorder import tap
 from cmvr_es.recording import Episode, Gap, InputError, RobotSamples, UmeSamples, dataset, read_episodes
 from cmvr_es.recording.entries import Marked, Ticked
 from cmvr_es.recording.reader import Recording
+from cmvr_es.recording.recorder import tap
 from cmvr_es.recording.writer import RecordingWriter
 from tests.planners import RAISED, bare_planner
 from tests.recordings import recorded_world
@@ -225,6 +225,6 @@ def test_the_manual_has_every_public_name():
 
 
 def test_an_edge_does_not_load_what_only_readers_need():
-    code = "import sys, cmvr_es.recorder.tap, cmvr_es.recording.header; print(*sys.modules)"
+    code = "import sys, cmvr_es.recording.recorder.tap, cmvr_es.recording.header; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"mcap", "google.protobuf", "pyarrow"} & set(loaded.split())

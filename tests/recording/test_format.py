@@ -11,10 +11,10 @@ from mcap.reader import make_reader
 from mcap.writer import Writer
 from mcap_protobuf.decoder import DecoderFactory
 
-from cmvr_es.errors import InputError
-from cmvr_es.recorder import tap
+from cmvr_es.base.errors import InputError
 from cmvr_es.recording.entries import Logged
 from cmvr_es.recording.reader import Recording
+from cmvr_es.recording.recorder import tap
 from cmvr_es.recording.schema import Topic
 from tests.planners import RAISED, bare_planner
 from tests.recordings import recorded_world

@@ -7,9 +7,9 @@ import pytest
 from mcap.reader import make_reader
 from mcap_protobuf.decoder import DecoderFactory
 
-from cmvr_es.analysis.replay import recorded_tick, replay
 from cmvr_es.recording import read_episodes
 from cmvr_es.recording.reader import Recording
+from cmvr_es.recording.replay import recorded_tick, replay
 from cmvr_es.recording.schema import Topic
 
 SAMPLES = Path(__file__).parents[1] / "fixtures" / "format1"

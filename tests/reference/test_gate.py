@@ -1,11 +1,11 @@
 import numpy as np
 
-from cmvr_es.config.loading import load_robot_settings
-from cmvr_es.models.description import load_model
-from cmvr_es.proposals import Reason, Verdict
-from cmvr_es.safety.collision import Clearance
-from cmvr_es.trajectories.checking import Checker
-from cmvr_es.trajectories.reading import read_trajectory
+from cmvr_es.algorithms.collision import Clearance
+from cmvr_es.base.models.description import load_model
+from cmvr_es.base.proposals import Reason, Verdict
+from cmvr_es.base.settings.loading import load_robot_settings
+from cmvr_es.client.trajectories.checking import Checker
+from cmvr_es.client.trajectories.reading import read_trajectory
 
 SETTINGS = load_robot_settings(None, {"arms": "both"})
 REASONS = {"arm_in_column": Reason.TORSO, "arm_in_arm": Reason.OTHER_ARM}

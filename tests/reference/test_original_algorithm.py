@@ -6,8 +6,8 @@ import numpy as np
 
 from cmvr_es.algorithms.controllers.ume_legacy import GroupErrors, Moments, UmeLegacyAlgorithm
 from cmvr_es.algorithms.effort import MomentSolver, external_effort
-from cmvr_es.models.description import load_model
-from cmvr_es.models.rigid_body import RigidBody
+from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.rigid_body import RigidBody
 from tests.algorithms.wearer import Wearer
 
 assert_close = partial(np.testing.assert_allclose, rtol=0, atol=1e-5)

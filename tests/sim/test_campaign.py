@@ -4,13 +4,16 @@ import math
 
 import pytest
 
-from cmvr_es.config.robot import PlannerSettings
+from cmvr_es.algorithms import collision
+from cmvr_es.algorithms.obstacles import ObstacleSet
+from cmvr_es.base.settings.robot import PlannerSettings
+from cmvr_es.control import contact, gate, limiter, lowering, modes
 from cmvr_es.devices.damiao import chain, codec, procedures
-from cmvr_es.edges.robot import estop_input, pilot, server, session, shared, teleoperation
+from cmvr_es.edges.robot import estop_input, lease, server, session, shared, teleoperation
+from cmvr_es.edges.robot import planner_session as planner
 from cmvr_es.edges.ume.tick import UmeTick
-from cmvr_es.safety import collision, contact, gate, lease, limiter, link, lowering, modes
-from cmvr_es.safety.scenery import Scenery
 from cmvr_es.sim.campaign.run import KINDS, run_once
+from cmvr_es.wire import sequence as link
 
 
 @pytest.mark.parametrize("first", range(0, len(KINDS), 5))
@@ -70,15 +73,19 @@ def never_expire(patch):
 
 
 def accept_any_sequence(patch):
-    accept = link.Ledger.accept
+    accept = link.SequenceTracker.accept
     patch.setattr(
-        link.Ledger, "accept", lambda ledger, now, _, echo: accept(ledger, now, 0.5 + ledger.heard, echo)
+        link.SequenceTracker,
+        "accept",
+        lambda sequences, now, _, echo: accept(sequences, now, 0.5 + sequences.heard, echo),
     )
-    patch.setattr(link.Ledger, "stamp", lambda ledger, now: (ledger._sent_at.append(now), (1, 0))[1])
+    patch.setattr(
+        link.SequenceTracker, "stamp", lambda sequences, now: (sequences._sent_at.append(now), (1, 0))[1]
+    )
 
 
 def follow_old_commands(patch):
-    patch.setattr(link.Ledger, "_since_sending", lambda *_: 0.0)
+    patch.setattr(link.SequenceTracker, "_since_sending", lambda *_: 0.0)
     patch.setattr(link.Watchdog, "expired", lambda *_: False)
     patch.setattr(
         link.Watchdog, "__init__", lambda dog, now, timeout: vars(dog).update(timeout=9.0, deadline=99.0)
@@ -155,9 +162,11 @@ def triple_the_limit(*names):
 
 
 def obey_a_planner_without_the_lease(patch):
-    take, submit, holders = pilot.Pilot.take, pilot.Pilot.submit, []
-    patch.setattr(pilot.Pilot, "take", lambda it, executor: (holders.append(it), take(it, executor)))
-    patch.setattr(pilot.Pilot, "submit", lambda _, *arguments: submit(holders[-1], *arguments))
+    take, submit, holders = planner.PlannerSession.take, planner.PlannerSession.submit, []
+    patch.setattr(
+        planner.PlannerSession, "take", lambda it, executor: (holders.append(it), take(it, executor))
+    )
+    patch.setattr(planner.PlannerSession, "submit", lambda _, *arguments: submit(holders[-1], *arguments))
 
 
 def always_preempt(patch):
@@ -185,7 +194,7 @@ def wait_for_a_hung_planner(patch):
 
 
 def trust_any_world(patch):
-    patch.setattr(Scenery, "problem", lambda *_: None)
+    patch.setattr(ObstacleSet, "problem", lambda *_: None)
 
 
 def unbound_the_spring(patch):

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from cmvr_es.files import shipped
+from cmvr_es.base.files import shipped
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ import h2.events
 import h2.settings
 import trio
 
-from cmvr_es.messages import ClientFrame, ClientKind, Event, EventKind, Opened, Refused
+from cmvr_es.base.messages import ClientFrame, ClientKind, Event, EventKind, Opened, Refused
 from cmvr_es.wire import codec
 from cmvr_es.wire.grpc_stream import TELEOPERATE
 

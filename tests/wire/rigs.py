@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import trio
 
+from cmvr_es.base.identity import identities
+from cmvr_es.base.messages import PROTOCOL_VERSION, ArmIdentity, ClientKind, Command, Engage, Open, State
+from cmvr_es.base.pacing import edge_clock, pace_in_task
+from cmvr_es.base.settings.fields import Address
+from cmvr_es.base.settings.loading import load_robot_settings
 from cmvr_es.cli.backends import Backends
-from cmvr_es.config.fields import Address
-from cmvr_es.config.loading import load_robot_settings
-from cmvr_es.edges.identity import identities
+from cmvr_es.control.modes import Control
 from cmvr_es.edges.robot.service import RobotEdge
-from cmvr_es.messages import PROTOCOL_VERSION, ArmIdentity, ClientKind, Command, Engage, Open, State
-from cmvr_es.realtime.pacing import edge_clock, pace_in_task
-from cmvr_es.safety.modes import Control
 from cmvr_es.wire.grpc_client import GrpcArmTeleopClient
 from cmvr_es.wire.grpc_server import GrpcServer
 from cmvr_es.wire.session import ClientSession

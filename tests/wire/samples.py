@@ -6,8 +6,8 @@ from enum import Enum
 from types import NoneType, UnionType
 from typing import get_args, get_origin, get_type_hints
 
-from cmvr_es import messages as m
-from cmvr_es import proposals as p
+from cmvr_es.base import messages as m
+from cmvr_es.base import proposals as p
 
 CLIENT_BODIES, ROBOT_BODIES = get_args(m.ClientBody), get_args(m.RobotBody)
 UNKNOWN_FIELDS = b"\x78\x01" + b"\x81\x01" + bytes(8) + b"\x8a\x01\x02hi" + b"\x95\x01" + bytes(4)

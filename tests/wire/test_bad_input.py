@@ -10,9 +10,9 @@ import trio
 import trio.testing
 from betterproto2 import encode_varint
 
-from cmvr_es.config.fields import Address
-from cmvr_es.errors import CmvrError, LinkError
-from cmvr_es.messages import ClientKind, Command, Engage, Heartbeat, Open, State
+from cmvr_es.base.errors import CmvrError, LinkError
+from cmvr_es.base.messages import ClientKind, Command, Engage, Heartbeat, Open, State
+from cmvr_es.base.settings.fields import Address
 from cmvr_es.wire import grpc_server
 from cmvr_es.wire.grpc_client import GrpcArmTeleopClient
 from cmvr_es.wire.grpc_server import MAX_CONNECTIONS, MAX_STREAMS, GrpcServer

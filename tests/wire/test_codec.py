@@ -7,9 +7,9 @@ import pytest
 from betterproto2 import encode_varint
 from google.protobuf.message import DecodeError
 
-from cmvr_es import messages as m
-from cmvr_es.errors import ProtocolError
-from cmvr_es.proposals import ControlFrame
+from cmvr_es.base import messages as m
+from cmvr_es.base.errors import ProtocolError
+from cmvr_es.base.proposals import ControlFrame
 from cmvr_es.wire import codec
 from cmvr_es.wire.cyclic import ClientCodec, RobotCodec
 from cmvr_es.wire.screen import MAX_VALUES

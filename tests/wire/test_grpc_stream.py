@@ -5,7 +5,7 @@ from unittest.mock import patch
 import pytest
 import trio
 
-from cmvr_es.errors import LinkError
+from cmvr_es.base.errors import LinkError
 from cmvr_es.wire.grpc_stream import _Inbox
 from tests.wire.raw_client import framed
 

@@ -5,11 +5,11 @@ import math
 import betterproto2
 import pytest
 
-from cmvr_es import messages as m
-from cmvr_es import proposals as p
-from cmvr_es.errors import ProtocolError
-from cmvr_es.safety.scenery import Scenery
-from cmvr_es.safety.shaping import flaw
+from cmvr_es.algorithms.obstacles import ObstacleSet
+from cmvr_es.algorithms.shaping import flaw
+from cmvr_es.base import messages as m
+from cmvr_es.base import proposals as p
+from cmvr_es.base.errors import ProtocolError
 from cmvr_es.wire import codec
 from cmvr_es.wire._generated.cmvr.teleop import v1 as pb
 from cmvr_es.wire.stream import MAX_MESSAGE_BYTES
@@ -174,7 +174,7 @@ def test_a_missing_or_newer_enum_in_a_control_frame_takes_its_safe_meaning(googl
 def test_a_world_with_a_field_missing_is_not_all_clear(google, missing, reason):
     whole = {"health": "HEALTH_HEALTHY", "confidence": 1.0, "lifetime": 1.0}
     world = read_control(google, world={key: whole[key] for key in whole if key not in missing}).world
-    problem = Scenery().updated(world, observed_at=0.0, min_confidence=0.5, stale=False).problem(now=0.0)
+    problem = ObstacleSet().updated(world, observed_at=0.0, min_confidence=0.5, stale=False).problem(now=0.0)
     assert (problem and problem.reason) is reason
 
 
@@ -212,7 +212,7 @@ def test_points_of_unequal_length_do_not_arrive_as_other_valid_points():
         sent(frame([(1.0, (0.1,)), (2.0, (0.2, 0.3, 0.4))], world=world))
     ).body
     assert flaw(arrived.mode, arrived.proposals[0], "ab").reason is p.Reason.MALFORMED
-    assert Scenery().updated(arrived.world, 0.0, 0.5, stale=False).doubt.reason is p.Reason.MALFORMED
+    assert ObstacleSet().updated(arrived.world, 0.0, 0.5, stale=False).doubt.reason is p.Reason.MALFORMED
 
 
 def test_a_two_arm_frame_at_every_limit_at_once_fits_in_a_message():

@@ -9,11 +9,11 @@ import h2.events
 import pytest
 import trio
 
-from cmvr_es import messages as m
-from cmvr_es import proposals as p
+from cmvr_es.base import messages as m
+from cmvr_es.base import proposals as p
+from cmvr_es.base.errors import LinkError
+from cmvr_es.control.modes import Control
 from cmvr_es.edges.robot.shared import KEPT_REFUSALS
-from cmvr_es.errors import LinkError
-from cmvr_es.safety.modes import Control
 from cmvr_es.wire.grpc_client import GrpcArmTeleopClient
 from cmvr_es.wire.grpc_stream import FETCH_REFUSALS, TELEOPERATE
 from cmvr_es.wire.session import ClientSession, RefusedError
@@ -44,7 +44,7 @@ async def engaged_planner():
 async def status_for(planner, control):
     """As `BarePlanner.send`, but with the patience that the real clock needs."""
     await planner.session.send(control)
-    sequence = planner.session.ledger.sent
+    sequence = planner.session.sequences.sent
     while not (found := [status for status in planner.statuses if status.answer.sequence == sequence]):
         await trio.sleep(0.005)
     return found[0]

@@ -11,7 +11,7 @@ import pytest
 import trio
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
-from cmvr_es.files import shipped
+from cmvr_es.base.files import shipped
 from tests.wire.rigs import served_robot
 
 MANUAL = Path(__file__).parents[2] / "docs" / "protocol.md"

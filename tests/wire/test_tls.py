@@ -8,9 +8,9 @@ from contextlib import suppress
 import pytest
 import trio
 
+from cmvr_es.base.errors import InputError, LinkError
+from cmvr_es.base.settings.common import TlsSettings
 from cmvr_es.cli.main import cmvr_es
-from cmvr_es.config.common import TlsSettings
-from cmvr_es.errors import InputError, LinkError
 from cmvr_es.wire import grpc_server, tls
 from tests.wire.raw_client import all_received
 from tests.wire.rigs import lease_holder, next_state, served_robot

@@ -8,9 +8,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cmvr_es.joints import Vector, clamp
-from cmvr_es.models.description import ArmModel
-from cmvr_es.models.rigid_body import EARTH_GRAVITY, RigidBody
+from cmvr_es.base.joints import Vector, clamp
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.models.rigid_body import EARTH_GRAVITY, RigidBody
 
 _FRICTION = ((1.6, 0.4),) * 4 + ((0.032, 0.1),) * 4
 """For each joint, the slope in Nm s/rad and the most in Nm."""

@@ -2,13 +2,13 @@
 
 import math
 
+from cmvr_es.base.joints import ArmReading, ServoCommand
+from cmvr_es.base.messages import EffortSource
 from cmvr_es.devices.arm import ArmSetup, Capabilities, RobotArm, ServoStyle
 from cmvr_es.devices.damiao import procedures
 from cmvr_es.devices.damiao.chain import MotorChain
 from cmvr_es.devices.damiao.motor import Motor
 from cmvr_es.devices.port import CanPort, OpenBus
-from cmvr_es.joints import ArmReading, ServoCommand
-from cmvr_es.messages import EffortSource
 
 MAX_RATE_HZ = 1000.0
 """Eight commands and eight replies fill up to 89% of a 1 and 5 Mbit/s bus at this rate."""

@@ -1,9 +1,9 @@
 """The cyclic exchange with one bus of motors: one frame to each a tick, and each reply to its motor."""
 
+from cmvr_es.base.joints import ServoCommand
 from cmvr_es.devices.damiao import codec
 from cmvr_es.devices.damiao.motor import Motor
 from cmvr_es.devices.port import CanPort, Frame
-from cmvr_es.joints import ServoCommand
 
 MOST_UNANSWERED = 3
 """Then a motor is sent no more commands. With no one to acknowledge them they would wait in the kernel,
@@ -79,21 +79,21 @@ class MotorChain:
             elif motor.status == codec.ENABLED and not motor.armed:
                 frames.append((motor.id, codec.DISABLE))
             else:
-                frames.append(motor.errand or motor.refresh)
+                frames.append(motor.pending_frame or motor.refresh)
             asked.append(motor)
         sent = self.port.send(frames, now + _BATCH_DEADLINE)
         # A frame that the kernel refused counts as lost. One that we were too late to send is our own doing.
         for motor in asked[:sent] if self.port.was_late else asked:
             if not motor.unanswered:
                 motor.waiting_since = now
-            motor.asked_at, motor.errand = now, None
+            motor.asked_at, motor.pending_frame = now, None
             motor.unanswered += 1
         return not self.port.was_late
 
     def disable_all(self, now: float) -> bool:
         for motor in self.motors:
             motor.armed = motor.driven = False
-            motor.errand = None
+            motor.pending_frame = None
             motor.forget_slip()
         frames = [(motor.id, codec.DISABLE) for motor in self.motors]
         return self.port.send(frames, now + _DISABLE_DEADLINE) == len(frames) and not self.port.failure

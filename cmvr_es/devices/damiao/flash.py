@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from cmvr_es.base.errors import CmvrError
 from cmvr_es.devices.damiao import codec
 from cmvr_es.devices.damiao.codec import Register
 from cmvr_es.devices.damiao.passive import PassiveMotors
-from cmvr_es.errors import CmvrError
 
 Values = Mapping[Register, int]
 _WRITE, _SAVE = 0x55, 0xAA

@@ -2,11 +2,11 @@
 
 import math
 
+from cmvr_es.base.errors import InputError
 from cmvr_es.devices.arm import ArmSetup
 from cmvr_es.devices.damiao import codec
 from cmvr_es.devices.damiao.codec import ENABLED, MOTOR_TYPES, Codec, Register
 from cmvr_es.devices.port import Frame
-from cmvr_es.errors import InputError
 
 CHECKED_REGISTERS = (Register.PMAX, Register.VMAX, Register.TMAX, Register.CTRL_MODE, Register.TIMEOUT)
 _RANGE_MARGIN = 0.35
@@ -44,7 +44,7 @@ class Motor:
         """It has a right to be enabled. Any other motor that is found enabled is disabled."""
         self.driven = False
         self._adoptable, self._lapsed = may_be_enabled, False
-        self.errand: Frame | None = None
+        self.pending_frame: Frame | None = None
         """A frame that takes this motor's place in the next batch."""
         self.slip = 0.0
         """By how much its reading has jumped. Taken out, so that a glitch cannot make the joint leap."""

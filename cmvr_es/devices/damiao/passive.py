@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 
+from cmvr_es.base.errors import CmvrError
+from cmvr_es.base.joints import Vector
 from cmvr_es.devices.damiao import codec
 from cmvr_es.devices.damiao.codec import Codec, Ranges, Register
 from cmvr_es.devices.port import CanPort
-from cmvr_es.errors import CmvrError
-from cmvr_es.joints import Vector
 
 _QUIET_TIME = 0.05
 _REPLY_TIMEOUT = 0.5

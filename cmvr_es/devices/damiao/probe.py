@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from cmvr_es.base.errors import CmvrError
 from cmvr_es.devices.damiao import codec
 from cmvr_es.devices.damiao.codec import Register
 from cmvr_es.devices.port import CanPort
-from cmvr_es.errors import CmvrError
 
 MOTOR_IDS = range(1, 16)
 """A higher id would spill into the status bits of its feedback."""

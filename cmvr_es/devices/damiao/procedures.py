@@ -26,7 +26,7 @@ def enable(chain: MotorChain, clock: Clock) -> Procedure:
     # No command follows Enable until every motor has confirmed it. So if power fails now, the frames left
     # in the kernel's queue can at worst enable a motor with zero gains.
     for motor in motors:
-        motor.armed, motor.errand = True, (motor.id, codec.ENABLE)
+        motor.armed, motor.pending_frame = True, (motor.id, codec.ENABLE)
     try:
         yield from _wait(clock, lambda: bool(chain.fault) or all(m.status == codec.ENABLED for m in motors))
         if late := [motor.name for motor in motors if motor.status != codec.ENABLED]:
@@ -35,7 +35,7 @@ def enable(chain: MotorChain, clock: Clock) -> Procedure:
             motor.driven = not chain.fault
     finally:
         for motor in motors:
-            motor.armed, motor.errand = motor.driven, None
+            motor.armed, motor.pending_frame = motor.driven, None
 
 
 def clear(chain: MotorChain, clock: Clock) -> Procedure:
@@ -48,7 +48,7 @@ def clear(chain: MotorChain, clock: Clock) -> Procedure:
     # Clear Error also disables, so a healthy motor must never get it: it may be holding up the arm.
     faulted = [motor for motor in idle if motor.has_bad_status and not motor.silent]
     for motor in faulted:
-        motor.armed, motor.errand = False, (motor.id, codec.CLEAR_ERROR)
+        motor.armed, motor.pending_frame = False, (motor.id, codec.CLEAR_ERROR)
     yield from _wait(clock, lambda: not any(motor.has_bad_status for motor in faulted))
     chain.fault = None
     for motor in chain.motors:
@@ -73,7 +73,7 @@ def _inspect(chain: MotorChain, clock: Clock) -> Generator[None, None, list[Moto
             motor.registers.pop(register, None)
         while unread := [motor for motor in idle if register not in motor.registers and not motor.silent]:
             for motor in unread:
-                motor.errand = (codec.REGISTER_ID, codec.read_request(motor.id, register))
+                motor.pending_frame = (codec.REGISTER_ID, codec.read_request(motor.id, register))
             yield
     yield from _poll(idle, clock)
     fit = []

@@ -3,14 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+from cmvr_es.base.joints import Vector, joined
+from cmvr_es.base.messages import RobotMode
+from cmvr_es.base.proposals import Finding
+from cmvr_es.control.gate import SafetyGate
 from cmvr_es.edges.robot.follower import Follower
+from cmvr_es.edges.robot.lease import Permit
 from cmvr_es.edges.robot.samples import Course, Halted, Setpoint
-from cmvr_es.joints import Vector, joined
-from cmvr_es.messages import RobotMode
-from cmvr_es.proposals import Finding
-from cmvr_es.safety.gate import SafetyGate
-from cmvr_es.safety.lease import Permit
-from cmvr_es.safety.link import Watchdog
+from cmvr_es.wire.sequence import Watchdog
 
 Aim = tuple[list[float], list[float]]
 """Target positions and velocities."""

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import trio
 
+from cmvr_es.base.channels import LatestValue
 from cmvr_es.edges.samples import Deadman
-from cmvr_es.realtime.latest import LatestValue
 
 _POLL = 0.01
 

@@ -2,22 +2,22 @@
 
 from collections.abc import Sequence
 
-from cmvr_es.config.robot import RobotSettings
+from cmvr_es.base.joints import Vector, clamp
+from cmvr_es.base.messages import RobotMode
+from cmvr_es.base.proposals import Finding, Reason, rejected
+from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.control.contact import leashed
+from cmvr_es.control.gate import SafetyGate
 from cmvr_es.edges.robot.engagement import Aim, Engagement
 from cmvr_es.edges.robot.follower import Follower
+from cmvr_es.edges.robot.lease import Permit
 from cmvr_es.edges.robot.samples import Course, Halted, Plan, Setpoint
-from cmvr_es.joints import Vector, clamp
-from cmvr_es.messages import RobotMode
-from cmvr_es.proposals import Finding, Reason, rejected
-from cmvr_es.safety.contact import leashed
-from cmvr_es.safety.gate import SafetyGate
-from cmvr_es.safety.lease import Permit
 
 SETTLING = 0.1
 """Seconds after a plan's end for which its last point is still tracked."""
 
 
-class Execution(Engagement):
+class TrajectoryTracker(Engagement):
     def __init__(
         self,
         now: float,
@@ -42,10 +42,10 @@ class Execution(Engagement):
             return None
         # The limiter steps on from where the last tick left it, so it is given that instant's position.
         self._plan, (target, _), (_, velocity) = plan, plan.spline.at(before), plan.spline.at(now)
-        if problem := offered.scenery.problem(now) or self._lag(target):
+        if problem := offered.obstacle_set.problem(now) or self._lag(target):
             self.interrupt(problem)
             return None
-        self._gate.clearance.surround(offered.scenery.tracks, plan.stopping_distance)
+        self._gate.clearance.surround(offered.obstacle_set.tracks, plan.stopping_distance)
         self.mode = RobotMode.ALIGNING if now < plan.aligning_until else RobotMode.FOLLOWING
         reachable, speeds = leashed(target, velocity, q, self._leash)
         # Inertia pulls the leash taut too. A joint that is under way keeps its speed, or it never catches up.

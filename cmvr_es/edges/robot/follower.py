@@ -3,13 +3,13 @@
 from cmvr_es.algorithms.drag import Drag
 from cmvr_es.algorithms.effort import external_effort
 from cmvr_es.algorithms.payload import as_loaded
-from cmvr_es.config.robot import RobotSettings
-from cmvr_es.joints import ArmOutput, ArmReading, ServoCommand, Switch, Vector, zeros
-from cmvr_es.models.description import ArmModel
-from cmvr_es.models.rigid_body import RigidBody
-from cmvr_es.safety.contact import ContactBound, TrackingMonitor
-from cmvr_es.safety.limiter import Limiter
-from cmvr_es.safety.lowering import Lowering
+from cmvr_es.base.joints import ArmOutput, ArmReading, ServoCommand, Switch, Vector, zeros
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.models.rigid_body import RigidBody
+from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.control.contact import ContactBound, TrackingMonitor
+from cmvr_es.control.limiter import Limiter
+from cmvr_es.control.lowering import Lowering
 
 
 class Follower:

@@ -2,11 +2,11 @@
 
 import trio
 
-from cmvr_es.edges.robot.pilot import Pilot
+from cmvr_es.base.joints import joined
+from cmvr_es.base.messages import ClientKind
+from cmvr_es.base.proposals import Constraints, ControlFrame, ControlMode, Point, Proposal, Quality
+from cmvr_es.edges.robot.planner_session import PlannerSession
 from cmvr_es.edges.robot.shared import Executor, Robot
-from cmvr_es.joints import joined
-from cmvr_es.messages import ClientKind
-from cmvr_es.proposals import Constraints, ControlFrame, ControlMode, Point, Proposal, Quality
 
 SESSION = "home"
 _SPEED = 0.5
@@ -26,21 +26,21 @@ async def go_home(robot: Robot, task_status: trio.TaskStatus[str | None]) -> Non
     if isinstance(permit, str):
         return task_status.started(permit)
     move = Proposal((Point(0.0, joined(filter(None, poses.values()))),))
-    executor, pilot, reported = Executor(robot, permit), Pilot(robot, SESSION), False
-    pilot.take(executor)
-    pilot.submit(
+    executor, planner, reported = Executor(robot, permit), PlannerSession(robot, SESSION), False
+    planner.take(executor)
+    planner.submit(
         1, ControlFrame(ControlMode.POSITION, Quality.HIGH, (move,), constraints=Constraints(_SPEED)), None
     )
     async with trio.open_nursery() as nursery:
-        await nursery.start(executor.run, pilot.run)
-        while not (lost := executor.lost_because(robot.status)) and pilot.is_busy:
-            if pilot.answer.chosen is not None and not reported:
+        await nursery.start(executor.run, planner.run)
+        while not (lost := executor.lost_because(robot.status)) and planner.is_busy:
+            if planner.answer.chosen is not None and not reported:
                 task_status.started(None)
                 reported = True
-            pilot.heard(trio.current_time())
+            planner.heard(trio.current_time())
             await trio.sleep(_POLL)
-            pilot.notice()
-        finding = pilot.answer.gate
+            planner.notice()
+        finding = planner.answer.gate
         executor.end(
             lost or ("it is home" if finding.accepted else f"the gate refused home: {finding.detail}")
         )

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
+from cmvr_es.algorithms.obstacles import ObstacleSet
 from cmvr_es.algorithms.spline import Spline
-from cmvr_es.joints import ArmReading, Vector
-from cmvr_es.messages import ErrorCode, EstopInput, RobotMode
-from cmvr_es.proposals import PASSED, Finding
-from cmvr_es.safety.lease import Permit
-from cmvr_es.safety.scenery import Scenery
+from cmvr_es.base.joints import ArmReading, Vector
+from cmvr_es.base.messages import ErrorCode, EstopInput, RobotMode
+from cmvr_es.base.proposals import PASSED, Finding
+from cmvr_es.edges.robot.lease import Permit
 
 
 class Setpoint(NamedTuple):
@@ -33,7 +33,7 @@ class Course(NamedTuple):
 
     heard_at: float
     plan: Plan | None
-    scenery: Scenery
+    obstacle_set: ObstacleSet
 
 
 class Halted(NamedTuple):

@@ -6,12 +6,12 @@ import secrets
 
 import trio
 
+from cmvr_es.base.errors import LinkError
+from cmvr_es.base.messages import ClientKind, Open, Refusal, Refused, RobotFrame
 from cmvr_es.edges.robot.session import Session
 from cmvr_es.edges.robot.shared import Robot
-from cmvr_es.errors import LinkError
-from cmvr_es.messages import ClientKind, Open, Refusal, Refused, RobotFrame
-from cmvr_es.safety.handshake import differences
-from cmvr_es.safety.link import RateLimit
+from cmvr_es.wire.handshake import differences
+from cmvr_es.wire.sequence import RateLimit
 from cmvr_es.wire.stream import RobotStream
 
 log = logging.getLogger(__name__)

@@ -4,24 +4,24 @@ from collections.abc import Mapping
 
 import trio
 
-from cmvr_es.config.robot import RobotSettings
+from cmvr_es.algorithms.obstacles import ObstacleSet
+from cmvr_es.base.identity import local_arm
+from cmvr_es.base.joints import Side, Vector, clamp, joined
+from cmvr_es.base.messages import EffortSource, RobotMode
+from cmvr_es.base.pacing import Pacer
+from cmvr_es.base.proposals import PASSED
+from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.devices.arm import RobotArm, check_capabilities
 from cmvr_es.edges.base import Document, Edge, widest_gap
 from cmvr_es.edges.device import DeviceLoop, LastResort
-from cmvr_es.edges.identity import local_arm
 from cmvr_es.edges.robot.estop_input import EstopWatcher
 from cmvr_es.edges.robot.home import SESSION as HOME
 from cmvr_es.edges.robot.home import go_home
-from cmvr_es.edges.robot.pilot import Pilot
+from cmvr_es.edges.robot.planner_session import PlannerSession
 from cmvr_es.edges.robot.samples import Authority, RobotStatus, Setpoint
 from cmvr_es.edges.robot.server import ArmTeleopService
 from cmvr_es.edges.robot.shared import Robot
 from cmvr_es.edges.robot.tick import RobotTick
-from cmvr_es.joints import Side, Vector, clamp, joined
-from cmvr_es.messages import EffortSource, RobotMode
-from cmvr_es.proposals import PASSED
-from cmvr_es.realtime.pacing import Pacer
-from cmvr_es.safety.scenery import Scenery
 from cmvr_es.wire.stream import Serve
 
 
@@ -68,14 +68,14 @@ class RobotEdge(Edge[Authority, RobotStatus]):
         session, holder = self.service.controller, self.robot.lease.holder
         document["session"] = session.id if session else None
         document["lease"] = (HOME if holder.session == HOME else holder.kind) if holder else None
-        document["gate"] = self._describe_gate(status, session.pilot if session else None)
+        document["gate"] = self._describe_gate(status, session.planner if session else None)
         document["effort"] = {"source": self.robot.effort_source, "valid": status.effort_valid}
         if status.mode is RobotMode.ALIGNING and (target := self._aligning_to()):
             names = [name for model in self._models for name in model.joint_names]
             document["alignment"] = widest_gap(names, target, joined([r.q for r in status.readings]))
         document["link"] = {
             "age_ms": (trio.current_time() - session.heard_at) * 1000.0 if session else None,
-            "round_trip_ms": min(session.ledger.round_trip, 99.0) * 1000.0 if session else None,
+            "round_trip_ms": min(session.sequences.round_trip, 99.0) * 1000.0 if session else None,
             "problem": None if session else "no client is connected",
         }
         for index, model in enumerate(self._models):
@@ -95,19 +95,19 @@ class RobotEdge(Edge[Authority, RobotStatus]):
             return tuple(map(clamp, offered.q, lower, upper))
         return offered.plan.spline.at(offered.plan.aligning_until)[0] if offered and offered.plan else None
 
-    def _describe_gate(self, status: RobotStatus, pilot: Pilot | None) -> Document:
+    def _describe_gate(self, status: RobotStatus, planner: PlannerSession | None) -> Document:
         now, gate = trio.current_time(), self.robot.settings.gate
-        finding = pilot.answer.gate if pilot and status.gate == PASSED else status.gate
-        scenery = pilot.scenery if pilot else Scenery()
+        finding = planner.answer.gate if planner and status.gate == PASSED else status.gate
+        obstacle_set = planner.obstacle_set if planner else ObstacleSet()
         return {
             "verdict": finding.verdict,
             "reason": finding.reason,
             "detail": finding.detail,
             "estop_input": status.estop_input,
-            "task": pilot.task if pilot else None,
+            "task": planner.task if planner else None,
             "obstacles": [
                 {"id": track.name, "shape": track.shape, "size": track.size, "position": track.centre(now)}
-                for track in scenery.tracks
+                for track in obstacle_set.tracks
             ],
             "keep_out": [zone.model_dump() for zone in gate.keep_out],
             "workspace": gate.workspace.model_dump() if gate.workspace else None,

@@ -7,12 +7,8 @@ from collections.abc import Awaitable, Callable
 
 import trio
 
-from cmvr_es.edges.robot.pilot import Pilot
-from cmvr_es.edges.robot.samples import RobotStatus, Setpoint
-from cmvr_es.edges.robot.shared import Executor, Robot
-from cmvr_es.edges.samples import Order
-from cmvr_es.errors import LinkError, ProtocolError
-from cmvr_es.messages import (
+from cmvr_es.base.errors import LinkError, ProtocolError
+from cmvr_es.base.messages import (
     PROTOCOL_VERSION,
     ClientFrame,
     ClientKind,
@@ -27,10 +23,14 @@ from cmvr_es.messages import (
     RobotBody,
     RobotFrame,
 )
-from cmvr_es.proposals import ControlFrame, ControlMode, Finding, Reason, Verdict, rejected
-from cmvr_es.safety.lease import Permit
-from cmvr_es.safety.link import CONGESTED, Ledger, RateLimit, Watchdog
-from cmvr_es.safety.modes import Control
+from cmvr_es.base.proposals import ControlFrame, ControlMode, Finding, Reason, Verdict, rejected
+from cmvr_es.control.modes import Control
+from cmvr_es.edges.robot.lease import Permit
+from cmvr_es.edges.robot.planner_session import PlannerSession
+from cmvr_es.edges.robot.samples import RobotStatus, Setpoint
+from cmvr_es.edges.robot.shared import Executor, Robot
+from cmvr_es.edges.samples import Order
+from cmvr_es.wire.sequence import CONGESTED, RateLimit, SequenceTracker, Watchdog
 from cmvr_es.wire.stream import RobotStream
 
 HOLDER_RATE, OTHERS_RATE = 2000.0, 200.0
@@ -48,15 +48,15 @@ class Session:
     ) -> None:
         now = trio.current_time()
         self.id, self.kind = session_id, kind
-        self.ledger = Ledger()
-        self.ledger.heard = heard
+        self.sequences = SequenceTracker()
+        self.sequences.heard = heard
         self.heard_at = now
         self._robot, self._stream = robot, stream
         self._rate_hz = min(rate_hz or math.inf, robot.link.max_state_rate_hz)
         self._joints = sum(len(arm.joints) for arm in robot.arms)
-        self.pilot = Pilot(robot, session_id) if kind is ClientKind.PLANNER else None
-        timeout = robot.settings.planner.watchdog if self.pilot else robot.link.watchdog_ms / 1000.0
-        self._oldest = timeout if self.pilot else robot.link.max_round_trip_ms / 1000.0
+        self.planner = PlannerSession(robot, session_id) if kind is ClientKind.PLANNER else None
+        timeout = robot.settings.planner.watchdog if self.planner else robot.link.watchdog_ms / 1000.0
+        self._oldest = timeout if self.planner else robot.link.max_round_trip_ms / 1000.0
         self._status_due = now
         self._watchdog = Watchdog(now, math.inf if kind is ClientKind.OBSERVER else timeout)
         self._watchdog.deadline += robot.link.max_round_trip_ms / 1000.0  # `Opened` has yet to arrive.
@@ -89,10 +89,10 @@ class Session:
             self._executor = None
             self._events.append(Event(EventKind.RELEASED, reason, executor.permit.engagement))
             executor.end(reason)
-            if self.pilot and self._watchdog.expired(trio.current_time()):
-                self.pilot.give_up(Finding(Verdict.TIMEOUT, Reason.HEARTBEAT, reason), always_answer=True)
-            elif self.pilot:
-                self.pilot.give_up(rejected(Reason.RELEASED, reason))
+            if self.planner and self._watchdog.expired(trio.current_time()):
+                self.planner.give_up(Finding(Verdict.TIMEOUT, Reason.HEARTBEAT, reason), always_answer=True)
+            elif self.planner:
+                self.planner.give_up(rejected(Reason.RELEASED, reason))
 
     def _end(self, reason: str) -> None:
         if not self._scope.cancel_called:
@@ -122,7 +122,7 @@ class Session:
                 raise ProtocolError(f"over {OTHERS_RATE:g} messages a second, or {HOLDER_RATE:g} engaged")
             if frame.session != self.id:
                 raise ProtocolError(f"a frame carried another session's id, {frame.session[:20]!r}")
-            age = self.ledger.accept(now, frame.sequence, frame.echo)
+            age = self.sequences.accept(now, frame.sequence, frame.echo)
             if frame.body is not None and self.kind is not ClientKind.OBSERVER:
                 await self._dispatch(now, frame, age)
 
@@ -133,13 +133,13 @@ class Session:
                 f"; frames were {min(age, 99.0) * 1000:.0f} ms old, and the limit is {self._oldest * 1000:g}"
             )
         match frame.body:
-            case Command() as command if not self.pilot:
+            case Command() as command if not self.planner:
                 fresh = self._command(now, frame.sequence, command, age) and fresh
-            case ControlFrame() as control if self.pilot:
+            case ControlFrame() as control if self.planner:
                 if control.mode is ControlMode.EMERGENCY_STOP:
                     self._robot.loop.submit(Order(Control.ESTOP, "from the planner", self.id))
-                origin = self.ledger.sent_at(control.basis)
-                self.pilot.submit(
+                origin = self.sequences.sent_at(control.basis)
+                self.planner.submit(
                     frame.sequence, control, origin, not fresh or (origin is None and control.basis > 0)
                 )
             case Engage(engagement):
@@ -151,12 +151,12 @@ class Session:
             case Open():
                 raise ProtocolError("Open was sent twice")
             case _:
-                fresh = fresh and bool(self.pilot or not self._executor)
+                fresh = fresh and bool(self.planner or not self._executor)
         if fresh:
             self._watchdog.feed(now)
             self.heard_at, self._ignored = now, ""
-            if self.pilot:
-                self.pilot.heard(now)
+            if self.planner:
+                self.planner.heard(now)
 
     def _command(self, now: float, sequence: int, command: Command, age: float) -> bool:
         """Returns whether the command was still valid."""
@@ -169,7 +169,7 @@ class Session:
         link = self._robot.link
         valid_for = min(command.valid_for, link.max_valid_for_ms / 1000.0)
         # One that was held up for longer than its validity has expired already.
-        if self.ledger.held_up(age) >= valid_for or age * 1000.0 > link.max_round_trip_ms:
+        if self.sequences.held_up(age) >= valid_for or age * 1000.0 > link.max_round_trip_ms:
             return False
         if executor := self._executor:
             executor.offer(Setpoint(sequence, now, now + valid_for, command.q, command.dq))
@@ -188,13 +188,13 @@ class Session:
             self._events.append(Event(EventKind.RELEASED, outcome, engagement))
             return
         self._executor = executor = Executor(self._robot, outcome)
-        if self.pilot:
-            self.pilot.take(executor)
-        await self._nursery.start(executor.run, self.pilot.run if self.pilot else None)
+        if self.planner:
+            self.planner.take(executor)
+        await self._nursery.start(executor.run, self.planner.run if self.planner else None)
 
     async def _publish(self) -> None:
         watchdog = 0.0 if self.kind is ClientKind.OBSERVER else self._watchdog.timeout
-        heartbeat = self._robot.settings.planner.heartbeat_ms / 1000.0 if self.pilot else 0.0
+        heartbeat = self._robot.settings.planner.heartbeat_ms / 1000.0 if self.planner else 0.0
         await self._send(Opened(PROTOCOL_VERSION, self._rate_hz, watchdog, self._robot.arms, heartbeat))
         due = trio.current_time()
         with trio.CancelScope() as blocked:
@@ -205,7 +205,7 @@ class Session:
                 while self._events:
                     await self._send(self._events.popleft())
                 await self._send(self._robot.state(status, self._executor.permit if self._executor else None))
-                if self.pilot:
+                if self.planner:
                     await self._send_answers()
                 due = max(due + self._state_period(), trio.current_time())
                 await trio.sleep_until(due)
@@ -214,7 +214,8 @@ class Session:
     def _state_period(self) -> float:
         """A client that has fallen behind gets fewer states until it catches up; more would only queue."""
         behind = (
-            self.kind is ClientKind.TELEOPERATOR and self.ledger.held_up(self.ledger.round_trip) > CONGESTED
+            self.kind is ClientKind.TELEOPERATOR
+            and self.sequences.held_up(self.sequences.round_trip) > CONGESTED
         )
         return max(1.0 / self._rate_hz, CONGESTED if behind else 0.0)
 
@@ -228,17 +229,17 @@ class Session:
             self.release(reason)
 
     async def _send_answers(self) -> None:
-        if not (pilot := self.pilot):
+        if not (planner := self.planner):
             return
-        pilot.notice()
-        if not pilot.unsent and trio.current_time() >= self._status_due:
-            pilot.unsent.append(pilot.answer)
-        while pilot.unsent:
+        planner.notice()
+        if not planner.unsent and trio.current_time() >= self._status_due:
+            planner.unsent.append(planner.answer)
+        while planner.unsent:
             self._status_due = trio.current_time() + STATUS_PERIOD
-            await self._send(pilot.status(pilot.unsent.popleft()))
+            await self._send(planner.status(planner.unsent.popleft()))
 
     async def _send(self, body: RobotBody) -> None:
-        await self._stream.send(RobotFrame(self.id, *self.ledger.stamp(trio.current_time()), body))
+        await self._stream.send(RobotFrame(self.id, *self.sequences.stamp(trio.current_time()), body))
 
 
 def _cost(frame: ControlFrame) -> float:

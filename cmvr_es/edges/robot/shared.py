@@ -5,17 +5,17 @@ from collections.abc import Awaitable, Callable, Sequence
 
 import trio
 
-from cmvr_es.config.robot import RobotSettings
+from cmvr_es.base.identity import identities
+from cmvr_es.base.joints import joined
+from cmvr_es.base.messages import EffortSource, Refusal, State
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.proposals import Answer, ControlFrame, Verdict
+from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.control.vetting import Vetter
 from cmvr_es.edges.device import DeviceLoop
-from cmvr_es.edges.identity import identities
+from cmvr_es.edges.robot.lease import Lease, Permit
+from cmvr_es.edges.robot.proximity import ProximityMonitor
 from cmvr_es.edges.robot.samples import Authority, Course, RobotStatus, Setpoint
-from cmvr_es.edges.robot.survey import Survey
-from cmvr_es.joints import joined
-from cmvr_es.messages import EffortSource, Refusal, State
-from cmvr_es.models.description import ArmModel
-from cmvr_es.proposals import Answer, ControlFrame, Verdict
-from cmvr_es.safety.lease import Lease, Permit
-from cmvr_es.safety.vetting import Vetter
 
 KEPT_REFUSALS = 16
 
@@ -33,7 +33,7 @@ class Robot:
         self.lease = Lease(settings.planner.teleoperator_preempts)
         self.vetter = Vetter(settings, models)
         """For the lease holder alone."""
-        self.survey = Survey(settings, models)
+        self.proximity = ProximityMonitor(settings, models)
         self.refusals: deque[Refusal] = deque(maxlen=KEPT_REFUSALS)
         self.answer_taps: list[Callable[[ControlFrame, Answer], None]] = []
         """Told of each of the gate's decisions about a control frame. They must not block or raise."""

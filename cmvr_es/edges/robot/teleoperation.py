@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
-from cmvr_es.config.robot import RobotSettings
+from cmvr_es.base.joints import Vector, clamp
+from cmvr_es.base.messages import RobotMode
+from cmvr_es.base.proposals import Finding
+from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.control.alignment import Alignment, GripperHold
+from cmvr_es.control.contact import leashed
+from cmvr_es.control.gate import SafetyGate
 from cmvr_es.edges.robot.engagement import Aim, Engagement, EngagementEndedError
 from cmvr_es.edges.robot.follower import Follower
+from cmvr_es.edges.robot.lease import Permit
 from cmvr_es.edges.robot.samples import Course, Setpoint
-from cmvr_es.joints import Vector, clamp
-from cmvr_es.messages import RobotMode
-from cmvr_es.proposals import Finding
-from cmvr_es.safety.alignment import Alignment, GripperHold
-from cmvr_es.safety.contact import leashed
-from cmvr_es.safety.gate import SafetyGate
-from cmvr_es.safety.lease import Permit
 
 _CONTACT_TIME = 0.1
 """Seconds. Inertia looks like contact too, but only briefly."""

@@ -3,20 +3,20 @@
 import math
 from collections.abc import Sequence
 
-from cmvr_es.config.robot import RobotSettings
+from cmvr_es.base.joints import ArmReading, Switch, joined
+from cmvr_es.base.messages import ClientKind, ErrorCode, EstopInput, RobotMode
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.control.gate import SafetyGate
+from cmvr_es.control.lowering import Lowering
+from cmvr_es.control.modes import MOTORS_DISABLED, Cause, Control, Drive, Interlock, Latch
 from cmvr_es.edges.robot.engagement import Engagement, EngagementEndedError
-from cmvr_es.edges.robot.execution import Execution
+from cmvr_es.edges.robot.execution import TrajectoryTracker
 from cmvr_es.edges.robot.follower import Follower
+from cmvr_es.edges.robot.lease import Permit
 from cmvr_es.edges.robot.samples import Authority, Ended, Estopped, Halted, RobotStatus
 from cmvr_es.edges.robot.teleoperation import Teleoperation
 from cmvr_es.edges.samples import Inputs, Order, Outputs
-from cmvr_es.joints import ArmReading, Switch, joined
-from cmvr_es.messages import ClientKind, ErrorCode, EstopInput, RobotMode
-from cmvr_es.models.description import ArmModel
-from cmvr_es.safety.gate import SafetyGate
-from cmvr_es.safety.lease import Permit
-from cmvr_es.safety.lowering import Lowering
-from cmvr_es.safety.modes import MOTORS_DISABLED, Cause, Control, Drive, Interlock, Latch
 
 _NEVER_HALTED = Halted()
 
@@ -81,7 +81,7 @@ class RobotTick:
             if refusal := self._refuse_motion():
                 self._ended = Ended(permit.epoch, f"the robot refused: {refusal}")
             else:
-                kind = Execution if permit.kind is ClientKind.PLANNER else Teleoperation
+                kind = TrajectoryTracker if permit.kind is ClientKind.PLANNER else Teleoperation
                 self._engagement = kind(now, permit, self._settings, self._followers, self._gate)
         if not (engagement := self._engagement):
             return False

@@ -5,15 +5,15 @@ from enum import Enum, auto
 from cmvr_es.algorithms.controllers.ume_legacy import GroupErrors, Moments, UmeLegacyAlgorithm
 from cmvr_es.algorithms.effort import MomentSolver, group_errors
 from cmvr_es.algorithms.retarget import Retargeter, Target
-from cmvr_es.config.ume import UmeSettings
-from cmvr_es.joints import ArmOutput, ArmReading, ServoCommand, Switch, Vector, zeros
-from cmvr_es.messages import State
-from cmvr_es.models.description import ArmModel
-from cmvr_es.safety.guard import WearerGuard
-from cmvr_es.safety.haptics import HapticCoordinator
-from cmvr_es.safety.lowering import Lowering
-from cmvr_es.safety.modes import Drive
-from cmvr_es.safety.oscillation import OscillationDetector
+from cmvr_es.base.joints import ArmOutput, ArmReading, ServoCommand, Switch, Vector, zeros
+from cmvr_es.base.messages import State
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.settings.ume import UmeSettings
+from cmvr_es.control.guard import WearerGuard
+from cmvr_es.control.haptics import HapticCoordinator
+from cmvr_es.control.lowering import Lowering
+from cmvr_es.control.modes import Drive
+from cmvr_es.control.oscillation import OscillationDetector
 
 _SPRING_RAMP = 0.1
 """Seconds."""

@@ -6,12 +6,8 @@ from collections.abc import Awaitable, Callable
 import trio
 from trio_util import wait_any
 
-from cmvr_es.config.ume import UmeLinkSettings
-from cmvr_es.edges.samples import Order
-from cmvr_es.edges.ume.loop import UmeHapticLoop
-from cmvr_es.edges.ume.samples import Intent, RobotView
-from cmvr_es.errors import LinkError
-from cmvr_es.messages import (
+from cmvr_es.base.errors import LinkError
+from cmvr_es.base.messages import (
     PROTOCOL_VERSION,
     ArmIdentity,
     ClientKind,
@@ -25,8 +21,12 @@ from cmvr_es.messages import (
     Release,
     State,
 )
-from cmvr_es.safety.link import CONGESTED, Watchdog
-from cmvr_es.safety.modes import Control
+from cmvr_es.base.settings.ume import UmeLinkSettings
+from cmvr_es.control.modes import Control
+from cmvr_es.edges.samples import Order
+from cmvr_es.edges.ume.loop import UmeHapticLoop
+from cmvr_es.edges.ume.samples import Intent, RobotView
+from cmvr_es.wire.sequence import CONGESTED, Watchdog
 from cmvr_es.wire.session import ClientSession
 from cmvr_es.wire.stream import Connect
 
@@ -103,7 +103,7 @@ class _Session:
         raise LinkError(f"link watchdog: no usable state for {self._link.watchdog_ms:g} ms{self._ignored}")
 
     async def _receive(self) -> None:
-        session, ledger, released = self._session, self._session.ledger, None
+        session, sequences, released = self._session, self._session.sequences, None
         while True:
             body, age = await session.receive()
             if isinstance(body, State):
@@ -114,7 +114,13 @@ class _Session:
                     continue
                 self._watchdog.feed(now := trio.current_time())
                 view = RobotView(
-                    session.id, body, now, ledger.held_up(age), ledger.round_trip, released, "it was replaced"
+                    session.id,
+                    body,
+                    now,
+                    sequences.held_up(age),
+                    sequences.round_trip,
+                    released,
+                    "it was replaced",
                 )
                 self._loop.link.send(view)
             elif isinstance(body, Event) and body.kind is EventKind.RELEASED:
@@ -144,10 +150,10 @@ class _Session:
             await session.send(Engage(engagement) if engagement else Release(intent.reason))
         now = trio.current_time()
         valid_for = self._link.valid_for_ms / 1000.0 - (now - intent.sampled_at)
-        unanswered = session.ledger.unanswered_for(now)
+        unanswered = session.sequences.unanswered_for(now)
         if not engagement or valid_for <= 0.0 or unanswered > self._max_round_trip:
             return False
-        if session.ledger.held_up(unanswered) > CONGESTED and now - self._commanded_at < CONGESTED:
+        if session.sequences.held_up(unanswered) > CONGESTED and now - self._commanded_at < CONGESTED:
             return True  # The robot is behind. Fewer commands let it catch up; more would only queue.
         self._commanded_at = now
         await session.send(Command(valid_for, intent.q, intent.dq))

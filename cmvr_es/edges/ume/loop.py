@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from cmvr_es.config.ume import UmeSettings
+from cmvr_es.base.channels import LatestValue
+from cmvr_es.base.identity import follower_model, local_arm
+from cmvr_es.base.joints import Side
+from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.devices.arm import RobotArm
 from cmvr_es.edges.device import DeviceLoop, LastResort
-from cmvr_es.edges.identity import follower_model, local_arm
 from cmvr_es.edges.ume.samples import Intent, RobotView, UmeStatus
 from cmvr_es.edges.ume.tick import UmeTick
-from cmvr_es.joints import Side
-from cmvr_es.realtime.latest import LatestValue
 
 
 def build_tick(settings: UmeSettings) -> UmeTick:

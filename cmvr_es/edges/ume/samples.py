@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from cmvr_es.joints import ArmReading, Vector
-from cmvr_es.messages import Event, State, UmeMode
+from cmvr_es.base.joints import ArmReading, Vector
+from cmvr_es.base.messages import Event, State, UmeMode
 
 
 class RobotView(NamedTuple):

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 
 import trio
 
-from cmvr_es.config.ume import UmeSettings
+from cmvr_es.base.identity import identities, local_arm
+from cmvr_es.base.joints import Side
+from cmvr_es.base.messages import UmeMode
+from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.devices.arm import RobotArm, check_capabilities
 from cmvr_es.edges.base import Document, Edge, widest_gap
-from cmvr_es.edges.identity import identities, local_arm
 from cmvr_es.edges.ume.link import UmeTeleopTask
 from cmvr_es.edges.ume.loop import UmeHapticLoop
 from cmvr_es.edges.ume.samples import RobotView, UmeStatus
-from cmvr_es.joints import Side
-from cmvr_es.messages import UmeMode
 from cmvr_es.wire.stream import Connect
 
 

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cmvr_es.config.ume import UmeSettings
+from cmvr_es.base.joints import ArmReading, Switch, joined
+from cmvr_es.base.messages import RobotMode, UmeMode
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.settings.ume import UmeSettings
+from cmvr_es.control.haptics import effort_problem
+from cmvr_es.control.modes import MOTORS_DISABLED, Cause, Control, Drive, Interlock, Latch
 from cmvr_es.edges.samples import Inputs, Order, Outputs
 from cmvr_es.edges.ume.leader import Leader, Phase
 from cmvr_es.edges.ume.samples import Intent, RobotView, UmeStatus
-from cmvr_es.joints import ArmReading, Switch, joined
-from cmvr_es.messages import RobotMode, UmeMode
-from cmvr_es.models.description import ArmModel
-from cmvr_es.safety.haptics import effort_problem
-from cmvr_es.safety.modes import MOTORS_DISABLED, Cause, Control, Drive, Interlock, Latch
 
 _LONGEST_STEP = 4
 """In periods. After a longer gap, ramps and rate limits go on from where they were, and do not leap."""

@@ -5,10 +5,10 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cmvr_es.config.robot import RobotSettings
-from cmvr_es.config.ume import UmeSettings
-from cmvr_es.models.rigid_body import RigidBody
-from cmvr_es.safety.modes import Control
+from cmvr_es.base.models.rigid_body import RigidBody
+from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.base.settings.ume import UmeSettings
+from cmvr_es.control.modes import Control
 from cmvr_es.sim.cable import BUS_OFF, ERROR_FLAG, Cable
 from cmvr_es.sim.campaign.link_watch import LinkWatch
 from cmvr_es.sim.campaign.record import Record

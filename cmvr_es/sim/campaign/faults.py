@@ -9,10 +9,10 @@ from typing import Any
 
 import trio
 
-from cmvr_es import messages as m
-from cmvr_es.edges.identity import identities
-from cmvr_es.errors import LinkError, ProtocolError
-from cmvr_es.joints import zeros
+from cmvr_es.base import messages as m
+from cmvr_es.base.errors import LinkError, ProtocolError
+from cmvr_es.base.identity import identities
+from cmvr_es.base.joints import zeros
 from cmvr_es.sim.cable import CONTROLLER_TROUBLE, Cable
 from cmvr_es.sim.motor import CTRL_MODE, EmulatedMotor
 from cmvr_es.sim.world import Host, World

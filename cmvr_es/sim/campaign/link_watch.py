@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import trio
 
-from cmvr_es import messages as m
-from cmvr_es.config.robot import RobotSettings
-from cmvr_es.proposals import Action, ControlFrame, ControlMode, Health, Obstacle, Quality
-from cmvr_es.safety.modes import Control
+from cmvr_es.base import messages as m
+from cmvr_es.base.proposals import Action, ControlFrame, ControlMode, Health, Obstacle, Quality
+from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.control.modes import Control
 from cmvr_es.sim.campaign.record import Record
 from cmvr_es.sim.network import Network
 

@@ -8,12 +8,11 @@ from random import Random
 
 import trio
 
-from cmvr_es import messages as m
-from cmvr_es.config.robot import RobotSettings
-from cmvr_es.edges.identity import identities
-from cmvr_es.errors import LinkError
-from cmvr_es.joints import Vector, joined
-from cmvr_es.proposals import (
+from cmvr_es.base import messages as m
+from cmvr_es.base.errors import LinkError
+from cmvr_es.base.identity import identities
+from cmvr_es.base.joints import Vector, joined
+from cmvr_es.base.proposals import (
     ControlFrame,
     ControlMode,
     Health,
@@ -24,7 +23,8 @@ from cmvr_es.proposals import (
     Strategy,
     WorldState,
 )
-from cmvr_es.safety.modes import Control
+from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.control.modes import Control
 from cmvr_es.sim.campaign.pose_watch import free_links
 from cmvr_es.sim.campaign.record import Record
 from cmvr_es.sim.world import World
@@ -62,7 +62,7 @@ class _Planner:
             while True:
                 body, _ = await self._session.receive()
                 if isinstance(body, m.State):
-                    self.basis = self._session.ledger.heard
+                    self.basis = self._session.sequences.heard
                 elif isinstance(body, m.Status):
                     self._note(body)
                 if trio.current_time() >= due:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cmvr_es.models.description import ArmModel, Box
-from cmvr_es.models.rigid_body import Array
+from cmvr_es.base.models.description import ArmModel, Box
+from cmvr_es.base.models.rigid_body import Array
 from cmvr_es.sim.campaign.bus_watch import FollowerWatch
 from cmvr_es.sim.campaign.link_watch import LinkWatch
 from cmvr_es.sim.campaign.record import Record

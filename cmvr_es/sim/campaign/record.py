@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import trio
 
-from cmvr_es.safety.modes import Control
+from cmvr_es.control.modes import Control
 
 _MOST_VIOLATIONS = 5
 

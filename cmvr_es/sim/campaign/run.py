@@ -12,10 +12,10 @@ import trio
 import trio.testing
 from trio._core import _run as trio_scheduler
 
-from cmvr_es.config.loading import load_robot_settings, load_ume_settings
-from cmvr_es.config.robot import RobotSettings
-from cmvr_es.config.ume import UmeSettings
-from cmvr_es.safety.modes import Control
+from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
+from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.base.settings.ume import UmeSettings
+from cmvr_es.control.modes import Control
 from cmvr_es.sim.campaign.bus_watch import FollowerWatch, LeaderWatch
 from cmvr_es.sim.campaign.faults import FAULTS
 from cmvr_es.sim.campaign.link_watch import LinkWatch

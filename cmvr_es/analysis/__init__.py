@@ -1,1 +1,0 @@
-"""Replays a recording, and exports its episodes as tables."""

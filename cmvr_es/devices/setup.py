@@ -1,0 +1,21 @@
+"""What a backend is told about its arm."""
+
+from collections.abc import Callable
+
+from cmvr_es.base.identity import local_arm
+from cmvr_es.base.joints import Side
+from cmvr_es.base.settings.common import EdgeSettings
+from cmvr_es.devices.arm import ArmSetup
+
+_EMULATED_MOTORS = {"status_whitelist": (0, 1), "max_mos_temperature": 80, "max_coil_temperature": 90}
+"""Kept out of the settings files, so that naming a real interface there cannot inherit them unreviewed."""
+
+
+def arm_setup(settings: EdgeSettings, side: Side, clock: Callable[[], float]) -> ArmSetup:
+    hardware = settings.hardware
+    if not settings.is_physical:
+        unset = {key: value for key, value in _EMULATED_MOTORS.items() if not getattr(hardware, key)}
+        hardware = hardware.model_copy(update=unset)
+    return ArmSetup(
+        settings.arm(side).interface, *local_arm(settings, side), hardware, settings.device, clock
+    )

@@ -1,1 +1,0 @@
-"""Paced threads, and the channels between them and Trio."""

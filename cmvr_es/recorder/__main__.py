@@ -1,3 +1,0 @@
-from cmvr_es.recorder.keeper import main
-
-main()

@@ -1,0 +1,3 @@
+from cmvr_es.recording.recorder.process import main
+
+main()

@@ -1,0 +1,163 @@
+"""The edge's end of the recorder: feeds the recorder's process, and reports what that says."""
+
+import json
+import logging
+import pickle
+import subprocess
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import trio
+
+from cmvr_es.base.background import OWN_GROUP
+from cmvr_es.base.errors import CmvrError
+from cmvr_es.base.settings.common import RecordingSettings
+from cmvr_es.edges.base import Document
+from cmvr_es.edges.device import OBSERVER_CRASHED
+from cmvr_es.edges.program import Program
+from cmvr_es.recording.entries import Ticked
+from cmvr_es.recording.header import Header
+from cmvr_es.recording.recorder.faults import FaultWatch
+from cmvr_es.recording.recorder.files import create
+from cmvr_es.recording.recorder.marks import Episodes
+from cmvr_es.recording.recorder.process import Batch, Dump, Goodbye, Setup
+from cmvr_es.recording.recorder.tap import Tap
+
+log = logging.getLogger(__name__)
+
+_FEED_PERIOD = 0.007
+"""Seconds. The link waits while a batch is pickled, so batches are kept small."""
+_FINISH_TIMEOUT = 5.0
+
+
+class Recorder:
+    """An observer: nothing that goes wrong in here stops the edge."""
+
+    def __init__(self, tap: Tap, header: Header, settings: RecordingSettings, folder: Path | None) -> None:
+        """With no `folder`, it is only a flight recorder."""
+        self._episodes = Episodes(tap, self._not_recording)
+        self._tap, self._header, self._settings = tap, header, settings
+        self._faults = FaultWatch()
+        self._finishing = False
+        self._problem: str | None = None
+        self._dump: str | None = None
+        self._path: Path | None = None
+        self._file: BinaryIO | None = None
+        if folder:
+            try:
+                self._path, self._file = create(folder, header.edge)
+            except OSError as error:
+                raise CmvrError(
+                    f"cannot record in {folder}: {error.strerror}. Name another folder."
+                ) from None
+
+    def attach(self, program: Program) -> None:
+        self._tap.watch(program.edge)
+        logging.getLogger("cmvr_es").addHandler(self._tap)
+        program.edge.commands.update(self._episodes.commands())
+        program.annotators.append(self._annotate)
+
+    def _annotate(self, document: Document) -> None:
+        episodes = self._episodes
+        document["recording"] = {
+            "path": str(self._path.absolute()) if self._path else None,
+            "problem": self._problem,
+            "dropped_ticks": self._tap.dropped_ticks,
+            "episode": episodes.number if episodes.running else None,
+            "task": episodes.task,
+            "flight_dump": self._dump,
+        }
+        if self._problem:
+            document["warnings"].append(f"NOT RECORDING: {self._problem}")
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Around the whole of the edge's life, so that the recording has its exit too."""
+        async with trio.open_nursery() as nursery:
+            scope = await nursery.start(self._run_contained)
+            try:
+                yield
+            except Exception as error:
+                if crash := ExceptionGroup("", [error]).split(CmvrError)[1]:
+                    self._faults.reason = self._faults.reason or f"the edge crashed: {crash.exceptions[0]!r}"
+                raise
+            finally:
+                self._finishing, scope.deadline = True, trio.current_time() + _FINISH_TIMEOUT
+
+    async def _run_contained(self, task_status: trio.TaskStatus[trio.CancelScope]) -> None:
+        with trio.CancelScope(shield=True) as scope:
+            task_status.started(scope)
+            try:
+                await self._run()
+            except Exception as error:
+                self._problem = self._problem or "the recorder's process has ended"
+                log.error(OBSERVER_CRASHED, error)
+        if scope.cancelled_caught:
+            log.warning("the recorder is still writing, and will finish by itself")
+
+    async def _run(self) -> None:
+        descriptors = [self._file.fileno()] if self._file else []
+        process = await trio.lowlevel.open_process(
+            [sys.executable, "-m", "cmvr_es.recording.recorder"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            pass_fds=descriptors,
+            process_group=OWN_GROUP,
+        )
+        assert process.stdin is not None
+        assert process.stdout is not None
+        if self._file:
+            self._file.close()
+            log.info("recording to %s", self._path)  # As it was typed, since the log goes into the file.
+        settings = self._settings
+        setup = Setup(
+            self._header.model_dump(), next(iter(descriptors), None), settings.folder, settings.flight_dumps
+        )
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._listen, process.stdout)
+            async with process.stdin:
+                await self._feed(process.stdin, setup)
+        await process.wait()
+
+    async def _feed(self, pipe: trio.abc.SendStream, setup: Setup) -> None:
+        await pipe.send_all(pickle.dumps(setup))
+        finishing = False
+        while not finishing:
+            await trio.sleep(_FEED_PERIOD)
+            finishing, dropped = self._finishing, self._tap.dropped_ticks
+            entries = self._tap.drain()
+            ticks = [entry for entry in entries if type(entry) is Ticked]
+            for tick in ticks:
+                self._faults.see(tick)
+            if self._tap.dropped_ticks > dropped and self._path:
+                log.warning("the recording has a gap of %d ticks", self._tap.dropped_ticks - dropped)
+            await pipe.send_all(pickle.dumps(Batch(len(ticks), pickle.dumps(entries))))
+            if self._faults.reason and (finishing or self._tap.clock() >= self._faults.due):
+                await pipe.send_all(pickle.dumps(Dump(self._faults.take())))
+        await pipe.send_all(pickle.dumps(Goodbye()))
+
+    async def _listen(self, pipe: trio.abc.ReceiveStream) -> None:
+        pending = b""
+        with suppress(trio.BrokenResourceError):
+            async for data in pipe:
+                *lines, pending = (pending + data).split(b"\n")
+                for line in lines:
+                    self._report(*json.loads(line))
+
+    def _report(self, kind: str, text: str) -> None:
+        if kind == "saved":
+            self._dump = text
+            log.info("the last ten seconds are saved in %s", text)
+        elif kind == "unsaved":
+            log.warning("the last ten seconds could not be saved: %s. Check recording.flight_folder.", text)
+        else:
+            self._problem = text
+            log.warning("the recording has ended, and control goes on: %s", text)
+
+    def _not_recording(self) -> str | None:
+        if not self._path:
+            return "nothing is being recorded: start the edge with --record DIR"
+        return self._problem and f"the recording has ended: {self._problem}"

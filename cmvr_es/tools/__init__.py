@@ -1,0 +1,1 @@
+"""Bring-up, the benchmark, reports, the panel and the 3D view."""

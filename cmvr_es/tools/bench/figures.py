@@ -1,0 +1,82 @@
+"""The benchmark's result as one document, and its targets."""
+
+from collections.abc import Mapping
+from statistics import median
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cmvr_es.base.settings.common import DeviceSettings
+from cmvr_es.tools.bench.link import LinkTimes
+from cmvr_es.tools.bench.live import Live
+from cmvr_es.tools.bench.tick import TickTimes
+from cmvr_es.tools.bench.timing import percentiles_ms
+
+_BIN_EDGES_MS = (0.0, 0.75, 1.0, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0, 4.0, 8.0)
+
+
+class Target(NamedTuple):
+    name: str
+    value: float
+    most: float
+
+    @property
+    def met(self) -> bool:
+        return self.value <= self.most
+
+
+def figures(tick: TickTimes, link: LinkTimes, vetting: list[float], live: Live) -> dict[str, Any]:
+    samples = {
+        "latency": live.latency,
+        **{f"{name} wake-up": edge.woke_late for name, edge in live.edges.items()},
+        **{f"{name} tick, with physics": edge.took for name, edge in live.edges.items()},
+        "hot tick": tick.tick,
+        "bare CAN exchange": tick.io,
+        "wire round trip": link.wire,
+        "grpcio round trip": link.grpcio,
+        "vetting": vetting,
+    }
+    spread = {name: percentiles_ms(seconds) for name, seconds in samples.items()}
+    counts, _ = np.histogram(1000.0 * np.array(live.latency), [*_BIN_EDGES_MS, np.inf])
+    return {
+        "tick_vs_io": median(tick.tick) / median(tick.io),
+        "link_vs_grpcio": median(link.wire) / median(link.grpcio),
+        "latency_p50_ms": spread["latency"]["p50"],
+        "latency_p99_ms": spread["latency"]["p99"],
+        "late_pct": max(edge.late_pct for edge in live.edges.values()),
+        "floor_late_pct": live.floor_late_pct,
+        "longest_gap_ms": 1000.0 * max(edge.longest_gap for edge in live.edges.values()),
+        "rss_mb": max(map(max, live.rss_mb.values())),
+        "rss_growth_mb": max(map(_growth, live.rss_mb.values())),
+        "unrecorded_s": live.unrecorded,
+        "vet_ms": spread["vetting"]["p50"],
+        "percentiles_ms": spread,
+        "latency_histogram": [
+            {"from_ms": low, "count": count}
+            for low, count in zip(_BIN_EDGES_MS, counts.tolist(), strict=True)
+        ],
+    }
+
+
+def _growth(samples: list[float]) -> float:
+    """From the first tenth of the run to the last."""
+    tenth = max(1, len(samples) // 10)
+    return median(samples[-tenth:]) - median(samples[:tenth])
+
+
+def targets(result: Mapping[str, Any]) -> list[Target]:
+    def at_most(key: str, most: float) -> Target:
+        return Target(key, result[key], most)
+
+    over_floor = result["late_pct"] - result["floor_late_pct"]
+    return [
+        at_most("tick_vs_io", 1.5),
+        at_most("link_vs_grpcio", 1.5),
+        at_most("latency_p50_ms", 2.0),
+        at_most("latency_p99_ms", 4.0),
+        Target("late_pct - floor_late_pct", over_floor, 1.0 if result["arms"] == "both" else 0.2),
+        at_most("longest_gap_ms", DeviceSettings().watchdog_ms),
+        at_most("rss_mb", 200.0),
+        at_most("unrecorded_s", 0.0),
+        at_most("vet_ms", 10.0),
+    ]

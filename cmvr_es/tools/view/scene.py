@@ -1,0 +1,116 @@
+"""Turns a snapshot into solids, each with its role. No browser is involved."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from enum import Enum
+from typing import NamedTuple
+
+import numpy as np
+
+from cmvr_es.algorithms.retarget import Retargeter
+from cmvr_es.base.joints import Side, Vector, zeros
+from cmvr_es.base.proposals import Shape
+from cmvr_es.tools.view.figure import Figure
+from cmvr_es.tools.view.snapshot import Snapshot
+from cmvr_es.tools.view.solids import Solid, ball, box, cage, rod
+from cmvr_es.tools.view.stage import Stage
+
+LEADER_ORIGIN = (-0.8, 0.0, 0.71)
+"""Behind the robot, facing the same way, with their shoulders level."""
+CONTACT_FORCE = 4.0
+"""Newtons. Less than this is not drawn: it may be friction, or an error in the model."""
+_METRES_A_NEWTON, _LONGEST_FORCE = 0.02, 0.5
+_GHOST_MARGIN = 0.006
+_PREVIEW_SPEED = 6.0
+
+
+class Role(Enum):
+    """Its name in the legend, its colour and its opacity."""
+
+    LEADER = ("leader", (0, 114, 178), 1.0)
+    FOLLOWER = ("follower", (230, 159, 0), 1.0)
+    TARGET = ("target", (0, 190, 140), 0.3)
+    CONTACT = ("contact", (225, 20, 40), 1.0)
+    OBSTACLE = ("obstacle", (130, 70, 190), 0.7)
+    KEEP_OUT = ("keep-out zone", (225, 90, 160), 0.3)
+    WORKSPACE = ("workspace", (86, 180, 233), 1.0)
+    WALL = ("simulated wall", (120, 150, 180), 0.25)
+    STALE = ("stale", (130, 130, 130), 0.4)
+    BODY = ("", (150, 157, 168), 1.0)
+
+    def __init__(self, label: str, colour: tuple[int, int, int], opacity: float) -> None:
+        self.label, self.colour, self.opacity = label, colour, opacity
+
+
+class Picture(NamedTuple):
+    solids: dict[Role, list[Solid]]
+    target: dict[Side, Vector]
+    force: dict[Side, float]
+    """Newtons, for each arm that is in contact."""
+
+
+class Scene:
+    def __init__(self, stage: Stage) -> None:
+        self._stage = stage
+        self._followers = {side: Figure(model) for side, model in stage.followers.items()}
+        self._leaders = {side: Figure(model, LEADER_ORIGIN) for side, model in stage.leaders.items()}
+        self._retargeters = {
+            side: Retargeter(model, stage.followers[side], _PREVIEW_SPEED, stage.gripper_closed.get(side))
+            for side, model in stage.leaders.items()
+        }
+        torso = {corners for model in stage.followers.values() for corners in model.torso}
+        self._bodies = [box(*corners) for corners in sorted(torso)] + (_wearer() if stage.leaders else [])
+
+    def picture(self, seen: Snapshot, now: float) -> Picture:
+        solids: dict[Role, list[Solid]] = defaultdict(list, {Role.BODY: self._bodies})
+        leader_live, follower_live = seen.leader.age(now) is None, seen.follower.age(now) is None
+        for side, q in seen.leader.q.items():
+            solids[Role.LEADER if leader_live else Role.STALE] += self._leaders[side].solids(q)
+        for side, q in seen.follower.q.items():
+            solids[Role.FOLLOWER if follower_live else Role.STALE] += self._followers[side].solids(q)
+
+        target_live = leader_live if self._leaders else follower_live
+        target = (seen.target or self._preview(seen)) if target_live else {}
+        for side, q in target.items():
+            solids[Role.TARGET] += [part.grown(_GHOST_MARGIN) for part in self._followers[side].solids(q)]
+
+        forces = {}
+        for side in seen.effort.keys() & seen.follower.q.keys() if follower_live else ():
+            figure, q = self._followers[side], seen.follower.q[side]
+            force, tool = figure.tool_force(q, seen.effort[side]), figure.tool(q)
+            if (newtons := float(np.linalg.norm(force))) >= CONTACT_FORCE:
+                forces[side] = newtons
+                end = tool + force * min(_METRES_A_NEWTON, _LONGEST_FORCE / newtons)
+                solids[Role.CONTACT] += [ball(tool, 0.08), rod(tool, end, 0.014)]
+
+        for role, solid in self._surroundings(seen):
+            solids[Role.STALE if role is Role.OBSTACLE and not follower_live else role].append(solid)
+        return Picture(dict(solids), target, forces)
+
+    def _preview(self, seen: Snapshot) -> dict[Side, Vector]:
+        """Where `engage` would send the robot: a wrong zero or sign shows before anything has torque."""
+        target = {}
+        for side, q in seen.leader.q.items():
+            body, retargeter, rest = self._leaders[side].body, self._retargeters[side], zeros(len(q))
+            body.place(q)
+            retargeter.seed(body, q, seen.follower.q.get(side, rest))
+            target[side] = retargeter.step(body, q, rest, 0.0).q
+        return target
+
+    def _surroundings(self, seen: Snapshot) -> Iterator[tuple[Role, Solid]]:
+        for obstacle in seen.gate.get("obstacles", ()):
+            shape, size, position = obstacle["shape"], obstacle["size"], obstacle["position"]
+            yield Role.OBSTACLE, Solid(Shape(shape), tuple(size), tuple(position))
+        for zone in seen.gate.get("keep_out", ()):
+            yield Role.KEEP_OUT, box(zone["low"], zone["high"])
+        if workspace := seen.gate.get("workspace"):
+            yield from ((Role.WORKSPACE, edge) for edge in cage(workspace["low"], workspace["high"]))
+        if (x := self._stage.wall_x) is not None:
+            yield Role.WALL, box((x, -0.45, 0.0), (x + 0.01, 0.45, 0.85))
+
+
+def _wearer() -> list[Solid]:
+    """A chest, a head and a nose, which show where the exoskeleton faces."""
+    chest = box((0.03, -0.14, -0.42), (0.17, 0.14, 0.03))
+    parts = [chest, ball((0.1, 0.0, 0.14), 0.18), ball((0.19, 0.0, 0.135), 0.035)]
+    return [part.moved(np.eye(3), LEADER_ORIGIN) for part in parts]

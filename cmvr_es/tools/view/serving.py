@@ -1,0 +1,62 @@
+"""The view's loop: a stage and then status documents come in, one a line, and pictures go to the page."""
+
+import json
+import os
+import select
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+
+from cmvr_es.tools.view.child import HOST
+from cmvr_es.tools.view.legend import legend
+from cmvr_es.tools.view.page import Page
+from cmvr_es.tools.view.scene import Picture, Scene
+from cmvr_es.tools.view.snapshot import STALE_AFTER, Snapshot
+from cmvr_es.tools.view.stage import Stage
+
+_FAREWELL = 0.2
+"""Seconds for the last picture to reach the browsers."""
+
+
+def serve(port: int) -> None:
+    """Prints the page's address, and returns when standard input ends."""
+    lines = _newest_lines(sys.stdin.fileno())
+    stage = Stage.model_validate_json(next(line for line in lines if line))
+    scene, seen = Scene(stage), Snapshot()
+    with redirect_stdout(sys.stderr):  # viser prints a banner.
+        page = Page(stage, HOST, port)
+    print(f"http://{HOST}:{page.server.get_port()}", flush=True)
+
+    def draw() -> None:
+        now = time.monotonic()
+        picture = scene.picture(seen, now)
+        page.show(picture, legend(stage, seen, picture, now))
+
+    watched = False
+    for line in lines:
+        if line:
+            seen.take(json.loads(line), time.monotonic())
+        if page.server.get_clients():
+            draw()
+        elif watched:
+            page.show(Picture({}, {}, {}), "")  # Or the next browser would begin with an old pose.
+        watched = bool(page.server.get_clients())
+    if watched:
+        seen.end()
+        draw()
+        page.server.flush()
+        time.sleep(_FAREWELL)
+
+
+def _newest_lines(descriptor: int) -> Iterator[bytes | None]:
+    """Skips any backlog. Yields None during a silence, so that a frozen edge is drawn as stale."""
+    unfinished = b""
+    while True:
+        if not select.select([descriptor], [], [], STALE_AFTER / 4.0)[0]:
+            yield None
+        elif chunk := os.read(descriptor, 1 << 20):
+            *whole, unfinished = (unfinished + chunk).split(b"\n")
+            yield whole[-1] if whole else None
+        else:
+            return

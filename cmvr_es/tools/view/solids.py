@@ -1,0 +1,59 @@
+"""The few shapes that a scene is made of. Metres, in the robot's base frame."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cmvr_es.base.joints import Vector
+from cmvr_es.base.proposals import Shape
+
+UPRIGHT: Vector = (1.0, 0.0, 0.0, 0.0)
+
+
+class Solid(NamedTuple):
+    shape: Shape
+    size: Vector
+    """Of the box that encloses it, along its own axes. A cylinder's axis is its own z."""
+    position: Vector
+    orientation: Vector = UPRIGHT
+    """w, x, y, z."""
+
+    def moved(self, rotation: ArrayLike, translation: ArrayLike) -> "Solid":
+        matrix, turn, orientation = np.asarray(rotation, dtype=float), np.empty(4), np.empty(4)
+        mujoco.mju_mat2Quat(turn, matrix.ravel())
+        mujoco.mju_mulQuat(orientation, turn, np.array(self.orientation))
+        position = matrix @ self.position + np.asarray(translation)
+        return Solid(self.shape, self.size, _vector(position), _vector(orientation))
+
+    def grown(self, margin: float) -> "Solid":
+        return self._replace(size=tuple(length + 2.0 * margin for length in self.size))
+
+
+def box(low: ArrayLike, high: ArrayLike) -> Solid:
+    return Solid(Shape.BOX, _vector(np.subtract(high, low)), _vector(np.add(low, high) / 2.0))
+
+
+def ball(centre: ArrayLike, diameter: float) -> Solid:
+    return Solid(Shape.SPHERE, (diameter,) * 3, _vector(centre))
+
+
+def rod(start: ArrayLike, end: ArrayLike, diameter: float) -> Solid:
+    along, orientation = np.subtract(end, start, dtype=float), np.empty(4)
+    mujoco.mju_quatZ2Vec(orientation, along)
+    size = (diameter, diameter, max(float(np.linalg.norm(along)), 1e-6))
+    return Solid(Shape.CYLINDER, size, _vector(np.add(start, end) / 2.0), _vector(orientation))
+
+
+def cage(low: Vector, high: Vector) -> Iterator[Solid]:
+    """A box's twelve edges, which hide nothing inside it."""
+    for a, b in itertools.combinations(itertools.product(*zip(low, high, strict=True)), 2):
+        if np.count_nonzero(np.subtract(a, b)) == 1:
+            yield rod(a, b, 0.006)
+
+
+def _vector(values: ArrayLike) -> Vector:
+    return tuple(np.asarray(values, dtype=float).tolist())

@@ -1,0 +1,104 @@
+"""What is drawn for real status documents, without a browser."""
+
+import copy
+import math
+import socket
+
+import numpy as np
+import pytest
+import trio
+import trio.testing
+
+from cmvr_es.base.errors import CmvrError, InputError
+from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
+from cmvr_es.cli.viewing import view_from
+from cmvr_es.sim.operator import WALL_X
+from cmvr_es.tools.view.legend import legend
+from cmvr_es.tools.view.scene import Role, Scene
+from cmvr_es.tools.view.snapshot import STALE_AFTER, Snapshot
+from cmvr_es.tools.view.stage import Stage
+from tests.worlds import world_with
+
+SETTINGS = {"robot": load_robot_settings(None, {}), "ume": load_ume_settings(None, {})}
+ELBOW = 3
+
+
+@pytest.fixture(scope="module")
+def documents():
+    found = {}
+
+    async def collect():
+        robot, ume = {"simulation.wall_x": WALL_X, "servo.rate_hz": 400}, {"simulation.scenario": "wall"}
+        async with world_with(robot, ume) as world:
+
+            async def note(stage, wait):
+                await trio.sleep(wait)
+                found[stage] = {name: getattr(world, name).edge.document() for name in SETTINGS}
+                for document in found[stage].values():
+                    document["arms"]["right"]["age_ms"] = 0.0  # The command line adds it.
+
+            await note("passive", 0.2)
+            assert await world.engage() is None
+            await note("pressing", 5.0)
+
+    trio.run(collect, clock=trio.testing.MockClock(autojump_threshold=0))
+    return found
+
+
+def look(documents, *edges, after=0.0):
+    stage, seen = Stage.of(*(SETTINGS[edge] for edge in edges)), Snapshot()
+    seen.take({edge: documents[edge] for edge in edges}, 0.0)
+    picture = Scene(stage).picture(seen, after)
+    return picture, legend(stage, seen, picture, after)
+
+
+@pytest.mark.parametrize("edges", [("robot",), ("ume",), ("robot", "ume")])
+def test_contact_is_drawn_toward_the_wall_and_only_when_there_is_some(documents, edges):
+    picture, words = look(documents["pressing"], *edges)
+    assert {Role.FOLLOWER, Role.TARGET} <= picture.solids.keys()
+    assert (Role.LEADER in picture.solids) == ("ume" in edges)
+    tool, force = picture.solids[Role.CONTACT]
+    direction = np.subtract(force.position, tool.position)
+    assert direction[0] > 0.8 * np.linalg.norm(direction)
+    assert "Contact, right" in words
+    assert Role.CONTACT not in look(documents["passive"], *edges)[0].solids
+
+
+def test_a_wrong_zero_moves_the_ghost_before_anything_has_torque(documents):
+    wrong = copy.deepcopy(documents["passive"])
+    arm = wrong["ume"]["arms"]["right"]
+    arm["q"] = [q + 0.5 * (joint == ELBOW) for joint, q in enumerate(arm["q"])]
+    (right, words), (shifted, _) = look(documents["passive"], "ume"), look(wrong, "ume")
+    assert shifted.target["right"][ELBOW] - right.target["right"][ELBOW] == pytest.approx(0.5, abs=0.01)
+    assert shifted.solids[Role.TARGET] != right.solids[Role.TARGET]
+    assert "where engage would send" in words
+
+
+def test_an_old_pose_is_grey_and_has_no_target_or_contact(documents):
+    picture, words = look(documents["pressing"], "robot", "ume", after=STALE_AFTER + 0.1)
+    assert picture.solids.keys() == {Role.BODY, Role.STALE}
+    assert words.count("STALE") == 2
+
+
+def test_a_pose_that_is_not_finite_is_not_drawn(documents):
+    broken = copy.deepcopy(documents["passive"])
+    broken["robot"]["arms"]["right"]["q"] = [math.nan] * 8
+    assert look(broken, "robot")[0].solids.keys() == {Role.BODY}
+
+
+def test_zones_and_the_workspace_are_where_the_gate_has_them(documents):
+    fenced, corners = copy.deepcopy(documents["passive"]), {"low": [0, 0, 0], "high": [1, 2, 3]}
+    fenced["robot"]["gate"] |= {"keep_out": [corners], "workspace": corners}
+    solids = look(fenced, "robot")[0].solids
+    (zone,) = solids[Role.KEEP_OUT]
+    assert (zone.size, zone.position, len(solids[Role.WORKSPACE])) == ((1, 2, 3), (0.5, 1, 1.5), 12)
+
+
+def test_options_that_cannot_work_are_refused_with_the_fix(monkeypatch):
+    with pytest.raises(InputError, match="Add --view"):
+        view_from(False, 8080, SETTINGS["robot"])
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(CmvrError, match="Choose another"):
+        view_from(True, taken.getsockname()[1], SETTINGS["robot"])
+    monkeypatch.setattr("cmvr_es.tools.view.child.find_spec", lambda name: None)
+    with pytest.raises(CmvrError, match="pip install"):
+        view_from(True, None, SETTINGS["robot"])
