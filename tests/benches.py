@@ -5,12 +5,14 @@ from cmvr_es.base.joints import ArmReading, Switch, joined, zeros
 from cmvr_es.base.messages import ClientKind, EffortSource, RobotMode, State
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.control.modes import Control
-from cmvr_es.edges.robot.lease import Permit
-from cmvr_es.edges.robot.samples import Authority, Setpoint
+from cmvr_es.control.robot.records import Permit
+from cmvr_es.edges.robot.slot import CommandSlot
+from cmvr_es.control.robot.records import Setpoint
 from cmvr_es.edges.robot.tick import RobotTick
-from cmvr_es.edges.samples import Inputs, Order
+from cmvr_es.edges.samples import Inputs
+from cmvr_es.control.tick import Order
 from cmvr_es.edges.ume.loop import build_tick
-from cmvr_es.edges.ume.samples import RobotView
+from cmvr_es.edges.ume.status import RobotView
 
 PERIOD = 1 / 800
 POSE = (0.2, 0.4, 0.0, 0.8, 0.0, 0.0, 0.0, -0.5)
@@ -65,7 +67,7 @@ class RobotBench(Bench):
         models = [local_arm(settings, side).model for side in settings.sides]
         self.blocked, self.epoch = False, 0
         poses = [pose if side == "right" else (-pose[0], -pose[1], *pose[2:]) for side in settings.sides]
-        super().__init__(RobotTick(settings, models, 800.0, True), Authority(), poses)
+        super().__init__(RobotTick(settings, models, 800.0, True), CommandSlot(), poses)
 
     def obey(self, arm, command):
         if all(self.readings[arm].driven) and any(command.kp) and not self.blocked:
@@ -80,7 +82,7 @@ class RobotBench(Bench):
 
     def grant(self, kind=ClientKind.TELEOPERATOR):
         self.epoch += 1
-        self.link = Authority(Permit(self.epoch, "s", kind, self.epoch))
+        self.link = CommandSlot(Permit(self.epoch, "s", kind, self.epoch))
 
     def send(self, q, dq=None, valid_for=0.03):
         setpoint = Setpoint(self.ticks, self.now, self.now + valid_for, tuple(q), dq or zeros(len(q)))

@@ -1,1 +1,1 @@
-"""Model-based maths for the two arms. Pure, like `safety`."""
+"""Model-based maths for the two arms. Pure: no I/O, threads, Trio or clock reads."""

@@ -4,126 +4,267 @@ No point of a solid can move further than its reach times the joints' travel. So
 middle of a piece of path, clears the whole piece if it is large enough. A piece that it does not is halved.
 """
 
-from collections import defaultdict
-from collections.abc import Generator, Sequence
-from typing import NamedTuple
+import math
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from cmvr_es.algorithms.geometry import FAR, Geometry
-from cmvr_es.algorithms.obstacles import Track
-from cmvr_es.base.joints import Vector
+from cmvr_es.algorithms.distances import Distances, Pair, Pose
+from cmvr_es.algorithms.geometry import FAR
+from cmvr_es.algorithms.obstacles import Obstacles, Track
+from cmvr_es.algorithms.steps import Steps
+from cmvr_es.base.compiled import compiled, entry
+from cmvr_es.base.faults import Code, Objection
 from cmvr_es.base.models.description import ArmModel
-from cmvr_es.base.models.rigid_body import Array
-from cmvr_es.base.proposals import Finding, Reason, rejected
+from cmvr_es.base.models.rigid_body import Array as Rows
+from cmvr_es.base.proposals import Finding, Reason, Verdict
+from cmvr_es.base.records import Array, Floats, Record, fill
 from cmvr_es.base.settings.robot import GateSettings
 
 RESOLUTION = 0.003
 """Metres. Pieces are halved no further than this, so a margin may be entered by this much."""
 _NUDGE = 1e-3
 """Radians."""
+_MOST_POSES, _DEEPEST = 256, 64
 
-Indices = NDArray[np.intp]
+
+class _Piece(Record):
+    """From one pose of the path to a later one. Between two neighbours, it may be a share of the way only."""
+
+    first: int
+    last: int
+    begins: float
+    ends: float
+    level: int
+
+
+class Clearance(Record):
+    """It holds scratch state: one for each thread.
+
+    An arm that starts inside a margin may move as long as that takes it no deeper, so it can back away.
+    Whatever cannot be proved clear within `pieces_left` counts as a hit.
+    """
+
+    start: Pose
+    pieces_left: int
+    hit: int
+    """The pair whose margin the path enters, or -1."""
+    objection: Objection
+    at: Pose
+    """Where the pairs' lower bounds hold. After a hit, where it is."""
+    middle: Pose
+    corner: Pose
+    waiting: int
+    stack: Annotated[Array[_Piece], _DEEPEST]
+    path: Annotated[Array[Pose], _MOST_POSES]
+    distances: Distances
+
+    def __init__(self, models: Sequence[ArmModel], settings: GateSettings) -> None:
+        self.distances = Distances(models, settings)
+
+    @entry
+    def surround(self, obstacles: Obstacles, stopping_distance: float) -> None:
+        self.distances.surround(obstacles, stopping_distance)
+
+    @entry
+    def begin(self, poses: int) -> None:
+        """Of a sweep along the first `poses` of `path`."""
+        self.hit, self.waiting = -1, 0
+        self._push(0, poses - 1, 0.0, 1.0, 0)
+        for index in range(self.distances.pair_count):
+            self.distances.pairs[index].level = 0
+
+    @entry
+    def examine_next(self) -> bool:
+        """Examines one piece. Returns whether the sweep goes on."""
+        self.waiting -= 1
+        piece, distances = self.stack[self.waiting], self.distances
+        first, last, begins, ends, level = piece.first, piece.last, piece.begins, piece.ends, piece.level
+        self._enclose(piece)
+        self._move_to(self.middle)
+        distances.bound_travel(self.middle, self.corner)
+        placed, nearest = False, -1
+        for index in range(distances.pair_count):
+            pair = distances.pairs[index]
+            if pair.level < level:
+                continue
+            pair.level, slack = level, distances.travel(pair)
+            if pair.at_least >= pair.margin + slack:
+                continue
+            if not placed:
+                distances.place(self.at)
+            placed, pair.at_least = True, distances.at_least(pair, pair.margin + slack)
+            if slack <= RESOLUTION:
+                if pair.at_least < pair.margin:
+                    if pair.at_least < self._distance_at_start(pair):
+                        return self._object(index)
+                    placed = False
+            elif not pair.at_least >= pair.margin + slack:
+                pair.level = level + 1
+                if nearest < 0 or pair.at_least < distances.pairs[nearest].at_least:
+                    nearest = index
+        if nearest < 0:
+            return self.waiting > 0
+        self.pieces_left -= 2
+        if self.pieces_left <= 0 or self.waiting + 2 > _DEEPEST:
+            return self._object(nearest)
+        if last - first > 1:
+            half = first + (last - first + 1) // 2
+            self._push(half, last, 0.0, 1.0, level + 1)
+            self._push(first, half, 0.0, 1.0, level + 1)
+        else:
+            self._push(first, last, (begins + ends) / 2.0, ends, level + 1)
+            self._push(first, last, begins, (begins + ends) / 2.0, level + 1)
+        return True
+
+    @compiled
+    def _push(self, first: int, last: int, begins: float, ends: float, level: int) -> None:
+        piece = self.stack[self.waiting]
+        piece.first, piece.last, piece.begins, piece.ends, piece.level = first, last, begins, ends, level
+        self.waiting += 1
+
+    @compiled
+    def _enclose(self, piece: _Piece) -> None:
+        """Finds the `middle` and a `corner` of the box of poses that holds the piece."""
+        for joint in range(self.distances.time + 1):
+            a, b = self.path[piece.first][joint], self.path[piece.last][joint]
+            a, b = a + piece.begins * (b - a), a + piece.ends * (b - a)
+            low, high = min(a, b), max(a, b)
+            for pose in range(piece.first + 1, piece.last):
+                low, high = min(low, self.path[pose][joint]), max(high, self.path[pose][joint])
+            self.middle[joint], self.corner[joint] = (low + high) / 2.0, high
+
+    @compiled
+    def _move_to(self, pose: Floats) -> None:
+        distances = self.distances
+        distances.bound_travel(self.at, pose)
+        for index in range(distances.pair_count):
+            distances.pairs[index].at_least -= distances.travel(distances.pairs[index])
+        self.at = pose
+
+    @compiled
+    def _distance_at_start(self, pair: Pair) -> float:
+        """Between the same two things, all their boxes counted, if the arm had stayed at `start`."""
+        distances, least = self.distances, math.inf
+        self.start[distances.time] = self.at[distances.time]
+        distances.place(self.start)
+        moving, other = distances.name_of(pair.moving), distances.name_of(pair.other)
+        for index in range(distances.pair_count):
+            alike = distances.pairs[index]
+            if distances.name_of(alike.moving) == moving and distances.name_of(alike.other) == other:
+                least = min(least, distances.exact(alike))
+        return least
+
+    @compiled
+    def _object(self, index: int) -> bool:
+        distances, objection = self.distances, self.objection
+        pair = distances.pairs[index]
+        moving, other = distances.solids[pair.moving], distances.name_of(pair.other)
+        objection.verdict, objection.reason = Verdict.REJECTED, pair.reason
+        objection.fault.set(Code.TOO_NEAR, moving.joint, pair.at_least, pair.margin, other)
+        objection.fault.subject, self.hit, self.waiting = moving.name, index, 0
+        return False
+
+    @compiled
+    def closing_joints(self, start: Floats, end: Floats) -> int:
+        """A bit for each joint whose motion from `start` toward `end` brings the hit's two solids together."""
+        distances, nudged, closing = self.distances, self.middle, 0
+        pair = distances.pairs[self.hit]
+        distances.place(self.at)
+        before, moving, other = (
+            distances.exact(pair),
+            distances.solids[pair.moving],
+            distances.solids[pair.other],
+        )
+        for joint in range(distances.time):
+            if end[joint] != start[joint] and moving.reach[joint] + other.reach[joint] > 0.0:
+                self.middle = self.at
+                nudged[joint] += _NUDGE if end[joint] > start[joint] else -_NUDGE
+                distances.place(nudged)
+                closing |= (1 if distances.exact(pair) < before else 0) << joint
+        return closing
+
+    @entry
+    def next_intrusion(self, index: int) -> int:
+        """The first pair from `index` on whose margin `start` is inside, or -1. Fills `objection`."""
+        distances = self.distances
+        self._move_to(self.start)
+        distances.place(self.at)
+        for later in range(index, distances.pair_count):
+            pair = distances.pairs[later]
+            pair.at_least = distances.at_least(pair, pair.margin)
+            if pair.at_least < pair.margin:
+                self._object(later)
+                return later
+        return -1
+
+    @entry
+    def least_distance_at_start(self) -> float:
+        """To an obstacle or a keep-out zone."""
+        distances, least = self.distances, FAR
+        distances.place(self.start)
+        for index in range(distances.pair_count):
+            pair = distances.pairs[index]
+            if pair.reason == Reason.OBSTACLE or pair.reason == Reason.KEEP_OUT_ZONE:
+                least = min(least, distances.at_least(pair, least))
+        return least
+
+
+ENTRIES = (
+    Clearance.surround,
+    Clearance.begin,
+    Clearance.examine_next,
+    Clearance.next_intrusion,
+    Clearance.least_distance_at_start,
+)
+"""What a `PathChecker` needs compiled."""
 
 
 class Hit(NamedTuple):
-    pair: int
-    pose: Array
     finding: Finding
+    time: float
 
 
-class Clearance:
-    """Poses are as `Geometry`'s, and a path has one a row. It holds scratch state: one for each thread."""
+class PathChecker:
+    """A `Clearance` for Python, with poses as rows of an array, and paths of any length."""
 
     def __init__(self, models: Sequence[ArmModel], settings: GateSettings) -> None:
-        self._geometry, self._settings = Geometry(models, settings), settings
-        self._surroundings: tuple[Sequence[Track], float] | None = None
-        self._at = np.zeros(sum(len(model.joints) for model in models) + 1)
-        self.surround((), 0.0)
+        self._clearance = Clearance(models, settings)
+        self._path = np.ctypeslib.as_array(self._clearance.path)
+        self._obstacles = Obstacles()
+        self._tracks: Sequence[Track] = ()
 
     def surround(self, tracks: Sequence[Track], stopping_distance: float) -> None:
-        if self._surroundings == (tracks, stopping_distance):
-            return
-        self._surroundings, settings = (tracks, stopping_distance), self._settings
-        self._geometry.set_obstacles(tracks)
-        pairs, wide = self._geometry.pairs, max(settings.obstacle_margin, stopping_distance)
-        self._all = np.arange(len(pairs))
-        self._reach = np.reshape([p.moving.reach + p.other.reach for p in pairs], (-1, len(self._at)))
-        self._margin = np.array([wide if p.reason is Reason.OBSTACLE else settings.margin for p in pairs])
-        self._alike: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
-        for index, pair in enumerate(pairs):
-            self._alike[pair.names].append(index)
-        self._at_least = np.full(len(pairs), -np.inf)
-        """Lower bounds on the distances at `_at`. They spare most queries, and never change a result."""
+        if tracks != self._tracks:
+            self._tracks = tracks
+            self._obstacles.take(tracks)
+        self._clearance.surround(self._obstacles, stopping_distance)
 
-    def sweep(self, path: Array, most_pieces: int) -> Generator[None, None, Hit | None]:
-        """The first place where the path enters a margin. Yields after each piece.
-
-        An arm that starts inside a margin may move as long as that takes it no deeper, so it can back away.
-        Whatever cannot be proved clear within `most_pieces` counts as a hit.
-        """
-        pieces = [(path, self._all)]
-        while pieces:
-            piece, pairs = pieces.pop()
-            low, high = piece.min(axis=0), piece.max(axis=0)
-            middle = (low + high) / 2.0
-            slack = (self._reach @ (high - middle))[pairs]
-            doubtful = self._closer_than(middle, pairs, self._margin[pairs] + slack)
-            if doubtful.any():
-                if hit := self._deeper(path[0], middle, pairs[doubtful & (slack <= RESOLUTION)]):
-                    return hit
-                if (pairs := pairs[doubtful & (slack > RESOLUTION)]).size:
-                    if (most_pieces := most_pieces - 2) <= 0:
-                        return self._hit(int(pairs[np.argmin(self._at_least[pairs])]), middle)
-                    if len(piece) == 2:
-                        piece = np.array([piece[0], middle, piece[1]])
-                    half = len(piece) // 2
-                    pieces += [(piece[half:], pairs), (piece[: half + 1], pairs)]
-            yield
+    def sweep(self, path: Rows, most_pieces: int) -> Steps[Hit | None]:
+        """Where the path first enters a margin. Yields after each piece."""
+        clearance = self._clearance
+        fill(clearance.start, path[0])
+        clearance.pieces_left = most_pieces
+        for first in range(0, max(1, len(path) - 1), _MOST_POSES - 1):
+            part = path[first : first + _MOST_POSES]
+            self._path[: len(part), : part.shape[1]] = part
+            clearance.begin(len(part))
+            while clearance.examine_next():
+                yield
+            if clearance.hit >= 0:
+                return Hit(clearance.objection.finding(), clearance.at[clearance.distances.time])
         return None
 
-    def intrusions(self, pose: Array) -> list[Finding]:
+    def intrusions(self, pose: Rows) -> list[Finding]:
         """Every margin that this one pose is inside, deepest first."""
-        inside = self._all[self._closer_than(pose, self._all, self._margin)]
-        return sorted((self._hit(pair, pose).finding for pair in inside), key=lambda finding: finding.value)
+        clearance, found, pair = self._clearance, [], -1
+        fill(clearance.start, pose)
+        while (pair := clearance.next_intrusion(pair + 1)) >= 0:
+            found.append(clearance.objection.finding())
+        return sorted(found, key=lambda finding: finding.value)
 
-    def least_distance(self, pose: Array) -> float:
+    def least_distance(self, pose: Rows) -> float:
         """To an obstacle or a keep-out zone."""
-        outer = (Reason.OBSTACLE, Reason.KEEP_OUT_ZONE)
-        pairs = [index for index, pair in enumerate(self._geometry.pairs) if pair.reason in outer]
-        return min(self._geometry.distances(pose, pairs), default=FAR)
-
-    def closing_joints(self, hit: Hit, direction: Vector) -> set[int]:
-        """The joints whose motion in this direction brings the hit's two solids together."""
-        (before,), closing = self._geometry.distances(hit.pose, [hit.pair]), set()
-        for joint, sense in enumerate(direction):
-            if sense and self._reach[hit.pair, joint]:
-                nudged = hit.pose.copy()
-                nudged[joint] += _NUDGE if sense > 0.0 else -_NUDGE
-                if self._geometry.distances(nudged, [hit.pair])[0] < before:
-                    closing.add(joint)
-        return closing
-
-    def _closer_than(self, pose: Array, pairs: Indices, needed: Array) -> NDArray[np.bool_]:
-        self._at_least -= self._reach @ np.abs(pose - self._at)
-        self._at = pose
-        closer = self._at_least[pairs] < needed
-        if closer.any():
-            self._at_least[pairs[closer]] = self._geometry.distances(pose, pairs[closer].tolist())
-            closer = self._at_least[pairs] < needed
-        return closer
-
-    def _deeper(self, start: Array, pose: Array, pairs: Indices) -> Hit | None:
-        """A link that is inside a margin, and closer to that thing than if the arm had stayed at `start`."""
-        for pair in pairs[self._at_least[pairs] < self._margin[pairs]].tolist():
-            alike = self._alike[self._geometry.pairs[pair].names]
-            if self._at_least[pair] < min(self._geometry.distances(np.append(start[:-1], pose[-1]), alike)):
-                return self._hit(pair, pose)
-        return None
-
-    def _hit(self, pair: int, pose: Array) -> Hit:
-        moving, other, reason = self._geometry.pairs[pair]
-        distance, margin = float(self._at_least[pair]), float(self._margin[pair])
-        detail = f"{moving.name} would come within {margin * 1000:.0f} mm of {other.name}"
-        return Hit(pair, pose, rejected(reason, detail, moving.joint, distance, margin))
+        fill(self._clearance.start, pose)
+        return self._clearance.least_distance_at_start()

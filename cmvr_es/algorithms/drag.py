@@ -2,8 +2,10 @@
 
 import math
 
-from cmvr_es.base.joints import ArmReading, Vector
-from cmvr_es.base.models.rigid_body import RigidBody
+from cmvr_es.base.compiled import compiled
+from cmvr_es.base.joint_records import Reading
+from cmvr_es.base.models.rigid_body import Dynamics
+from cmvr_es.base.records import ArmJoints, Floats, Record, fill
 from cmvr_es.base.settings.robot import RobotArmSettings
 
 _SLIDING_SPEED = 0.05
@@ -12,45 +14,45 @@ _SMOOTHING = 0.02
 """Seconds. Any shorter, and each step of the reported speed is a jolt of acceleration."""
 
 
-class Drag:
-    """One arm's friction and inertia, as far as its settings give them. For the servo thread."""
+class Drag(Record):
+    """One arm's friction and inertia, as far as its settings give them."""
 
-    def __init__(self, arm: RobotArmSettings, body: RigidBody) -> None:
-        self._friction, self._rotors, self._body = arm.friction, arm.rotor_inertia, body
-        self._smooth_dq: Vector = ()
-        self._sensed_at = -math.inf
+    coulomb: ArmJoints
+    viscous: ArmJoints
+    has_inertia: bool
+    rotors: ArmJoints
+    smooth_dq: ArmJoints
+    ddq: ArmJoints
+    sensed_at: float
 
-    def remove(self, effort: Vector, now: float, reading: ArmReading, unaccelerated: Vector) -> Vector:
+    def __init__(self, arm: RobotArmSettings) -> None:
+        if arm.friction:
+            fill(self.coulomb, arm.friction.coulomb)
+            fill(self.viscous, arm.friction.viscous)
+        fill(self.rotors, arm.rotor_inertia or ())
+        self.has_inertia, self.sensed_at = bool(arm.rotor_inertia), -math.inf
+
+    @compiled
+    def remove(self, effort: Floats, now: float, reading: Reading, body: Dynamics, steady: Floats) -> None:
         """Each joint's effort only ever shrinks toward zero.
 
         So however wrong the settings are, they cannot make up a contact, or turn a drag into a push.
-        `unaccelerated` is the model's torque for this reading, which `effort` already leaves out.
+        `steady` is `body`'s steady torque for this reading, which `effort` already leaves out.
         """
-        drag = [0.0] * len(effort)
-        if friction := self._friction:
-            drag = [
-                coulomb * math.tanh(speed / _SLIDING_SPEED) + viscous * speed
-                for speed, coulomb, viscous in zip(
-                    reading.dq, friction.coulomb, friction.viscous, strict=True
-                )
-            ]
-        if self._rotors:
-            ddq = self._acceleration(now, reading.dq)
-            whole = self._body.torque(reading.q, reading.dq, ddq)
-            terms = zip(drag, whole, unaccelerated, self._rotors, ddq, strict=True)
-            drag = [rubbing + links - steady + rotor * rate for rubbing, links, steady, rotor, rate in terms]
-        return tuple(map(_shrunk, effort, drag))
+        if self.has_inertia:
+            self._measure_acceleration(now, reading)
+            body.add_acceleration(self.ddq)
+        for joint in range(reading.count):
+            speed = reading.dq[joint]
+            drag = self.coulomb[joint] * math.tanh(speed / _SLIDING_SPEED) + self.viscous[joint] * speed
+            drag += body.torque[joint] - steady[joint] + self.rotors[joint] * self.ddq[joint]
+            if effort[joint] * drag > 0.0:
+                effort[joint] = effort[joint] - drag if abs(effort[joint]) > abs(drag) else 0.0
 
-    def _acceleration(self, now: float, dq: Vector) -> list[float]:
-        """As measured. The reference's would go on while the arm is stopped by a wall."""
-        dt, self._sensed_at = now - self._sensed_at, now
-        pairs = zip(dq, self._smooth_dq or dq, strict=True)
-        ddq = [(speed - smooth) / (_SMOOTHING + dt) for speed, smooth in pairs]
-        self._smooth_dq = tuple([speed - _SMOOTHING * rate for speed, rate in zip(dq, ddq, strict=True)])
-        return ddq
-
-
-def _shrunk(effort: float, drag: float) -> float:
-    if not effort * drag > 0.0:
-        return effort
-    return effort - drag if abs(effort) > abs(drag) else 0.0
+    @compiled
+    def _measure_acceleration(self, now: float, reading: Reading) -> None:
+        """The reference's would go on while the arm is stopped by a wall."""
+        dt, self.sensed_at = now - self.sensed_at, now
+        for joint in range(reading.count):
+            self.ddq[joint] = (reading.dq[joint] - self.smooth_dq[joint]) / (_SMOOTHING + dt)
+            self.smooth_dq[joint] = reading.dq[joint] - _SMOOTHING * self.ddq[joint]

@@ -1,52 +1,66 @@
-"""From the follower's joint torques to what it exerts on its surroundings."""
+"""From the follower's joint efforts to the moments that it exerts. Vectors are read from index `first` on."""
 
 import math
 
-from cmvr_es.algorithms.controllers.ume_legacy import GroupErrors, Moments
-from cmvr_es.base.joints import Vector
+from cmvr_es.algorithms.controllers.ume_legacy import Groups, Moments
+from cmvr_es.algorithms.vectors import dot, vec3
+from cmvr_es.base.compiled import compiled
 from cmvr_es.base.models.description import ArmModel
-from cmvr_es.base.models.rigid_body import RigidBody
+from cmvr_es.base.models.rigid_body import Dynamics
+from cmvr_es.base.records import Floats, Record
 
 WELL_CONDITIONED = 0.35
 """A three-joint group is solved exactly while the cosine of its middle angle is larger than this."""
 
 
-def external_effort(measured: Vector, modelled: Vector) -> Vector:
-    return tuple([torque - model for torque, model in zip(measured, modelled, strict=True)])
-
-
-def group_errors(reference: Vector, q: Vector) -> GroupErrors:
-    return GroupErrors(
-        math.dist(reference[:3], q[:3]),
-        abs(reference[3] - q[3]),
-        math.dist(reference[4:7], q[4:7]),
-        abs(reference[7] - q[7]),
+@compiled
+def group_errors(reference: Floats, q: Floats, first: int) -> Groups:
+    return (
+        _distance(reference, q, first, 3),
+        _distance(reference, q, first + 3, 1),
+        _distance(reference, q, first + 4, 3),
+        _distance(reference, q, first + 7, 1),
     )
 
 
-class MomentSolver:
+@compiled
+def _distance(a: Floats, b: Floats, first: int, count: int) -> float:
+    total = 0.0
+    for joint in range(first, first + count):
+        total += (a[joint] - b[joint]) * (a[joint] - b[joint])
+    return math.sqrt(total)
+
+
+class MomentSolver(Record):
     """Finds the moments that would cause a follower's joint efforts."""
 
+    body: Dynamics
+    moments: Moments
+
     def __init__(self, follower: ArmModel) -> None:
-        self._body = RigidBody(follower)
+        self.body = Dynamics(follower)
 
-    def moments(self, q: Vector, effort: Vector) -> Moments:
-        self._body.place(q)
-        axes = self._body.axes.tolist()
-        return Moments(_solve(axes[:3], effort[:3]), effort[3], _solve(axes[4:7], effort[4:7]), effort[7])
+    @compiled
+    def solve(self, q: Floats, effort: Floats, first: int) -> Moments:
+        moments = self.moments
+        self.body.place(q, first)
+        self._solve_group(0, effort, first, moments.shoulder)
+        self._solve_group(4, effort, first + 4, moments.wrist)
+        moments.elbow, moments.gripper = effort[first + 3], effort[first + 7]
+        return moments
 
+    @compiled
+    def _solve_group(self, joint: int, effort: Floats, first: int, moment: Floats) -> None:
+        """Solves J^T M = effort, for three joints whose middle axis is orthogonal to the other two.
 
-def _solve(axes: list[list[float]], effort: Vector) -> Vector:
-    """Solves J^T M = effort, for a group whose middle axis is orthogonal to the other two.
-
-    As the outer axes line up, the joints stop sensing the moment orthogonal to them, and the exact solution
-    grows without bound. That component is faded out; the others stay exact.
-    """
-    first, middle, last = axes
-    overlap = first[0] * last[0] + first[1] * last[1] + first[2] * last[2]
-    # `first - overlap * last` is the poorly sensed direction; its squared length is 1 - overlap^2.
-    weak = (effort[0] - overlap * effort[2]) / max(1.0 - overlap * overlap, WELL_CONDITIONED**2)
-    along_last = effort[2] - overlap * weak
-    return tuple(
-        [weak * a + effort[1] * b + along_last * c for a, b, c in zip(first, middle, last, strict=True)]
-    )
+        As the outer axes line up, the joints stop sensing the moment orthogonal to them, and the exact solution
+        grows without bound. That component is faded out; the others stay exact.
+        """
+        inner, middle, outer = self.body.axes[joint], self.body.axes[joint + 1], self.body.axes[joint + 2]
+        overlap = dot(vec3(inner), vec3(outer))
+        # `inner - overlap * outer` is the poorly sensed direction; its squared length is 1 - overlap^2.
+        sensed = max(1.0 - overlap * overlap, WELL_CONDITIONED * WELL_CONDITIONED)
+        weak = (effort[first] - overlap * effort[first + 2]) / sensed
+        along_outer = effort[first + 2] - overlap * weak
+        for axis in range(3):
+            moment[axis] = weak * inner[axis] + effort[first + 1] * middle[axis] + along_outer * outer[axis]

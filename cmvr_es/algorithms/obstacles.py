@@ -1,10 +1,12 @@
 """What a planner has said about the world. It can only add constraints."""
 
 import math
-from bisect import bisect_right
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Sequence
+from itertools import count, pairwise
+from typing import Annotated, NamedTuple
 
+from cmvr_es.base.compiled import compiled
+from cmvr_es.base.faults import Code
 from cmvr_es.base.joints import Vector, zeros
 from cmvr_es.base.proposals import (
     MAX_OBSTACLES,
@@ -18,11 +20,13 @@ from cmvr_es.base.proposals import (
     WorldState,
     rejected,
 )
+from cmvr_es.base.records import Array, Floats, Record, Triple, c_type, fill
 
 _FARTHEST = 1000.0
 """Metres, or metres a second."""
 _HORIZON = 3600.0
 """Seconds: the longest lifetime, and how far a velocity is extrapolated."""
+_versions = count(1)
 
 
 class Track(NamedTuple):
@@ -36,16 +40,57 @@ class Track(NamedTuple):
     expires_at: float
 
     def centre(self, time: float) -> Vector:
-        after = bisect_right(self.times, time)
-        if after in (0, len(self.times)):
-            return self.centres[0 if after == 0 else -1]
-        share = (time - self.times[after - 1]) / (self.times[after] - self.times[after - 1])
-        return tuple([a + share * (b - a) for a, b in zip(*self.centres[after - 1 : after + 1], strict=True)])
+        _Obstacle(self).locate(time, centre := c_type(Triple)())
+        return tuple(centre)
 
     @property
     def top_speed(self) -> float:
         legs = zip(pairwise(self.centres), pairwise(self.times), strict=True)
         return max((math.dist(*ends) / (end - start) for ends, (start, end) in legs), default=0.0)
+
+
+class _Obstacle(Record):
+    """A `Track`, for compiled code."""
+
+    name: str
+    shape: Shape
+    size: Triple
+    top_speed: float
+    count: int
+    times: Annotated[Floats, MAX_WAYPOINTS + 1]
+    centres: Annotated[Array[Triple], MAX_WAYPOINTS + 1]
+
+    def __init__(self, track: Track) -> None:
+        self.name, self.shape, self.top_speed = f"obstacle {track.name!r}", track.shape, track.top_speed
+        self.count, self.size[:] = len(track.times), track.size
+        fill(self.times, track.times)
+        for index, centre in enumerate(track.centres):
+            self.centres[index][:] = centre
+
+    @compiled
+    def locate(self, time: float, centre: Floats) -> None:
+        after = 0
+        while after < self.count and self.times[after] <= time:
+            after += 1
+        before, after = max(after - 1, 0), min(after, self.count - 1)
+        span = self.times[after] - self.times[before]
+        share = (time - self.times[before]) / span if after > before else 0.0
+        for axis in range(3):
+            a, b = self.centres[before][axis], self.centres[after][axis]
+            centre[axis] = a + share * (b - a)
+
+
+class Obstacles(Record):
+    """As zeros, there are none."""
+
+    version: int
+    """The same only while the obstacles are."""
+    count: int
+    each: Annotated[Array[_Obstacle], MAX_OBSTACLES]
+
+    def take(self, tracks: Sequence[Track]) -> None:
+        self.version, self.count = next(_versions) if tracks else 0, len(tracks)
+        fill(self.each, map(_Obstacle, tracks))
 
 
 class ObstacleSet(NamedTuple):
@@ -57,9 +102,7 @@ class ObstacleSet(NamedTuple):
     def problem(self, now: float) -> Finding | None:
         """Not knowing the world is never "all clear"."""
         if self.doubt is None and now >= self.expires_at:
-            return Finding(
-                Verdict.TIMEOUT, Reason.WORLD_EXPIRED, "the world state has expired: send a new one"
-            )
+            return Finding(Verdict.TIMEOUT, Reason.WORLD_EXPIRED, Code.WORLD_EXPIRED.wording)
         return self.doubt
 
     def updated(

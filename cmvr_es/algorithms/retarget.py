@@ -5,154 +5,202 @@ frame. Each is three joints with orthogonal axes, so it is solved in closed form
 """
 
 import math
-from typing import NamedTuple
+from typing import Annotated
 
 import numpy as np
 
 from cmvr_es.algorithms.effort import WELL_CONDITIONED
+from cmvr_es.algorithms.vectors import Mat3, Vec3, applied, dot, mat3, plus_scaled, product, transposed, vec3
+from cmvr_es.base.compiled import compiled
 from cmvr_es.base.errors import InputError
-from cmvr_es.base.joints import Vector, clamp, zeros
+from cmvr_es.base.joint_records import Target
+from cmvr_es.base.joints import clamp
 from cmvr_es.base.models.description import ArmModel, Frame
-from cmvr_es.base.models.rigid_body import Array, RigidBody
+from cmvr_es.base.models.rigid_body import Dynamics, Rows
+from cmvr_es.base.records import ArmJoints, Array, Floats, Record, fill
 
 GRIPPER_CLOSED = {"right": -1.17, "left": 1.12}
 """The leader's gripper angle, in radians, at which the follower's is closed."""
+_JOINTS = 8
 _CATCH_UP_SPEED = 1.0
 """How much faster than the wearer's motion demands, in rad/s, a joint may move to make up lost ground."""
 _CATCH_UP_TIME = 0.05
 _SEEDING_TIME = 10.0
 _SEEDING_RELUCTANCE = 0.25
 """At an engage the robot aligns slowly, so it swings half a turn to shed an error of 45 degrees or more."""
+_TURN = math.tau
 
 
-class Target(NamedTuple):
-    q: Vector
-    dq: Vector
-
-
-class _Joint:
+class _Joint(Record):
     """Follows a goal exactly when it can. What a limit withholds becomes a lag, which then decays."""
 
-    def __init__(self, lower: float, upper: float) -> None:
-        self.lower, self.upper = lower, upper
-        self.q = self.dq = self._lag = 0.0
+    lower: float
+    upper: float
+    q: float
+    dq: float
+    lag: float
 
+    @compiled
     def seed(self, q: float) -> None:
-        self.q, self._lag = clamp(q, self.lower, self.upper), 0.0
+        self.q, self.lag = clamp(q, self.lower, self.upper), 0.0
 
+    @compiled
     def unwrap(self, angle: float) -> float:
         """The turn of `angle` that is nearest to this joint's range."""
-        middle = (self.lower + self.upper) / 2.0
-        return middle + math.remainder(angle - middle, math.tau)
+        return angle - _TURN * math.floor((angle - (self.lower + self.upper) / 2.0) / _TURN + 0.5)
 
+    @compiled
     def excess(self, angle: float) -> float:
-        return max(self.lower - angle, angle - self.upper, 0.0)
+        return abs(angle - clamp(angle, self.lower, self.upper))
 
+    @compiled
     def follow(self, goal: float, velocity: float, speed: float, dt: float) -> None:
         if not self.lower <= goal <= self.upper:
             goal, velocity = clamp(goal, self.lower, self.upper), 0.0
-        lag = self._lag * max(0.0, 1.0 - dt / _CATCH_UP_TIME)
-        q = clamp(goal - lag, self.q - speed * dt, self.q + speed * dt)
-        self.q = clamp(q, self.lower, self.upper)
-        self._lag = goal - self.q
-        self.dq = clamp(velocity + self._lag / _CATCH_UP_TIME, -speed, speed)
+        lag = self.lag * max(0.0, 1.0 - dt / _CATCH_UP_TIME)
+        self.q = clamp(clamp(goal - lag, self.q - speed * dt, self.q + speed * dt), self.lower, self.upper)
+        self.lag = goal - self.q
+        self.dq = clamp(velocity + self.lag / _CATCH_UP_TIME, -speed, speed)
 
 
-class _Ball:
-    """Three joints that turn about x, y and z of `basis` in turn."""
+_Joints = Annotated[Array[_Joint], _JOINTS]
+
+
+class _Ball(Record):
+    """Three joints, from `first` on, that turn about x, y and z of a basis in turn."""
+
+    first: int
+    handedness: float
+    into_basis: Rows
+    at_zero: Rows
+    most_reluctance: float
+    """Caps the cost of a radian of travel toward the other solution."""
 
     def __init__(self, follower: ArmModel, first: int, leader_frame: Frame, follower_frame: Frame) -> None:
         x, y, z = (np.array(link.axis) for link in follower.links[first : first + 3])
-        self._handedness = math.copysign(1.0, np.cross(x, y) @ z)
-        basis = np.column_stack([x, y, self._handedness * z])
+        self.first, self.most_reluctance = first, math.inf
+        self.handedness = math.copysign(1.0, np.cross(x, y) @ z)
+        basis = np.column_stack([x, y, self.handedness * z])
         if not np.allclose(basis.T @ basis, np.eye(3), atol=1e-4):
             raise InputError(
                 f"joints {first + 1}-{first + 3} of the follower's model must have orthogonal axes."
             )
-        self._into_basis = np.ascontiguousarray(basis.T)
-        self._at_zero = np.array(leader_frame.rotation) @ np.array(follower_frame.rotation).T @ basis
-        self.joints = [_Joint(*joint.range) for joint in follower.joints[first : first + 3]]
-        self.most_reluctance = math.inf
-        """Caps the cost of a radian of travel toward the other solution."""
+        at_zero = np.array(leader_frame.rotation) @ np.array(follower_frame.rotation).T @ basis
+        for row in range(3):
+            fill(self.into_basis[row], basis.T[row])
+            fill(self.at_zero[row], at_zero[row])
 
-    def follow(self, turn: Array, spin: Array, max_speed: float, dt: float) -> None:
+    @compiled
+    def follow(self, joints: _Joints, turn: Mat3, spin: Vec3, max_speed: float, dt: float) -> None:
         """`turn` is the leader link's rotation and `spin` its angular velocity, relative to our mount."""
-        (m00, m01, m02), (m10, m11, m12), (m20, m21, m22) = (
-            self._into_basis.dot(turn).dot(self._at_zero).tolist()
+        into_basis = mat3(self.into_basis)
+        (m00, m01, m02), (m10, m11, m12), (m20, m21, m22) = product(
+            product(into_basis, turn), mat3(self.at_zero)
         )
-        wx, wy, wz = self._into_basis.dot(spin).tolist()
-        first, middle, last = self.joints
+        wx, wy, wz = applied(into_basis, spin)
+        first, middle, last = joints[self.first], joints[self.first + 1], joints[self.first + 2]
         reach = math.hypot(m12, m22)  # The cosine of the middle angle: 0 at the singularity.
-        speed = min(max_speed, math.hypot(wx, wy, wz) / WELL_CONDITIONED + _CATCH_UP_SPEED)
+        speed = min(
+            max_speed, math.sqrt(dot((wx, wy, wz), (wx, wy, wz))) / WELL_CONDITIONED + _CATCH_UP_SPEED
+        )
 
         # Near the singularity the first joint does little for the pose, so it is slowed to a standstill.
-        goal = self._first_angle(math.atan2(-m12, m22), math.atan2(m02, reach), math.atan2(-m01, m00))
-        rate = wx - m02 * (m12 * wy + m22 * wz) / max(reach * reach, 1e-9)
-        first.follow(goal, rate, speed * min(1.0, (reach / WELL_CONDITIONED) ** 2), dt)
+        goal = self._first_angle(joints, math.atan2(-m12, m22), math.atan2(m02, reach), math.atan2(-m01, m00))
+        rate, share = wx - m02 * (m12 * wy + m22 * wz) / max(reach * reach, 1e-9), reach / WELL_CONDITIONED
+        first.follow(goal, rate, speed * min(1.0, share * share), dt)
 
         # Wherever the first joint now is, the best fit of the other two is well conditioned.
         sin, cos = math.sin(first.q), math.cos(first.q)
         goal = middle.unwrap(math.atan2(m02, cos * m22 - sin * m12))
         middle.follow(goal, cos * wy + sin * wz, speed, dt)
-        goal = last.unwrap(self._handedness * math.atan2(cos * m10 + sin * m20, cos * m11 + sin * m21))
+        goal = last.unwrap(self.handedness * math.atan2(cos * m10 + sin * m20, cos * m11 + sin * m21))
         rate = math.sin(middle.q) * (wx - first.dq) + math.cos(middle.q) * (cos * wz - sin * wy)
-        last.follow(goal, self._handedness * rate, speed, dt)
+        last.follow(goal, self.handedness * rate, speed, dt)
 
-    def _first_angle(self, a: float, b: float, c: float) -> float:
+    @compiled
+    def _first_angle(self, joints: _Joints, a: float, b: float, c: float) -> float:
         """Chooses between the two exact solutions, by the orientation error that each would cost.
 
         Staying costs what the ranges cut off. Changing over swings the limb through the singularity, and
         costs the angle to it. So an ordinary joint limit never causes a change, and a loop around the
         singularity never winds the joints up.
         """
-        first, middle, last = self.joints
+        first, middle, last = joints[self.first], joints[self.first + 1], joints[self.first + 2]
         per_radian = min(0.05 + (math.pi / 2.0 - abs(b)) / math.pi, self.most_reluctance)
-        costs = []
+        least, best = math.inf, a
         for x, y, z in ((a, b, c), (a + math.pi, math.pi - b, c + math.pi)):
-            x, y, z = first.unwrap(x), middle.unwrap(y), last.unwrap(self._handedness * z)
+            x, y, z = first.unwrap(x), middle.unwrap(y), last.unwrap(self.handedness * z)
             travel = max(abs(x - first.q), abs(y - middle.q))
-            costs.append((first.excess(x) + middle.excess(y) + last.excess(z) + per_radian * travel, x))
-        return min(costs)[1]
+            cost = first.excess(x) + middle.excess(y) + last.excess(z) + per_radian * travel
+            if cost < least:
+                least, best = cost, x
+        return best
 
 
-class Retargeter:
-    """Solves from its own last solution, never from the follower's pose: that keeps delay out of the loop."""
+class Retargeter(Record):
+    """Solves from its own last solution, never from the follower's pose: that keeps delay out of the loop.
+
+    `leader` must already be placed at `q`. The follower's joints are from index `first` on.
+    """
+
+    joints: _Joints
+    shoulder: _Ball
+    wrist: _Ball
+    follower: Dynamics
+    side: float
+    closed: float
+    max_speed: float
+    pose: ArmJoints
+    rest: ArmJoints
 
     def __init__(
         self, leader: ArmModel, follower: ArmModel, max_speed: float, gripper_closed: float | None = None
     ) -> None:
         if not (leader.shoulder and leader.wrist and follower.shoulder and follower.wrist) or (
-            len(follower.joints) != 8
+            len(follower.joints) != _JOINTS
         ):
             raise InputError("teleoperation needs models with eight joints, and shoulder and wrist frames.")
-        self._shoulder = _Ball(follower, 0, leader.shoulder, follower.shoulder)
-        self._wrist = _Ball(follower, 4, leader.wrist, follower.wrist)
-        self._elbow, self._gripper = _Joint(*follower.joints[3].range), _Joint(*follower.joints[7].range)
-        self._joints = [*self._shoulder.joints, self._elbow, *self._wrist.joints, self._gripper]
-        self._follower = RigidBody(follower)
-        self._side = 1.0 if leader.side == "right" else -1.0
-        self._closed = GRIPPER_CLOSED[leader.side] if gripper_closed is None else gripper_closed
-        self._max_speed = max_speed
+        fill(self.joints, [_Joint(*joint.range) for joint in follower.joints])
+        self.shoulder = _Ball(follower, 0, leader.shoulder, follower.shoulder)
+        self.wrist = _Ball(follower, 4, leader.wrist, follower.wrist)
+        self.follower, self.max_speed = Dynamics(follower), max_speed
+        self.side = 1.0 if leader.side == "right" else -1.0
+        self.closed = GRIPPER_CLOSED[leader.side] if gripper_closed is None else gripper_closed
 
-    def seed(self, leader: RigidBody, q: Vector, follower_q: Vector) -> None:
+    @compiled
+    def seed(self, leader: Dynamics, q: Floats, follower_q: Floats, first: int) -> None:
         """Jumps to the solution nearest to the follower's pose, unless the ranges cut much of it off."""
-        for joint, angle in zip(self._joints, follower_q, strict=True):
-            joint.seed(angle)
-        self._shoulder.most_reluctance = _SEEDING_RELUCTANCE
-        self.step(leader, q, zeros(len(q)), _SEEDING_TIME)
-        self._shoulder.most_reluctance = math.inf
-        for joint in self._joints:
-            joint.seed(joint.q)
+        for joint in range(_JOINTS):
+            self.joints[joint].seed(follower_q[first + joint])
+        self.shoulder.most_reluctance = _SEEDING_RELUCTANCE
+        self._follow(leader, q, self.rest, _SEEDING_TIME)
+        self.shoulder.most_reluctance = math.inf
+        for joint in range(_JOINTS):
+            self.joints[joint].lag = 0.0
 
-    def step(self, leader: RigidBody, q: Vector, dq: Vector, dt: float) -> Target:
-        """`leader` must already be placed at `q`."""
-        speed, side, joints, follower = self._max_speed, self._side, self._joints, self._follower
-        self._shoulder.follow(leader.rotations[3], np.dot(dq[:3], leader.axes[:3]), speed, dt)
-        self._elbow.follow(side * q[3], side * dq[3], speed, dt)
+    @compiled
+    def step(self, leader: Dynamics, q: Floats, dq: Floats, dt: float, target: Target, first: int) -> None:
+        self._follow(leader, q, dq, dt)
+        target.count = first + _JOINTS
+        for joint in range(_JOINTS):
+            target.q[first + joint], target.dq[first + joint] = self.joints[joint].q, self.joints[joint].dq
 
-        follower.place([joint.q for joint in joints])
-        into_forearm = follower.rotations[4].T
-        spin = np.dot(dq[:7], leader.axes[:7]) - np.dot([joint.dq for joint in joints[:4]], follower.axes[:4])
-        self._wrist.follow(into_forearm.dot(leader.rotations[7]), into_forearm.dot(spin), speed, dt)
-        self._gripper.follow(-side * (q[7] - self._closed), -side * dq[7], speed, dt)
-        return Target(tuple([joint.q for joint in joints]), tuple([joint.dq for joint in joints]))
+    @compiled
+    def _follow(self, leader: Dynamics, q: Floats, dq: Floats, dt: float) -> None:
+        speed, side, joints, follower = self.max_speed, self.side, self.joints, self.follower
+        spin = (0.0, 0.0, 0.0)
+        for joint in range(3):
+            spin = plus_scaled(spin, dq[joint], vec3(leader.axes[joint]))
+        self.shoulder.follow(joints, mat3(leader.rotations[3]), spin, speed, dt)
+        joints[3].follow(side * q[3], side * dq[3], speed, dt)
+
+        for joint in range(_JOINTS):
+            self.pose[joint] = joints[joint].q
+        follower.place(self.pose)
+        for joint in range(4):
+            spin = plus_scaled(spin, dq[3 + joint], vec3(leader.axes[3 + joint]))
+            spin = plus_scaled(spin, -joints[joint].dq, vec3(follower.axes[joint]))
+        into_forearm = transposed(mat3(follower.rotations[4]))
+        turn = product(into_forearm, mat3(leader.rotations[7]))
+        self.wrist.follow(joints, turn, applied(into_forearm, spin), speed, dt)
+        joints[7].follow(-side * (q[7] - self.closed), -side * dq[7], speed, dt)

@@ -1,13 +1,19 @@
 """Cubic Hermite splines through joint-space knots."""
 
+import ctypes
 from bisect import bisect_right
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from cmvr_es.base.compiled import compiled
 from cmvr_es.base.joints import Vector, zeros
 from cmvr_es.base.models.rigid_body import Array
+from cmvr_es.base.records import Array as Fixed
+from cmvr_es.base.records import Floats, Joints, Record
 
+MAX_KNOTS = 1024
+"""More than a plan can have: its own points, and those of earlier ones until the splice."""
 _SAMPLE_PERIOD = 0.025
 _FEWEST_STEPS, _MOST_STEPS = 4, 32
 
@@ -42,10 +48,9 @@ class Spline(NamedTuple):
         after = bisect_right(self.times, time)
         if after in (0, len(self.times)):
             return self.q[0 if after == 0 else -1], zeros(len(self.q[0]))
-        h = self.times[after] - self.times[after - 1]
-        s = (time - self.times[after - 1]) / h
-        rise, leave, arrive = s * s * (3.0 - 2.0 * s), h * s * (1.0 - s) ** 2, h * s * s * (s - 1.0)
-        slope, leaving, arriving = 6.0 * s * (1.0 - s) / h, (1.0 - s) * (1.0 - 3.0 * s), s * (3.0 * s - 2.0)
+        rise, leave, arrive, slope, leaving, arriving = _weights(
+            self.times[after - 1], self.times[after], time
+        )
         ends = list(zip(self.q[after - 1], self.q[after], self.dq[after - 1], self.dq[after], strict=True))
         return (
             tuple([a + rise * (b - a) + leave * u + arrive * v for a, b, u, v in ends]),
@@ -61,6 +66,59 @@ class Spline(NamedTuple):
         return Spline(
             self.times[first:last] + later.times, self.q[first:last] + later.q, self.dq[first:last] + later.dq
         )
+
+
+@compiled
+def _weights(begins: float, ends: float, time: float) -> tuple[float, float, float, float, float, float]:
+    """Of a segment's travel, its first velocity and its last: for the position, then for the velocity."""
+    h = ends - begins
+    s = (time - begins) / h
+    rise, leave, arrive = s * s * (3.0 - 2.0 * s), h * s * (1.0 - s) * (1.0 - s), h * s * s * (s - 1.0)
+    return rise, leave, arrive, 6.0 * s * (1.0 - s) / h, (1.0 - s) * (1.0 - 3.0 * s), s * (3.0 * s - 2.0)
+
+
+class _Knot(Record):
+    time: float
+    q: Joints
+    dq: Joints
+
+
+class Knots(Record):
+    """A `Spline`, for compiled code. Only the knots in use need be copied, so it goes last in a record."""
+
+    joints: int
+    count: int
+    each: Annotated[Fixed[_Knot], MAX_KNOTS]
+
+    def take(self, spline: Spline) -> None:
+        joints = self.joints = len(spline.q[0])
+        self.count = len(spline.times)
+        for index, (time, q, dq) in enumerate(zip(*spline, strict=True)):
+            knot = self.each[index]
+            knot.time, knot.q[:joints], knot.dq[:joints] = time, q, dq
+
+    @property
+    def unused_bytes(self) -> int:
+        return (MAX_KNOTS - self.count) * ctypes.sizeof(_Knot)
+
+    @compiled
+    def end(self) -> float:
+        return self.each[self.count - 1].time
+
+    @compiled
+    def sample(self, time: float, q: Floats, dq: Floats) -> None:
+        after, beyond = 0, self.count
+        while after < beyond:
+            middle = (after + beyond) // 2
+            after, beyond = (middle + 1, beyond) if self.each[middle].time <= time else (after, middle)
+        a, b = self.each[max(after - 1, 0)], self.each[min(after, self.count - 1)]
+        rise = leave = arrive = slope = leaving = arriving = 0.0
+        if 0 < after < self.count:
+            rise, leave, arrive, slope, leaving, arriving = _weights(a.time, b.time, time)
+        for joint in range(self.joints):
+            travel, u, v = b.q[joint] - a.q[joint], a.dq[joint], b.dq[joint]
+            q[joint] = a.q[joint] + rise * travel + leave * u + arrive * v
+            dq[joint] = slope * travel + leaving * u + arriving * v
 
 
 def sample(times: Array, q: Array, dq: Array) -> Samples:

@@ -8,6 +8,8 @@ from enum import Enum
 from itertools import chain
 from typing import Literal, NamedTuple
 
+from cmvr_es.base.compiled import compiled
+
 Vector = tuple[float, ...]
 Side = Literal["right", "left"]
 SIDES: tuple[Side, ...] = ("right", "left")
@@ -15,6 +17,7 @@ ALIGNED_WITHIN = 0.05
 """Radians between reference and target, on every joint."""
 
 
+@compiled
 def clamp(value: float, low: float, high: float) -> float:
     """NaN passes through, so check finiteness first."""
     return low if value < low else high if value > high else value
@@ -29,6 +32,7 @@ def joined(vectors: Iterable[Vector]) -> Vector:
     return tuple(chain.from_iterable(vectors))
 
 
+@compiled
 def smoothstep(progress: float) -> tuple[float, float]:
     """A blend from 0 to 1 that starts and ends at rest, and its slope."""
     x = clamp(progress, 0.0, 1.0)
@@ -67,13 +71,7 @@ class ServoCommand(NamedTuple):
 class Switch(Enum):
     """A change to an arm's power, asked for once."""
 
+    NONE = ""
     TORQUE_ON = "torque-on"
     TORQUE_OFF = "torque-off"
     CLEAR = "clear"
-
-
-class ArmOutput(NamedTuple):
-    """What one tick wants of one arm."""
-
-    command: ServoCommand
-    switch: Switch | None = None

@@ -2,30 +2,22 @@
 
 import gc
 import logging
-import math
 import os
 import sys
-import threading
 import time
-from collections import deque
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import trio
 
-from cmvr_es.base.priority import Loan, may_use_realtime, set_priority
+from cmvr_es.base.compiled import compiled
+from cmvr_es.base.records import Record
 
 log = logging.getLogger(__name__)
 
-_MOST_LOAD, _LOAD_WHILE_TRIO_STARVES = 0.7, 0.35
-"""The share of the time that ticks may take."""
-_MOST_OVERDRAFT = 0.003
-"""Seconds by which they may run ahead of that share."""
 _LOAD_SMOOTHING = 0.01
-_TRIO_PULSE, _TRIO_LATE, _TRIO_RECOVERY = 0.02, 0.012, 0.1
-_TRIO_PRIORITY = 1
+_WINDOW = 0.5
+"""Seconds. The recent ticks are those of the window that is under way, and of the one before."""
 
 Clock = Callable[[], float]
 Tick = Callable[[float], bool]
@@ -33,7 +25,7 @@ Tick = Callable[[float], bool]
 
 
 class MonotonicClock(trio.abc.Clock):
-    """Trio time without the random offset, so that processes on one machine can compare timestamps."""
+    """Trio time without the random offset, so that compiled code and other processes keep the same time."""
 
     def start_clock(self) -> None:
         pass
@@ -61,71 +53,89 @@ class Timing(NamedTuple):
     """Over the recent ticks."""
 
 
-class Schedule:
+class _Window(Record):
+    began: float
+    first_tick: int
+    worst_wake: float
+
+
+class Schedule(Record):
     """Deadlines on a fixed grid. Missed ones are skipped and counted, never made up in a burst."""
+
+    rate_hz: float
+    period: float
+    due: float
+    ticks: int
+    skipped: int
+    overran: int
+    load: float
+    """The share of its period that a tick has lately taken."""
+    recent_rate_hz: float
+    earlier: _Window
+    window: _Window
 
     def __init__(self, rate_hz: float) -> None:
         self.rate_hz, self.period = rate_hz, 1.0 / rate_hz
-        self.trio_due = math.inf
-        """When the Trio thread should next show that it is getting to run."""
-        self.load = 0.0
-        """The share of its period that a tick has lately taken."""
-        self._due: float | None = None
-        self._overdraft = self._give_way_until = 0.0
-        self._ticks = self._skipped = self._overran = 0
-        self._recent: deque[tuple[float, float]] = deque(maxlen=round(rate_hz / 2))
 
+    @compiled
     def lateness(self, started: float) -> float:
         """Of the tick that is under way."""
-        return 0.0 if self._due is None else started - self._due
+        return started - self.due if self.ticks else 0.0
 
+    @compiled
     def advance(self, started: float, ended: float) -> float:
         """Accounts for one tick, and returns the next deadline."""
-        due = started if self._due is None else self._due
-        missed = max(0, int((started - due) / self.period))
-        self._recent.append((started, started - due))
-        self._ticks += 1
+        window, late = self.window, self.lateness(started)
+        if not self.ticks:
+            self.due = self.earlier.began = window.began = started
+        elif started - window.began >= _WINDOW:
+            self.earlier = window
+            window.began, window.first_tick, window.worst_wake = started, self.ticks, 0.0
+        window.worst_wake = max(window.worst_wake, late)
+        if started > self.earlier.began:
+            self.recent_rate_hz = (self.ticks - self.earlier.first_tick) / (started - self.earlier.began)
+        missed = max(0, int(late / self.period))
+        self.ticks += 1
+        self.skipped += missed
         self.load += _LOAD_SMOOTHING * ((ended - started) / self.period - self.load)
-        self._skipped += missed
-        self._due = due + (missed + 1) * self.period
-        self._overran += ended > self._due
-        # An overloaded real-time thread would starve the link. Leaving out a tick is the gentler failure.
-        if started > self.trio_due + _TRIO_LATE:
-            self._give_way_until = started + _TRIO_RECOVERY
-        allowance = self.period * (_LOAD_WHILE_TRIO_STARVES if started < self._give_way_until else _MOST_LOAD)
-        self._overdraft = max(
-            0.0, self._overdraft + min(ended - started, 2.0 * self.period) - allowance * (missed + 1)
-        )
-        while self._overdraft > _MOST_OVERDRAFT:
-            self._overdraft -= allowance
-            self._due += self.period
-            self._skipped += 1
-        return self._due
+        self.due += (missed + 1) * self.period
+        self.overran += 1 if ended > self.due else 0
+        return self.due
 
     def timing(self) -> Timing:
-        """Safe from any thread."""
-        recent = self._recent.copy()
-        span = recent[-1][0] - recent[0][0] if recent else 0.0
-        worst = max((wake for _, wake in recent), default=0.0)
-        rate = (len(recent) - 1) / span if span else 0.0
-        return Timing(self._ticks, self._skipped, self._overran, worst, rate)
+        """From any thread. Each figure is whole, but they may be one tick apart."""
+        worst = max(self.earlier.worst_wake, self.window.worst_wake)
+        return Timing(self.ticks, self.skipped, self.overran, worst, self.recent_rate_hz)
 
 
-Pacer = Callable[[Tick, Schedule], Awaitable[None]]
-"""Runs a tick until it returns False. Cancellation does not end it: the tick must stop its motors first."""
+class Pacer(Protocol):
+    def __call__(
+        self, tick: Tick, schedule: Schedule, compiled_loop: Callable[[], None] | None = None
+    ) -> Awaitable[None]:
+        """Runs a tick until it returns False. Cancellation does not end it: the tick must stop its motors.
+
+        `compiled_loop` runs the same ticks by itself, on the monotonic clock. A pacer may leave them to it,
+        and then goes on with `tick` when it returns.
+        """
 
 
-async def pace_in_task(tick: Tick, schedule: Schedule) -> None:
+async def pace_in_task(
+    tick: Tick, schedule: Schedule, compiled_loop: Callable[[], None] | None = None
+) -> None:
     with trio.CancelScope(shield=True):
         while tick(now := trio.current_time()):
             await trio.sleep_until(schedule.advance(now, now))
 
 
 class ThreadPacer:
-    def __init__(self, priority: int) -> None:
-        self._priority = priority
+    """`priority` is a real-time one, or 0. `cpu` counts among the processors that this process may use."""
 
-    async def __call__(self, tick: Tick, schedule: Schedule) -> None:
+    def __init__(self, priority: int, cpu: int | None = None) -> None:
+        self._priority, self._cpu = priority, cpu
+
+    async def __call__(
+        self, tick: Tick, schedule: Schedule, compiled_loop: Callable[[], None] | None = None
+    ) -> None:
         if self._priority and not may_use_realtime(self._priority):
             log.warning(
                 "Real-time scheduling was refused, so the loop will be less punctual. "
@@ -133,44 +143,47 @@ class ThreadPacer:
                 self._priority,
             )
             self._priority = 0
+        if not compiled_loop:
+            sys.setswitchinterval(100e-6)  # At the default, a tick in Python would wait 5 ms for the GIL.
         with trio.CancelScope(shield=True):
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(self._pulse, schedule)
-                run = partial(self._run, tick, schedule, edge_clock(), threading.get_native_id())
-                await trio.to_thread.run_sync(run, thread_name="device")
-                nursery.cancel_scope.cancel()
+            await trio.to_thread.run_sync(
+                self._run, tick, schedule, compiled_loop, edge_clock(), thread_name="device"
+            )
 
-    async def _pulse(self, schedule: Schedule) -> None:
-        while True:
-            schedule.trio_due = trio.current_time() + _TRIO_PULSE
-            await trio.sleep_until(schedule.trio_due)
-
-    def _run(self, tick: Tick, schedule: Schedule, clock: Clock, trio_thread: int) -> None:
-        def lend(ahead: bool) -> None:
-            if self._priority > _TRIO_PRIORITY:
-                with suppress(OSError):  # It is not worth the loop.
-                    set_priority(_TRIO_PRIORITY if ahead else 0, trio_thread)
-
-        loan = Loan(lend)
-        set_priority(self._priority)
+    def _run(
+        self, tick: Tick, schedule: Schedule, compiled_loop: Callable[[], None] | None, clock: Clock
+    ) -> None:
+        allowed = os.sched_getaffinity(0)
         try:
+            if self._cpu is not None:
+                os.sched_setaffinity(0, {sorted(allowed)[self._cpu]})
+            set_priority(self._priority)
+            if compiled_loop:
+                compiled_loop()
             while tick(now := clock()):
-                loan.review(now)
                 ended = clock()
-                # Sleeping even when late lets the Trio thread have the GIL.
                 time.sleep(max(schedule.advance(now, ended) - ended, 0.0))
-        finally:
-            lend(False)
-            set_priority(0)  # Trio reuses its worker threads.
+        finally:  # Trio reuses its worker threads.
+            set_priority(0)
+            os.sched_setaffinity(0, allowed)
 
 
-def tune_interpreter(cpu: int | None) -> None:
-    """Call once, after start-up and before any thread is started."""
-    if cpu is not None:
-        # On one processor, Trio cannot run while a real-time tick does, so it cannot take the GIL each time
-        # that a system call or MuJoCo gives it away.
-        os.sched_setaffinity(0, {sorted(os.sched_getaffinity(0))[cpu]})
-    # At the default of 5 ms, a thread that wants the GIL waits four whole ticks for it.
-    sys.setswitchinterval(100e-6)
+def set_priority(priority: int) -> None:
+    """For the calling thread; 0 is ordinary scheduling. Children do not inherit it."""
+    policy = os.SCHED_FIFO if priority else os.SCHED_OTHER
+    os.sched_setscheduler(0, policy | os.SCHED_RESET_ON_FORK, os.sched_param(priority))
+
+
+def may_use_realtime(priority: int) -> bool:
+    try:
+        set_priority(priority)
+    except PermissionError:
+        return False
+    set_priority(0)
+    return True
+
+
+def freeze_heap() -> None:
+    """Call once, after start-up. A full collection would otherwise pause the link for tens of milliseconds."""
     gc.collect()
     gc.freeze()

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 
 from cmvr_es.backend.discovery import BUILT_IN, find_backend
+from cmvr_es.base.call_graph import Function
 from cmvr_es.base.errors import CmvrError, InputError
 from cmvr_es.base.joints import Side
 from cmvr_es.base.pacing import Clock
@@ -17,10 +18,19 @@ from cmvr_es.devices.damiao.arm import OpenArm, UmeRobotArm
 from cmvr_es.devices.port import OpenBus
 from cmvr_es.devices.setup import arm_setup
 from cmvr_es.devices.socketcan import exclusive_use, open_socketcan
+from cmvr_es.edges.robot.loop import robot_entries
+from cmvr_es.edges.ume.loop import UME_ENTRIES
 from cmvr_es.sim.bus import EmulatedBus
 from cmvr_es.sim.remote import UnixBus
 from cmvr_es.sim.rig import Rig
 from cmvr_es.sim.rigs import rig_for
+
+
+def entries_for(settings: RobotSettings | UmeSettings) -> list[Function]:
+    """All that an edge with these settings needs compiled."""
+    if isinstance(settings, UmeSettings):
+        return list(UME_ENTRIES)
+    return robot_entries(all(settings.arm(side).backend == BUILT_IN for side in settings.sides))
 
 
 class Backends:

@@ -1,6 +1,5 @@
 """The `robot-edge` and `ume-edge` programs."""
 
-import gc
 import logging
 import os
 import sys
@@ -13,15 +12,16 @@ from typing import Annotated, Any
 import trio
 import typer
 
+from cmvr_es.base.compiled import prepare
 from cmvr_es.base.errors import CmvrError, InputError
 from cmvr_es.base.joints import Side
-from cmvr_es.base.pacing import MonotonicClock, ThreadPacer, tune_interpreter
+from cmvr_es.base.pacing import MonotonicClock, ThreadPacer, freeze_heap
 from cmvr_es.base.settings.fields import Address
 from cmvr_es.base.settings.hardware_gate import missing_for_hardware, missing_for_network
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
-from cmvr_es.cli.backends import Backends
+from cmvr_es.cli.backends import Backends, entries_for
 from cmvr_es.cli.console import EventLog
 from cmvr_es.cli.options import (
     ArmsOption,
@@ -142,10 +142,11 @@ def _run(
 
     async def run() -> None:
         async with recorder.running():
-            await program.run(ThreadPacer(settings.device.priority), listener)
+            await program.run(ThreadPacer(settings.device.priority, settings.device.cpu), listener)
 
     with ExitStack() as stack:
         listener = stack.enter_context(bound_socket(path := control or default_socket(settings.edge)))
+        prepare(*entries_for(settings))
         backends = Backends(settings, time.monotonic, stack)
         edge = build(backends.open_arms(), tap := Tap(time.monotonic))
         program = Program(edge, settings.device.shutdown_budget_s)
@@ -159,8 +160,7 @@ def _run(
             program.observers.append(lambda: view.run(lambda: {settings.edge: program.document()}, log.info))
         log.info("%s-edge, %s: control socket %s", settings.edge, " and ".join(settings.sides), path)
         _attach_pedal(program, settings, stack)  # Last, so that every command can be bound.
-        tune_interpreter(settings.device.cpu)
-        stack.callback(gc.unfreeze)  # Or Ruckig's bindings print a page of "leaks" at exit.
+        freeze_heap()
         trio.run(run, clock=MonotonicClock())
 
 
@@ -183,5 +183,5 @@ def _show_simulation(program: Program, rigs: Mapping[Side, Rig]) -> None:
     for rig in rigs.values():
         if rig.wearer:
             rig.wearer.is_followed = lambda: (
-                (s := program.edge.loop.status.peek()) is not None and s.mode == "engaged"
+                (s := program.edge.loop.status) is not None and s.mode == "engaged"
             )

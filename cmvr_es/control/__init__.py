@@ -1,1 +1,1 @@
-"""Limits, modes and link rules. Pure: no I/O, threads, Trio or clock reads."""
+"""All that decides what the motors are told. Pure: no I/O, threads, Trio or clock reads."""

@@ -1,9 +1,12 @@
 """What each edge does when something stops it, and which commands each mode takes: the one table."""
 
-from enum import StrEnum
-from typing import NamedTuple
+from enum import Enum, IntEnum, StrEnum, auto
+from typing import Annotated
 
+from cmvr_es.base.compiled import compiled
+from cmvr_es.base.faults import ESTOP_LATCHED, FAULT_LATCHED, Fault
 from cmvr_es.base.messages import RobotMode, UmeMode
+from cmvr_es.base.records import Array, Record, fill
 
 
 class Control(StrEnum):
@@ -17,38 +20,42 @@ class Control(StrEnum):
     CLEAR = "clear"
 
 
-class Cause(StrEnum):
-    RELEASED = "released"
+STOPS = (Control.ESTOP, Control.DISENGAGE, Control.TORQUE_OFF)
+
+
+class Cause(IntEnum):
+    RELEASED = 0
     """`disengage`, a link watchdog, a closed stream, a lost lease, or a stop at the other edge."""
-    TORQUE_OFF = "torque-off"
-    FAULT = "fault"
+    TORQUE_OFF = 1
+    FAULT = 2
     """A bus, motor, tracking or local watchdog fault at this edge."""
-    PEER_ESTOP = "peer estop"
-    ESTOP = "estop"
+    PEER_ESTOP = 3
+    ESTOP = 4
 
 
-class Drive(StrEnum):
+class Drive(Enum):
     """What an arm's motors are doing, once any engagement has ended."""
 
-    STAY = "stay"
+    STAY = auto()
     """The follower brakes and holds; the exoskeleton goes on compensating."""
-    DAMP = "damp"
+    DAMP = auto()
     """Ramps to damping only, and stays enabled."""
-    LOWER = "lower"
+    LOWER = auto()
     """Ramps down under damping, then Disable."""
 
 
-class Latch(StrEnum):
+class Latch(IntEnum):
     """In order of precedence. Only `clear` lifts one."""
 
-    FAULT = "fault"
-    ESTOP = "estop"
+    NONE = 0
+    FAULT = 1
+    ESTOP = 2
 
 
-class Reaction(NamedTuple):
+class Reaction(Record):
     """Every reaction also ends the engagement, so that only a new `engage` moves the robot."""
 
-    latch: Latch | None
+    latch: Latch
     follower: Drive
     exoskeleton: Drive
     """After a fault, for the faulted arm alone: the other one floats."""
@@ -56,8 +63,8 @@ class Reaction(NamedTuple):
 
 # These arms have no brakes, so no row goes suddenly limp.
 REACTIONS = {
-    Cause.RELEASED: Reaction(None, Drive.STAY, Drive.STAY),
-    Cause.TORQUE_OFF: Reaction(None, Drive.LOWER, Drive.LOWER),
+    Cause.RELEASED: Reaction(Latch.NONE, Drive.STAY, Drive.STAY),
+    Cause.TORQUE_OFF: Reaction(Latch.NONE, Drive.LOWER, Drive.LOWER),
     Cause.FAULT: Reaction(Latch.FAULT, Drive.STAY, Drive.LOWER),
     Cause.PEER_ESTOP: Reaction(Latch.ESTOP, Drive.STAY, Drive.STAY),
     Cause.ESTOP: Reaction(Latch.ESTOP, Drive.STAY, Drive.DAMP),
@@ -72,26 +79,32 @@ WAY_ON: dict[str, Control | None] = {
 }
 """The command that goes on from each mode that waits for one. The edges share the other three names."""
 
-MOTORS_DISABLED = "motors are disabled: send torque-on first"
 
-
-class Interlock:
+class Interlock(Record):
     """An edge's latch, and the reason for its last stop."""
 
-    def __init__(self) -> None:
-        self.latch: Latch | None = None
-        self.reason: str | None = None
+    latch: Latch
+    reason: Fault
+    reactions: Annotated[Array[Reaction], len(Cause)]
 
-    def stop(self, cause: Cause, reason: str) -> Reaction:
-        reaction = REACTIONS[cause]
+    def __init__(self) -> None:
+        fill(self.reactions, [REACTIONS[cause] for cause in Cause])
+
+    @compiled
+    def stop(self, cause: Cause, reason: Fault) -> Reaction:
+        reaction = self.reactions[cause]
         # The reason for a latch is the one that the operator must act on, so a lesser stop leaves it.
-        if self.latch is None or (reaction.latch is Latch.ESTOP and self.latch is Latch.FAULT):
+        if not self.latch or reaction.latch > self.latch:
             self.latch, self.reason = reaction.latch, reason
         return reaction
 
+    @compiled
     def clear(self) -> None:
-        self.latch = None
+        self.latch = Latch.NONE
 
-    def refusal(self) -> str | None:
-        """Why nothing may be enabled or engaged just now."""
-        return f"{self.latch} is latched ({self.reason}): send clear first" if self.latch else None
+    @compiled
+    def refuses(self, why: Fault) -> bool:
+        """Whether nothing may be enabled or engaged just now."""
+        if self.latch:
+            why.copy_within(self.reason, FAULT_LATCHED if self.latch == Latch.FAULT else ESTOP_LATCHED)
+        return self.latch != Latch.NONE

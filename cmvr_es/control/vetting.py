@@ -6,19 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from cmvr_es.algorithms import shaping
-from cmvr_es.algorithms.collision import Clearance
+from cmvr_es.algorithms.collision import PathChecker
 from cmvr_es.algorithms.obstacles import ObstacleSet
 from cmvr_es.algorithms.shaping import Draft, Pace, Start
 from cmvr_es.algorithms.spline import Samples, Spline, sample
 from cmvr_es.algorithms.steps import Steps
+from cmvr_es.base.faults import Objection
 from cmvr_es.base.joints import Vector, zeros
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.models.rigid_body import Array
 from cmvr_es.base.proposals import ControlFrame, Finding, Proposal, Reason, Strategy, Verdict, rejected
 from cmvr_es.base.settings.robot import RobotSettings
-from cmvr_es.control.gate import limits_for
-from cmvr_es.control.limiter import OVERRUN
-from cmvr_es.control.torque import ModelTorque
+from cmvr_es.control.robot.limiter import OVERRUN, limits_for
+from cmvr_es.control.robot.torque import ModelTorque
 
 RANGE_TOLERANCE = 0.005
 """Radians. A pose that was measured at a limit may read this far past it."""
@@ -55,11 +55,12 @@ class Vetter:
     """It holds scratch state, so it vets one frame at a time."""
 
     def __init__(self, settings: RobotSettings, models: Sequence[ArmModel]) -> None:
-        self.clearance = Clearance(models, settings.gate)
+        self.clearance = PathChecker(models, settings.gate)
         self.limits = limits_for(settings, models)
         self._lower, self._upper, self._velocity, self._acceleration, self._jerk = map(np.array, self.limits)
         self._torque = ModelTorque(settings, models)
-        self.names = self._torque.names
+        self.names = [name for model in models for name in model.joint_names]
+        self._max_torque = settings.gate.max_torque * len(models)
         self._align_speed = settings.servo.align_speed
 
     def vet(
@@ -166,7 +167,7 @@ class Vetter:
             return beyond, q
         pieces = _PIECES + _PIECES_A_POINT * len(draft.times)
         if hit := (yield from self.clearance.sweep(np.column_stack([q, start.time + times]), pieces)):
-            return hit.finding._replace(detail=_timed(hit.finding.detail, hit.pose[-1] - start.origin)), q
+            return hit.finding._replace(detail=_timed(hit.finding.detail, hit.time - start.origin)), q
 
         problem, shares = yield from self._too_heavy(samples)
         if problem:
@@ -188,18 +189,16 @@ class Vetter:
         q, dq, ddq = (part[:, steps].reshape(-1, part.shape[2]) for part in samples[1:4])
         torque = np.empty_like(q)
         for index, state in enumerate(zip(q.tolist(), dq.tolist(), ddq.tolist(), strict=True)):
-            torque[index] = self._torque(*state)
+            torque[index] = self._torque.needed_for(*state)
             yield
-        shares = np.abs(torque) / self._torque.limit
+        shares = np.abs(torque) / self._max_torque
         row, joint = np.unravel_index(shares.argmax(), shares.shape)
         if shares[row, joint] <= 1.0:
             return None, shares
-        finding, limit = (
-            self._torque.finding(int(joint), float(torque[row, joint])),
-            self._torque.limit[joint],
-        )
+        self._torque.object_to(int(joint), float(torque[row, joint]), objection := Objection())
+        finding, limit = objection.finding(), self._max_torque[joint]
         still = zeros(q.shape[1])
-        weight = self._torque(q[row], still, still)[joint] * np.sign(torque[row, joint])
+        weight = self._torque.needed_for(q[row], still, still)[joint] * np.sign(torque[row, joint])
         if weight >= limit:
             return finding, shares
         return _Excess(1.05 * float((abs(finding.value) - weight) / (limit - weight)) ** 0.5, finding), shares

@@ -3,16 +3,16 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic
 
 import trio
 
-from cmvr_es.base.joints import ArmReading, Vector
+from cmvr_es.base.joints import Vector
 from cmvr_es.base.pacing import Pacer
 from cmvr_es.base.settings.common import EdgeSettings
 from cmvr_es.control.modes import WAY_ON, Control
-from cmvr_es.edges.device import DeviceLoop
-from cmvr_es.edges.samples import Link, Order
+from cmvr_es.control.tick import Order
+from cmvr_es.edges.device import DeviceLoop, Link, Status
 
 log = logging.getLogger(__name__)
 
@@ -23,21 +23,6 @@ Command = Callable[[Document], Awaitable[str | None]]
 _POLL = 0.005
 _ANSWER_TIMEOUT = 2.0
 
-
-class EdgeStatus(Protocol):
-    @property
-    def mode(self) -> str: ...
-    @property
-    def reason(self) -> str | None: ...
-    @property
-    def settling(self) -> bool:
-        """The outcome of the last order is not known yet."""
-
-    @property
-    def readings(self) -> Sequence[ArmReading]: ...
-
-
-Status = TypeVar("Status", bound=EdgeStatus)
 
 _SUCCESS = {
     Control.TORQUE_ON: ("holding", "floating", "aligning", "following", "engaged"),
@@ -72,12 +57,12 @@ class Edge(ABC, Generic[Link, Status]):
 
     @property
     def status(self) -> Status:
-        status = self.loop.status.peek()
+        status = self.loop.status
         assert status is not None, "`run` has not reported that it started"
         return status
 
     async def run(self, pacer: Pacer, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
-        """Runs until `loop.exiting` is set, or a domain crashes. Either way the motors are stopped first."""
+        """Runs until `loop.exit` is called, or a domain crashes. Either way the motors are stopped first."""
         async with trio.open_nursery() as domains:
 
             async def device() -> None:
@@ -85,7 +70,7 @@ class Edge(ABC, Generic[Link, Status]):
                 domains.cancel_scope.cancel()
 
             domains.start_soon(device)
-            while (status := self.loop.status.peek()) is None or status.settling:
+            while (status := self.loop.status) is None or status.settling:
                 await trio.sleep(_POLL)
             domains.start_soon(self._log_changes)
             await domains.start(self._run_link)
@@ -95,21 +80,22 @@ class Edge(ABC, Generic[Link, Status]):
         """Gives an operator's command and waits for its outcome: None, or why it did not work."""
         ticket = self.loop.submit(Order(control))
         with trio.move_on_after(_ANSWER_TIMEOUT):
-            while not (ticket := ticket.latest()).taken:
+            while not (answer := self.loop.answer(ticket)):
                 await trio.sleep(_POLL)
-            while control in _SUCCESS and not ticket.refusal and self.status.settling:
+            refusal = str(answer.refusal) or None
+            while control in _SUCCESS and not refusal and self.status.settling:
                 await trio.sleep(_POLL)
-            if ticket.refusal or control not in _SUCCESS or self.status.mode in _SUCCESS[control]:
-                return ticket.refusal
+            if refusal or control not in _SUCCESS or self.status.mode in _SUCCESS[control]:
+                return refusal
             return self.status.reason or f"{control} was interrupted"
-        if ticket.taken:
+        if self.loop.answer(ticket):
             return f"{control} was taken, but has not finished: watch the status"
         return "the device thread does not answer: use the physical emergency stop"
 
     def document(self) -> Document:
         """The answer to `status`; docs/operating.md lists its keys."""
         status, timing, now = self.status, self.loop.schedule.timing(), trio.current_time()
-        age = now - self.loop.ticked_at
+        age = now - status.tick.time
         document: Document = {
             "edge": self.name,
             "mode": status.mode,
@@ -120,7 +106,7 @@ class Edge(ABC, Generic[Link, Status]):
             "exiting": self.loop.exiting,
             "warnings": [],
             "alignment": None,
-            "time": self.loop.ticked_at,
+            "time": status.tick.time,
             "loop": {
                 "hz": timing.rate_hz,
                 "ticks": timing.ticks,

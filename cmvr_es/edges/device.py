@@ -1,101 +1,124 @@
-"""The device domain: each period, read the arms, step the tick, and command the arms."""
+"""The device domain: starts the device thread, talks to it, and stops the motors if its step crashes."""
 
 import contextlib
+import ctypes
 import logging
-from collections import deque
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Generic, NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 import trio
 
-from cmvr_es.base.channels import LatestValue
-from cmvr_es.base.joints import ServoCommand, Side, Switch, Vector, zeros
-from cmvr_es.base.pacing import Pacer, Schedule
+from cmvr_es.base.channels import Channel, FromDevice, ToDevice
+from cmvr_es.base.joints import Side, Switch
+from cmvr_es.base.pacing import Clock, Pacer, Schedule, edge_clock
+from cmvr_es.base.records import Record
+from cmvr_es.control.last_check import LastCheck
 from cmvr_es.control.lowering import Lowering
 from cmvr_es.control.modes import Control
+from cmvr_es.control.tick import MAX_ORDERS, Deadman, Order, Tick
 from cmvr_es.devices.arm import RobotArm
-from cmvr_es.edges.samples import STOPS, Deadman, Inputs, Link, Order, Outputs, Status, Tick
+from cmvr_es.devices.cycle import Cycle, Disables, Ticket, Tickets
+from cmvr_es.devices.damiao.arm import DamiaoArm
+from cmvr_es.edges.status import EdgeStatus
 
 log = logging.getLogger(__name__)
 
-ORDER_LIFETIME = 0.25
-"""Seconds. An order that would start something is void after this; a stop waits for as long as it takes."""
 OBSERVER_CRASHED = "an observer crashed, and control goes on without it: %r"
+
+Link = TypeVar("Link")
+Status = TypeVar("Status", bound=EdgeStatus)
 
 
 class LastResort(NamedTuple):
-    """How the arms are left if the tick itself crashes."""
+    """How the arms are left if the step itself crashes."""
 
     hold: bool
-    duration: float
-    damping: Vector
+    lowering: Lowering
+    checks: Sequence[LastCheck]
 
 
-@dataclass
-class Ticket:
-    """An order on its way to the device thread, which sets `refusal` and then `taken`."""
+class DeviceLoop(ABC, Generic[Link, Status]):
+    """`run_period` belongs to the device thread, and never waits on Trio. The rest belongs to Trio."""
 
-    order: Order
-    issued_at: float
-    number: int
-    refusal: str | None = None
-    taken: bool = False
-    successor: "Ticket | None" = None
-    """The same order, given again before this one was taken. Its outcome is this one's too."""
-
-    def latest(self) -> "Ticket":
-        ticket = self
-        while ticket.successor and not ticket.taken:
-            ticket = ticket.successor
-        return ticket
-
-
-class DeviceLoop(Generic[Link, Status]):
-    """`cycle` belongs to the device thread, and never waits on Trio. The other methods belong to Trio."""
+    record_type: ClassVar[type[Record]]
+    """Of each tick, in the status channel and the recorder's ring."""
+    link: ToDevice[Link]
 
     def __init__(
-        self,
-        tick: Tick[Link, Status],
-        arms: Mapping[Side, RobotArm],
-        link: Link,
-        rate_hz: float,
-        last_resort: LastResort,
+        self, tick: Tick, arms: Mapping[Side, RobotArm], rate_hz: float, last_resort: LastResort
     ) -> None:
-        self.link = LatestValue(link)
-        self.deadman = LatestValue(Deadman())
-        self.status: LatestValue[Status | None] = LatestValue(None)
-        self.schedule = Schedule(rate_hz)
-        self.ticked_at = 0.0
-        self.exiting = False
-        self.observers: list[Callable[[float, Inputs[Link], Outputs[Status]], None]] = []
-        """Called in the device thread after each tick. They must not block. One that raises is dropped."""
+        self.cycle = cycle = Cycle(schedule=Schedule(rate_hz), status=Channel(self.record_type))
+        cycle.deadman, cycle.orders, cycle.answers = Channel(Deadman), Channel(Tickets), Channel(Tickets)
+        self.schedule = cycle.schedule
+        self.deadman: ToDevice[Deadman] = ToDevice(Deadman(), cycle.deadman.send)
         self.disable_failed_at_exit = False
-        self.disables: deque[tuple[Side, bool]] = deque(maxlen=16)
-        """Each Disable not yet logged, and whether the kernel took the whole batch in time."""
-        self._observer_crashes: deque[Exception] = deque(maxlen=16)
+        self._records, self._answers = (
+            FromDevice(cycle.status, self.record_type),
+            FromDevice(cycle.answers, Tickets),
+        )
+        self._newest: tuple[Record, Status | None] = (self._records.peek(), None)
         self._tick, self._arms, self._last_resort = tick, dict(arms), last_resort
-        # One place for each kind of order: bounded, and a stop can never be overwritten by anything else.
-        self._tickets: dict[tuple[Control, bool], Ticket] = {}
-        self._issued = 0
-        self._commands: dict[Side, ServoCommand] = {}
+        self._tickets, self._issued = Tickets(), 0
+        self._logged = [Disables() for _ in arms]
+        self._on_sockets = [arm for arm in arms.values() if isinstance(arm, DamiaoArm) and arm.has_socket]
+        for index, arm in enumerate(self._on_sockets):
+            cycle.drivers[index] = ctypes.pointer(arm.driver)  # type: ignore[assignment]
+        self._is_compiled = False
+        self._clock: Clock = lambda: tick.time
         self._crash: BaseException | None = None
-        self._lowering: Lowering | None = None
+        self._unstopped = dict(enumerate(arms.values()))
+
+    @abstractmethod
+    def _describe(self, record: Record) -> Status: ...
+
+    @abstractmethod
+    def _step(self, now: float) -> None:
+        """Takes Trio's inputs, and steps."""
+
+    @abstractmethod
+    def _report(self, ended: float) -> None: ...
+
+    @abstractmethod
+    def _run_compiled(self) -> None: ...
+
+    @property
+    def status(self) -> Status | None:
+        """As of the newest tick, once there has been one."""
+        if (record := self._records.peek()) is not self._newest[0]:
+            self._newest = record, self._describe(record)
+        return self._newest[1]
+
+    @property
+    def exiting(self) -> bool:
+        return self.cycle.exiting
+
+    def exit(self) -> None:
+        """The step then stops the motors, as the settings ask."""
+        self.cycle.exiting = True
 
     def submit(self, order: Order) -> Ticket:
+        """The same order, given again before this one is taken, takes its place."""
+        if order.control is Control.CLEAR and self._is_compiled:
+            for arm in self._on_sockets:
+                arm.reopen_if_failed()
         self._issued += 1
-        ticket = Ticket(order, trio.current_time(), self._issued)
-        if earlier := self._tickets.get(key := (order.control, order.session is None)):
-            earlier.successor = ticket
-        self._tickets[key] = ticket
+        self._tickets.each[_place(order)] = ticket = Ticket(self._issued, trio.current_time(), order)
+        self.cycle.orders.send(self._tickets)
         return ticket
 
+    def answer(self, ticket: Ticket) -> Ticket | None:
+        """The ticket, or one that took its place, with any refusal. None until the device thread has taken it."""
+        answered = self._answers.peek().each[_place(ticket.order)]
+        return answered if answered.number >= ticket.number else None
+
     async def run(self, pacer: Pacer) -> None:
-        """Returns once `exiting` is set and the motors are stopped. Being cancelled stops them too."""
+        """Returns once it has been told to exit and the motors are stopped. Being cancelled stops them too."""
+        self._clock, all_compiled = edge_clock(), len(self._on_sockets) == len(self._arms)
         try:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._exit_when_cancelled)
-                await pacer(self.cycle, self.schedule)
+                await pacer(self.run_period, self.schedule, self._run_all_periods if all_compiled else None)
                 nursery.cancel_scope.cancel()
         finally:
             self.log_news()
@@ -106,86 +129,83 @@ class DeviceLoop(Generic[Link, Status]):
         try:
             await trio.sleep_forever()
         finally:
-            self.exiting = True
+            self.exit()
 
     def log_news(self) -> None:
         """The device thread may not log, so Trio does it."""
-        while self._observer_crashes:
-            log.error(OBSERVER_CRASHED, self._observer_crashes.popleft())
-        while self.disables:
-            side, sent = self.disables.popleft()
-            if sent:
+        for index, side in enumerate(self._arms):
+            before, self._logged[index] = self._logged[index], self.cycle.disables[index].copy()
+            if self._logged[index].sent > before.sent:
                 log.info("%s arm: Disable sent", side)
-            else:
+            if self._logged[index].failed > before.failed:
                 log.error("%s arm: Disable could NOT be sent. Cut the motors' power.", side)
                 self.disable_failed_at_exit |= self.exiting
 
-    def cycle(self, now: float) -> bool:
-        """One period. Returns whether to go on."""
+    def _run_all_periods(self) -> None:
+        self._is_compiled = True
+        try:
+            self._run_compiled()
+        except BaseException as error:
+            self._crash = error
+            self.exit()
+
+    def run_period(self, now: float) -> bool:
+        """One period, through the `RobotArm` interface. Returns whether to go on."""
         if self._crash is None:
             try:
-                return self._step(now)
+                return not self._tick.finished and self._run_period(now)
             except BaseException as error:
-                self._crash, self.exiting = error, True
-        return self._stop_without_the_tick(now)
+                self._crash = error
+                self.exit()
+        return self._stop_without_the_step(now)
 
-    def _step(self, now: float) -> bool:
-        tickets = self._take_tickets(now) if self._tickets else []
-        readings = tuple([arm.read(now) for arm in self._arms.values()])
-        orders = tuple([ticket.order for ticket in tickets])
-        inputs = Inputs(readings, self.link.peek(), orders, self.exiting, self.deadman.peek())
-        outputs = self._tick.step(now, inputs)
-        self._share(outputs.status)
-        for (side, arm), (command, switch) in zip(self._arms.items(), outputs.arms, strict=True):
-            if switch is Switch.TORQUE_OFF:
-                self.disables.append((side, arm.torque_off(now)))
+    def _run_period(self, now: float) -> bool:
+        tick = self._tick
+        for index, arm in enumerate(self._arms.values()):
+            tick.readings[index].take(arm.read(now))
+        self._step(now)
+        for index, arm in enumerate(self._arms.values()):
+            output = tick.arms[index]
+            if (switch := output.switch) is Switch.TORQUE_OFF:
+                self.cycle.disables[index].note(arm.torque_off(now))
                 continue
-            arm.servo(now, command)
-            self._commands[side] = command
+            arm.servo(now, output.command.plain())
             if switch is Switch.TORQUE_ON:
                 arm.torque_on(now)
             elif switch is Switch.CLEAR:
                 arm.clear_fault(now)
-        self.ticked_at = now
-        for ticket, refusal in zip(tickets, outputs.refusals, strict=True):
-            ticket.refusal, ticket.taken = refusal, True
-        for observe in tuple(self.observers):
-            try:
-                observe(now, inputs, outputs)
-            except Exception as error:
-                self.observers.remove(observe)
-                self._observer_crashes.append(error)
-        return not outputs.finished
+        self._report(self._clock())
+        return not tick.finished
 
-    def _share(self, status: Status) -> None:
-        self.status.send(status)
-
-    def _take_tickets(self, now: float) -> list[Ticket]:
-        fresh = []
-        for key in list(self._tickets):
-            ticket = self._tickets.pop(key)
-            if ticket.order.control in STOPS or now - ticket.issued_at < ORDER_LIFETIME:
-                fresh.append(ticket)
-            else:
-                ticket.refusal, ticket.taken = "the device thread had stalled, so it was dropped", True
-        return sorted(fresh, key=lambda ticket: ticket.number)
-
-    def _stop_without_the_tick(self, now: float) -> bool:
+    def _stop_without_the_step(self, now: float) -> bool:
         """Uses nothing but the last good command, since anything else may be what crashed."""
-        hold, duration, damping = self._last_resort
-        self._lowering = lowering = self._lowering or Lowering(now, duration, damping)
-        for side, arm in list(self._arms.items()):
+        self._last_resort.lowering.begin(now)
+        for index, arm in list(self._unstopped.items()):
             with contextlib.suppress(Exception):  # An arm that cannot be lowered is still sent Disable.
-                last, reading = self._commands[side], arm.read(now)
-                if hold:
-                    arm.servo(now, last._replace(dq=zeros(len(last.dq))))
-                elif not lowering.finished(now, reading):
-                    arm.servo(now, lowering.command(now, reading.q, last.torque))
+                if self.cycle.ticks and self._ease(now, index, arm):
                     continue
-            del self._arms[side]
-            if not hold:
+            del self._unstopped[index]
+            if not self._last_resort.hold:
                 sent = False
                 with contextlib.suppress(Exception):
                     sent = arm.torque_off(now)
-                self.disables.append((side, sent))
-        return bool(self._arms)
+                self.cycle.disables[index].note(sent)
+        return bool(self._unstopped)
+
+    def _ease(self, now: float, index: int, arm: RobotArm) -> bool:
+        """Returns whether the arm is still being lowered."""
+        hold, lowering, checks = self._last_resort
+        reading, last = self._tick.readings[index], self._tick.arms[index].command
+        reading.take(arm.read(now))
+        if not hold and lowering.finished(now, reading):
+            return False
+        wanted = last.copy()
+        wanted.dq[: last.count] = (0.0,) * last.count
+        if not hold:
+            lowering.command(now, reading, last.torque, wanted)
+        arm.servo(now, checks[index].screen(wanted, reading, not hold, self.schedule.period).plain())
+        return not hold
+
+
+def _place(order: Order) -> int:
+    return MAX_ORDERS - 1 if order.session else list(Control).index(order.control)

@@ -15,14 +15,14 @@ from pathlib import Path
 
 import trio
 
-from cmvr_es.base.channels import LatestValue
+from cmvr_es.base.channels import ToDevice
 from cmvr_es.base.errors import InputError
 from cmvr_es.base.settings.common import PedalSettings
 from cmvr_es.base.settings.keycodes import key_name
-from cmvr_es.control.modes import Control
+from cmvr_es.control.modes import STOPS, Control
+from cmvr_es.control.tick import Deadman
 from cmvr_es.edges.base import Document
 from cmvr_es.edges.control import Handler
-from cmvr_es.edges.samples import STOPS, Deadman
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ class Pedal:
     """Being held is good for `patience` seconds, so the tick ends an engagement even if Trio has stalled."""
 
     def __init__(
-        self, settings: PedalSettings, known: Collection[str], patience: float, slot: LatestValue[Deadman]
+        self, settings: PedalSettings, known: Collection[str], patience: float, slot: ToDevice[Deadman]
     ) -> None:
         self._path, self._hold_key, self._bindings = settings.device, settings.hold_to_run, settings.bindings
         self._patience, self._slot = patience, slot

@@ -91,7 +91,8 @@ class Program:
     def _begin_exit(self, why: str) -> None:
         if self._exit_began is None:
             log.info("%s: stopping the motors", why)
-            self._exit_began, self.edge.loop.exiting = trio.current_time(), True
+            self._exit_began = trio.current_time()
+            self.edge.loop.exit()
         else:
             log.warning("already stopping; cutting it short would drop the arm")
 

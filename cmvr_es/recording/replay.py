@@ -13,7 +13,7 @@ from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.edges.robot.samples import Authority
 from cmvr_es.edges.robot.tick import RobotTick
 from cmvr_es.edges.samples import Tick
-from cmvr_es.edges.ume.samples import RobotView
+from cmvr_es.edges.ume.status import RobotView
 from cmvr_es.edges.ume.tick import UmeTick
 from cmvr_es.recording.header import Header
 from cmvr_es.recording.reader import Progress, Recording

@@ -8,10 +8,13 @@ from cmvr_es.base.joints import ArmReading, Vector
 from cmvr_es.base.messages import ClientKind, EffortSource, Event, EventKind, RobotMode, State
 from cmvr_es.base.proposals import PASSED, Finding, Reason, Shape, Verdict
 from cmvr_es.control.modes import Control
-from cmvr_es.edges.robot.lease import Permit
-from cmvr_es.edges.robot.samples import Authority, Course, Plan, RobotStatus, Setpoint
-from cmvr_es.edges.samples import Deadman, Inputs, Order, Outputs
-from cmvr_es.edges.ume.samples import RobotView, UmeStatus
+from cmvr_es.control.robot.records import Permit, Setpoint
+from cmvr_es.control.tick import Deadman, Order
+from cmvr_es.edges.robot.samples import Authority, Course
+from cmvr_es.edges.robot.slot import Plan
+from cmvr_es.edges.robot.status import RobotStatus
+from cmvr_es.edges.samples import Inputs, Outputs
+from cmvr_es.edges.ume.status import RobotView, UmeStatus
 from cmvr_es.recording.schema import Message
 
 Fields = dict[str, Any]

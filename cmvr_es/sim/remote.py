@@ -49,6 +49,9 @@ class UnixBus(can.BusABC):
             raise can.CanOperationError("Error receiving", errno.ENODEV) from error
         return can.Message(arbitration_id=can_id, is_extended_id=False, data=data[:length], is_fd=True)
 
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
     def shutdown(self) -> None:
         super().shutdown()
         self._socket.close()

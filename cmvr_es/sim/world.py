@@ -58,7 +58,7 @@ class Host(Generic[EdgeT]):
     async def command(self, control: Control | str) -> str | None:
         for tap in self.order_taps:
             tap(Control(control))
-        if self.edge.loop.status.peek() is None:
+        if self.edge.loop.status is None:
             return "the edge is still starting"
         return await self.edge.command(Control(control))
 
@@ -92,7 +92,7 @@ class Host(Generic[EdgeT]):
             for arm in arms.values():
                 arm.close()
 
-    async def _pace(self, tick: Tick, schedule: Schedule) -> None:
+    async def _pace(self, tick: Tick, schedule: Schedule, compiled_loop: object = None) -> None:
         def tick_unless_stopped(now: float) -> bool:
             return not self._killed and (now < self.thread_stalled_until or tick(now))
 
@@ -110,7 +110,7 @@ class World:
             cable.rig.wearer.is_followed = self._is_followed
 
     def _is_followed(self) -> bool:
-        return (status := self.ume.edge.loop.status.peek()) is not None and status.mode == "engaged"
+        return (status := self.ume.edge.loop.status) is not None and status.mode == "engaged"
 
     async def until(self, condition: Callable[[], object], seconds: float) -> bool:
         with trio.move_on_after(seconds):

@@ -13,8 +13,8 @@ from cmvr_es.base.joints import zeros
 from cmvr_es.base.models.description import load_model
 from cmvr_es.base.proposals import ControlMode, Point, Proposal, Reason, Strategy
 from cmvr_es.base.settings.loading import load_robot_settings
-from cmvr_es.control.gate import SafetyGate
-from cmvr_es.control.torque import ModelTorque
+from cmvr_es.control.robot.gate import SafetyGate
+from cmvr_es.control.robot.torque import ModelTorque
 from tests.planners import RAISED, bare_planner, frame
 from tests.worlds import world_with
 

@@ -4,7 +4,7 @@ import pytest
 
 from cmvr_es.base.joints import zeros
 from cmvr_es.base.settings.ume import GuardSettings
-from cmvr_es.control.guard import WearerGuard
+from cmvr_es.control.ume.guard import WearerGuard
 
 SETTINGS = GuardSettings()
 AMPLE_TIME = 1.0

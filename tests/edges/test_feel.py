@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import trio
 
-from cmvr_es.control.oscillation import OscillationDetector
+from cmvr_es.control.ume.oscillation import OscillationDetector
 from cmvr_es.sim import operator
 from cmvr_es.sim.measure import Measurements
 from tests.worlds import engaged_world

@@ -5,7 +5,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from cmvr_es.base.joints import Switch
 from cmvr_es.control.modes import Control
-from cmvr_es.edges.robot.samples import Authority
+from cmvr_es.edges.robot.slot import CommandSlot
 from tests.benches import POSE, RobotBench, UmeBench
 
 QUICK = settings(max_examples=12, stateful_step_count=25, derandomize=True, deadline=None, database=None)
@@ -56,7 +56,7 @@ class RobotModes(EitherEdge):
 
     @rule()
     def the_session_ends(self):
-        self.bench.link, self.may_move = Authority(reason="closed"), False
+        self.bench.link, self.may_move = CommandSlot(reason="closed"), False
         self.bench.step()
 
     @rule(seconds=WAITS, commands=strategies.booleans())

@@ -1,44 +1,51 @@
 """Kinematics and inverse dynamics of one arm, in its base frame."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from cmvr_es.base.compiled import compiled
 from cmvr_es.base.joints import Vector, zeros
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.models.mjcf import chain_xml, document_xml
+from cmvr_es.base.native import DOUBLE, address_of, memcpy, mj_com_pos, mj_com_vel, mj_kinematics, mj_rne
+from cmvr_es.base.records import MAX_ARM_JOINTS, ArmJoints, Floats, Record, Triple
+from cmvr_es.base.records import Array as Fixed
 
 Array = NDArray[np.float64]
+Rows = Annotated[Fixed[Triple], 3]
+"""A 3 x 3 matrix."""
 EARTH_GRAVITY: Vector = (0.0, 0.0, -9.81)
 
 
 class RigidBody:
-    """Holds scratch state, so each thread needs its own. The arrays are views that each call rewrites."""
+    """For Python. It holds scratch state, so each thread needs its own, and each call rewrites its arrays."""
 
     def __init__(self, model: ArmModel, gravity: Vector = EARTH_GRAVITY) -> None:
-        self._model = mujoco.MjModel.from_xml_string(document_xml(chain_xml(model)))
-        self._model.opt.gravity[:] = gravity
-        self._data = mujoco.MjData(self._model)
+        self.model = mujoco.MjModel.from_xml_string(document_xml(chain_xml(model)))
+        self.model.opt.gravity[:] = gravity
+        self.data = mujoco.MjData(self.model)
         self._tool = model.tool
         self._links = len(model.links)
         self._massless = zeros(len(model.joints) - self._links)
         self._torque = np.zeros(self._links)
         # Looking these up on MjData costs more than the computation that fills them.
-        self._q, self._dq = self._data.qpos, self._data.qvel
-        self.axes: Array = self._data.xaxis
+        self._q, self._dq = self.data.qpos, self.data.qvel
+        self.axes: Array = self.data.xaxis
         """Each joint's axis, one a row."""
-        self.anchors: Array = self._data.xanchor
+        self.anchors: Array = self.data.xanchor
         """A point on each joint's axis."""
-        self.rotations: Array = self._data.xmat.reshape(-1, 3, 3)
+        self.rotations: Array = self.data.xmat.reshape(-1, 3, 3)
         """How far the link after joint n has turned from the zero pose; index 0 is the base."""
-        self.translations: Array = self._data.xpos
+        self.translations: Array = self.data.xpos
         """With `rotations`, carries a point of link n from the zero pose to the present one."""
 
     def place(self, q: Sequence[float]) -> None:
         self._q[:] = q[: self._links]
-        mujoco.mj_kinematics(self._model, self._data)
+        mujoco.mj_kinematics(self.model, self.data)
 
     def tool_pose(self, q: Sequence[float]) -> tuple[Vector, Vector]:
         """Its position, and its orientation as a quaternion: w, x, y, z. Also places the arm at `q`."""
@@ -51,7 +58,7 @@ class RigidBody:
 
     def torque(self, q: Sequence[float], dq: Sequence[float], ddq: Sequence[float] | None = None) -> Vector:
         """Inverse dynamics, with zero acceleration unless it is given. Also places the arm at `q`."""
-        model, data = self._model, self._data
+        model, data = self.model, self.data
         self.place(q)
         self._dq[:] = dq[: self._links]
         if ddq is not None:
@@ -60,3 +67,58 @@ class RigidBody:
         mujoco.mj_comVel(model, data)
         mujoco.mj_rne(model, data, ddq is not None, self._torque)
         return (*self._torque.tolist(), *self._massless)
+
+
+class Dynamics(Record):
+    """Compiled code's handle on a `RigidBody`. Joint vectors are read from index `first` on."""
+
+    links: int
+    axes: Annotated[Fixed[Triple], MAX_ARM_JOINTS]
+    rotations: Annotated[Fixed[Rows], MAX_ARM_JOINTS + 1]
+    torque: ArmJoints
+    """The last inverse dynamics, in Nm. Joints without a link stay at zero."""
+    staged: ArmJoints
+    model: int
+    data: int
+    qpos: int
+    qvel: int
+    qacc: int
+    xaxis: int
+    xmat: int
+    body: object
+
+    def __init__(self, model: ArmModel, gravity: Vector = EARTH_GRAVITY) -> None:
+        self.body = body = RigidBody(model, gravity)
+        self.links, self.model, self.data = len(model.links), body.model._address, body.data._address
+        assert body.model.nq == body.model.nv == body.model.nbody - 1 == self.links <= MAX_ARM_JOINTS
+        for name in ("qpos", "qvel", "qacc", "xaxis", "xmat"):
+            setattr(self, name, getattr(body.data, name).ctypes.data)
+
+    @compiled
+    def place(self, q: Floats, first: int = 0) -> None:
+        """Fills `axes` and `rotations`, which are as `RigidBody`'s."""
+        self._put(self.qpos, q, first)
+        mj_kinematics(self.model, self.data)
+        memcpy(address_of(self.axes), self.xaxis, 3 * DOUBLE * self.links)
+        memcpy(address_of(self.rotations), self.xmat, 9 * DOUBLE * (self.links + 1))
+
+    @compiled
+    def steady_torque(self, q: Floats, dq: Floats, first: int = 0) -> None:
+        """With no acceleration. Also places the arm at `q`."""
+        self.place(q, first)
+        self._put(self.qvel, dq, first)
+        mj_com_pos(self.model, self.data)
+        mj_com_vel(self.model, self.data)
+        mj_rne(self.model, self.data, 0, address_of(self.torque))
+
+    @compiled
+    def add_acceleration(self, ddq: Floats, first: int = 0) -> None:
+        """To the motion that `steady_torque` was last given."""
+        self._put(self.qacc, ddq, first)
+        mj_rne(self.model, self.data, 1, address_of(self.torque))
+
+    @compiled
+    def _put(self, address: int, values: Floats, first: int) -> None:
+        for link in range(self.links):  # Through `staged`, so that each index is checked.
+            self.staged[link] = values[first + link]
+        memcpy(address, address_of(self.staged), DOUBLE * self.links)

@@ -2,8 +2,12 @@
 
 import struct
 from enum import IntEnum
-from math import floor
 from typing import NamedTuple
+
+from cmvr_es.base.compiled import compiled
+from cmvr_es.base.joints import clamp
+from cmvr_es.base.records import Record
+from cmvr_es.devices.frames import CanFrame
 
 REGISTER_ID = 0x7FF
 REPLY_ID_OFFSET = 0x10
@@ -13,7 +17,8 @@ MIT_MODE = 1
 TIMEOUT_COUNTS_PER_MS = 20
 
 CLEAR_ERROR, ENABLE, DISABLE = (b"\xff" * 7 + bytes([code]) for code in (0xFB, 0xFC, 0xFD))
-_COMMAND, _FEEDBACK = struct.Struct(">4H").pack, struct.Struct(">BHBHBB").unpack
+READ, WRITE = 0x33, 0x55
+"""The third byte of a register frame."""
 
 DISABLED, ENABLED = 0, 1
 FAULTS = {
@@ -59,41 +64,70 @@ MOTOR_TYPES = {
 }
 
 
-class Codec:
-    """The cyclic frames of one motor, in joint coordinates: joint = direction * (motor - offset).
+class Feedback(Record):
+    """One reply, in joint coordinates. The temperatures are in degrees Celsius."""
 
-    This runs 16 times a tick, so every scale is worked out beforehand, and the arithmetic is spelled out.
-    """
+    status: int
+    q: float
+    dq: float
+    torque: float
+    mos: int
+    coil: int
 
-    __slots__ = ("_scales", "ranges")
+
+class Codec(Record):
+    """The cyclic frames of one motor, in joint coordinates: joint = direction * (motor - offset)."""
+
+    direction: float
+    offset: float
+    position_range: float
+    velocity_range: float
+    torque_range: float
 
     def __init__(self, ranges: Ranges, direction: float = 1.0, offset: float = 0.0) -> None:
-        self.ranges = ranges
-        self._scales = (  # Codes per unit, and the code of a joint angle of zero.
-            direction * 32767.5 / ranges.position,
-            32767.5 * (1.0 + offset / ranges.position),
-            direction * 2047.5 / ranges.velocity,
-            direction * 2047.5 / ranges.torque,
+        super().__init__(direction, offset, *ranges)
+
+    @compiled
+    def encode(self, frame: CanFrame, q: float, dq: float, kp: float, kd: float, torque: float) -> None:
+        per_rad, zero, per_speed, per_nm = self._scales()
+        a = _field(q * per_rad + zero, 0xFFFF)
+        b, e = _field(dq * per_speed + 2047.5, 0xFFF), _field(torque * per_nm + 2047.5, 0xFFF)
+        c, d = _field(kp * 4095.0 / MAX_KP, 0xFFF), _field(kd * 4095.0 / MAX_KD, 0xFFF)
+        if a == 0xFFFF and b & c & d == 0xFFF:  # Any higher, and it would spell Enable or Set Zero.
+            e = min(e, 0xFFA)
+        data = frame.data
+        data[0], data[1], data[2], data[3] = a >> 8, a & 255, b >> 4, (b & 15) << 4 | c >> 8
+        data[4], data[5], data[6], data[7] = c & 255, d >> 4, (d & 15) << 4 | e >> 8, e & 255
+
+    @compiled
+    def decode(self, frame: CanFrame, feedback: Feedback) -> None:
+        per_rad, zero, per_speed, per_nm = self._scales()
+        data = frame.data
+        feedback.status, feedback.mos, feedback.coil = data[0] >> 4, data[6], data[7]
+        feedback.q = ((data[1] << 8 | data[2]) - zero) / per_rad
+        feedback.dq = ((data[3] << 4 | data[4] >> 4) - 2047.5) / per_speed
+        feedback.torque = (((data[4] & 15) << 8 | data[5]) - 2047.5) / per_nm
+
+    @compiled
+    def _scales(self) -> tuple[float, float, float, float]:
+        """Codes a radian, the code of a joint angle of zero, and codes for each rad/s and each Nm."""
+        return (
+            self.direction * 32767.5 / self.position_range,
+            32767.5 * (1.0 + self.offset / self.position_range),
+            self.direction * 2047.5 / self.velocity_range,
+            self.direction * 2047.5 / self.torque_range,
         )
 
-    def command(self, q: float, dq: float, kp: float, kd: float, torque: float) -> bytes:
-        """Clamps each field, because one that overflowed would wrap to the opposite sign."""
-        per_rad, zero, per_speed, per_nm = self._scales
-        a, b, e = floor(q * per_rad + zero), floor(dq * per_speed + 2047.5), floor(torque * per_nm + 2047.5)
-        c, d = floor(kp * 4095.0 / MAX_KP), floor(kd * 4095.0 / MAX_KD)
-        if not (0 <= a < 0xFFFF and 0 <= b | c | d | e <= 0xFFF):
-            a = min(max(a, 0), 0xFFFF)
-            b, c, d, e = (min(max(code, 0), 0xFFF) for code in (b, c, d, e))
-            if a == 0xFFFF and b & c & d == 0xFFF:  # Any higher, and it would spell Enable or Set Zero.
-                e = min(e, 0xFFA)
-        return _COMMAND(a, b << 4 | c >> 8, (c & 255) << 8 | d >> 4, (d & 15) << 12 | e)
+    def feedback(self, data: bytes | bytearray) -> Feedback:
+        """For set-up tools."""
+        self.decode(CanFrame.of(0, data), feedback := Feedback())
+        return feedback
 
-    def feedback(self, data: bytes | bytearray) -> tuple[int, float, float, float, int, int]:
-        """Status, position, velocity, torque, and the MOS and coil temperatures in degrees Celsius."""
-        per_rad, zero, per_speed, per_nm = self._scales
-        head, q, v_high, rest, mos, coil = _FEEDBACK(data)
-        dq, torque = (v_high << 4 | rest >> 12) - 2047.5, (rest & 4095) - 2047.5
-        return head >> 4, (q - zero) / per_rad, dq / per_speed, torque / per_nm, mos, coil
+
+@compiled
+def _field(code: float, most: int) -> int:
+    """Clamped, because one that overflowed would wrap to the opposite sign."""
+    return int(clamp(code, 0.0, most))
 
 
 def refresh_request(motor_id: int) -> bytes:
@@ -103,12 +137,12 @@ def refresh_request(motor_id: int) -> bytes:
 
 def read_request(motor_id: int, register: Register) -> bytes:
     """The reply begins with the same four bytes."""
-    return struct.pack("<HBB4x", motor_id, 0x33, register)
+    return struct.pack("<HBB4x", motor_id, READ, register)
 
 
 def register_reply_headers(motor_id: int) -> frozenset[bytes]:
     """The first three bytes of this motor's reply to any register read or write."""
-    return frozenset(struct.pack("<HB", motor_id, operation) for operation in (0x33, 0x55))
+    return frozenset(struct.pack("<HB", motor_id, operation) for operation in (READ, WRITE))
 
 
 def register_value(data: bytes | bytearray) -> float:

@@ -11,7 +11,7 @@ from cmvr_es.devices.damiao.codec import Register
 from cmvr_es.devices.damiao.passive import PassiveMotors
 
 Values = Mapping[Register, int]
-_WRITE, _SAVE = 0x55, 0xAA
+_SAVE = 0xAA
 
 
 class Change(NamedTuple):
@@ -55,7 +55,7 @@ def _read(motors: PassiveMotors, index: int, registers: Values) -> Values:
 
 def _write(motors: PassiveMotors, index: int, values: Values) -> None:
     for register, value in values.items():
-        _send(motors, index, struct.pack("<HBBI", index + 1, _WRITE, register, value), tries=2)
+        _send(motors, index, struct.pack("<HBBI", index + 1, codec.WRITE, register, value), tries=2)
 
 
 def _send(motors: PassiveMotors, index: int, request: bytes, tries: int) -> None:

@@ -1,146 +1,233 @@
 """What the driver knows about one motor, and whether it is healthy."""
 
 import math
+from typing import Annotated
 
+from cmvr_es.base.compiled import compiled
 from cmvr_es.base.errors import InputError
+from cmvr_es.base.faults import Code, Fault
+from cmvr_es.base.native import address_of, memcpy
+from cmvr_es.base.records import Array, Float32, Floats, Name, Record, UInt32, fill
 from cmvr_es.devices.arm import ArmSetup
 from cmvr_es.devices.damiao import codec
-from cmvr_es.devices.damiao.codec import ENABLED, MOTOR_TYPES, Codec, Register
-from cmvr_es.devices.port import Frame
+from cmvr_es.devices.damiao.codec import (
+    DISABLED,
+    ENABLED,
+    MIT_MODE,
+    MOTOR_TYPES,
+    READ,
+    TIMEOUT_COUNTS_PER_MS,
+    WRITE,
+    Codec,
+    Feedback,
+    Register,
+)
+from cmvr_es.devices.frames import CanFrame
 
 CHECKED_REGISTERS = (Register.PMAX, Register.VMAX, Register.TMAX, Register.CTRL_MODE, Register.TIMEOUT)
+CHECKED_COUNT = len(CHECKED_REGISTERS)
+_PMAX, _VMAX, _TMAX, _CTRL_MODE, _TIMEOUT = range(CHECKED_COUNT)
+_UNKNOWN = -1
 _RANGE_MARGIN = 0.35
 """Radians beyond its model's range at which a joint's reading is still plausible."""
 _JUMP_MARGIN = 0.15
+_SAME_RANGE = 5e-4
 
 
-class Motor:
+class _Status(Record):
+    accepted: bool
+    meaning: Name
+
+
+class _Register(Record):
+    as_float: Float32
+    as_integer: UInt32
+    known: bool
+    request: CanFrame
+
+
+class Motor(Record):
     """`q`, `dq` and `torque` are in joint coordinates."""
+
+    name: Name
+    id: int
+    kind: Name
+    lower: float
+    upper: float
+    offset: float
+    velocity_ranges: Annotated[Floats, 3]
+    statuses: Annotated[Array[_Status], 16]
+    max_mos: int
+    max_coil: int
+    timeout_ms: float
+    """What its TIMEOUT must be, or negative if any will do."""
+    refresh: CanFrame
+    enable: CanFrame
+    disable: CanFrame
+    clear_error: CanFrame
+
+    codec: Codec
+    reply: Feedback
+    q: float
+    dq: float
+    torque: float
+    temperature: float
+    status: int
+    registers: Annotated[Array[_Register], CHECKED_COUNT]
+    measured_at: float
+    asked_at: float
+    waiting_since: float
+    unanswered: int
+    silent: bool
+    armed: bool
+    """It has a right to be enabled. Any other motor that is found enabled is disabled."""
+    driven: bool
+    adoptable: bool
+    lapsed: bool
+    chosen: bool
+    """The procedure that is under way is working on it."""
+    pending_frame: CanFrame
+    """Unless its length is 0, it takes this motor's place in the next batch."""
+    slip: float
+    """By how much its reading has jumped. Taken out, so that a glitch cannot make the joint leap."""
 
     def __init__(self, setup: ArmSetup, index: int, may_be_enabled: bool) -> None:
         joint, hardware = setup.model.joints[index], setup.hardware
-        if joint.motor not in MOTOR_TYPES:
+        if not (kind := MOTOR_TYPES.get(joint.motor)):
             raise InputError(f"{joint.name}: unknown motor {joint.motor!r}. Use {', '.join(MOTOR_TYPES)}.")
-        self.name = setup.model.joint_names[index]
-        self.id = index + 1
-        self.refresh: Frame = (codec.REGISTER_ID, codec.refresh_request(self.id))
-        self._joint = joint
-        self._offset = setup.calibration.offset[index]
-        self._direction = float(setup.calibration.direction[index])
-        self._accepted = frozenset(hardware.status_whitelist) - codec.FAULTS.keys()
+        self.name, self.id = setup.model.joint_names[index], index + 1
+        self.kind = f"{joint.motor} has {tuple(kind.ranges)}"
+        self.lower, self.upper = joint.range[0] - _RANGE_MARGIN, joint.range[1] + _RANGE_MARGIN
+        self.offset = setup.calibration.offset[index]
+        self.codec = Codec(kind.ranges, setup.calibration.direction[index], self.offset)
+        fill(self.velocity_ranges, (kind.velocity_ranges * 3)[:3])
+        unlisted = "not in hardware.status_whitelist: see the firmware's notes"
+        for status in range(16):
+            accepted = status in hardware.status_whitelist and status not in codec.FAULTS
+            self.statuses[status] = _Status(accepted, codec.FAULTS.get(status, unlisted))
         # A threshold that was never given accepts no temperature.
-        self._max_mos = hardware.max_mos_temperature or -1
-        self._max_coil = hardware.max_coil_temperature or -1
-        self._timeout_ms = hardware.motor_timeout_ms
-        self._register_headers = codec.register_reply_headers(self.id)
-
-        self.q = self.dq = self.torque = self.temperature = 0.0
-        self.status: int | None = None
-        self.registers: dict[int, float] = {}
+        self.max_mos, self.max_coil = hardware.max_mos_temperature or -1, hardware.max_coil_temperature or -1
+        self.timeout_ms = -1.0 if hardware.motor_timeout_ms is None else hardware.motor_timeout_ms
+        self.refresh = CanFrame.of(codec.REGISTER_ID, codec.refresh_request(self.id))
+        self.enable, self.disable = CanFrame.of(self.id, codec.ENABLE), CanFrame.of(self.id, codec.DISABLE)
+        self.clear_error = CanFrame.of(self.id, codec.CLEAR_ERROR)
+        for place, register in enumerate(CHECKED_REGISTERS):
+            self.registers[place].request = CanFrame.of(
+                codec.REGISTER_ID, codec.read_request(self.id, register)
+            )
+        self.status, self.armed, self.adoptable = _UNKNOWN, may_be_enabled, may_be_enabled
         self.measured_at = self.asked_at = self.waiting_since = -math.inf
-        self.unanswered = 0
-        self.silent = False
-        self.armed = may_be_enabled
-        """It has a right to be enabled. Any other motor that is found enabled is disabled."""
-        self.driven = False
-        self._adoptable, self._lapsed = may_be_enabled, False
-        self.pending_frame: Frame | None = None
-        """A frame that takes this motor's place in the next batch."""
-        self.slip = 0.0
-        """By how much its reading has jumped. Taken out, so that a glitch cannot make the joint leap."""
-        self._recode(MOTOR_TYPES[joint.motor].ranges)
 
-    @property
+    @compiled
     def has_bad_status(self) -> bool:
-        return self.status is not None and self.status not in self._accepted
+        return self.status != _UNKNOWN and not self.statuses[self.status].accepted
 
+    @compiled
     def fall_silent(self) -> None:
-        self._lapsed |= self._adoptable and self.driven
+        self.lapsed = self.lapsed or (self.adoptable and self.driven)
         self.silent, self.driven = True, False
 
-    def forget_slip(self) -> None:
-        self.slip = 0.0
-        self._recode(self.codec.ranges)
+    @compiled
+    def set_slip(self, slip: float) -> None:
+        self.slip, self.codec.offset = slip, self.offset + self.codec.direction * slip
 
-    def _recode(self, ranges: codec.Ranges) -> None:
-        self.codec = Codec(ranges, self._direction, self._offset + self._direction * self.slip)
-        self._wrapped = 1.5 * ranges.torque
-
-    def hear(self, data: bytearray) -> str | None:
-        """Takes in one reply, and returns what is wrong with the motor, if anything."""
+    @compiled
+    def hear(self, frame: CanFrame, problem: Fault) -> bool:
+        """Takes in one reply, and returns whether something is wrong with the motor."""
         self.unanswered, self.silent = 0, False
+        data, reply = frame.data, self.reply
         # No flag marks a register reply. Feedback could spell its header only near -12.47 rad. Replies to
         # other programs count too: as feedback they would read "disabled", and we would drop the joint.
-        if data[1] == 0 and bytes(data[:3]) in self._register_headers:
-            self.registers[data[3]] = codec.register_value(data)
-            return None
-        status, q, self.dq, torque, mos, coil = self.codec.feedback(data)
-        problem = None
-        leapt = abs(q - self.q) > _JUMP_MARGIN or abs(torque - self.torque) > self._wrapped
-        if leapt and self.driven and status == ENABLED:
-            q, problem = self._judge_leap(q, torque)
-        self.q, self.torque, self.measured_at = q, torque, self.asked_at
-        self.temperature = mos if mos > coil else coil
-        if status != self.status or status not in self._accepted:
-            problem = self._take_status(status) or problem
-        if self._lapsed:
+        if data[0] == self.id and data[1] == 0 and (data[2] == READ or data[2] == WRITE):
+            self._take_register(frame)
+            return False
+        self.codec.decode(frame, reply)
+        problem.clear()
+        if self.driven and reply.status == ENABLED:
+            self._judge_leap(problem)
+        self.q, self.dq, self.torque, self.measured_at = reply.q, reply.dq, reply.torque, self.asked_at
+        self.temperature = max(reply.mos, reply.coil)
+        self._take_status(reply.status, problem)
+        if self.lapsed:
             # It may have held the arm up all along. Left undriven, it could be disabled but not lowered.
-            self._lapsed = False
-            self.driven = self.armed and status == ENABLED and not self.pose_problem()
-        if mos > self._max_mos or coil > self._max_coil:
-            return problem or f"{self.name} is too hot (MOS {mos} C, coil {coil} C): let it cool"
-        return problem
+            self.lapsed = False
+            self.driven = self.armed and reply.status == ENABLED and self.lower <= self.q <= self.upper
+        if not problem.code and (reply.mos > self.max_mos or reply.coil > self.max_coil):
+            problem.set(Code.TOO_HOT, self.name, reply.mos)
+            problem.second = reply.coil
+        return problem.code != Code.NONE
 
-    def _judge_leap(self, q: float, torque: float) -> tuple[float, str | None]:
-        """Returns the position to believe, and the problem."""
-        jump, (_, fastest, strongest) = q - self.q, self.codec.ranges
-        if abs(jump) > max(_JUMP_MARGIN, fastest * (self.asked_at - self.measured_at)):
-            self.slip += jump
-            self._recode(self.codec.ranges)
-            return self.q, f"{self.name} jumped by {jump:.2f} rad: send torque-off, and check its encoder"
-        if abs(torque - self.torque) > self._wrapped:
-            return q, f"{self.name}'s torque reading wrapped past {strongest:g} Nm: check for a jam"
-        return q, None
+    @compiled
+    def _take_register(self, frame: CanFrame) -> None:
+        for place in range(CHECKED_COUNT):
+            register = self.registers[place]
+            if register.request.data[3] == frame.data[3]:
+                memcpy(address_of(register), address_of(frame.data) + 4, 4)
+                memcpy(address_of(register) + 4, address_of(frame.data) + 4, 4)
+                register.known = True
 
-    def _take_status(self, status: int) -> str | None:
+    @compiled
+    def _judge_leap(self, problem: Fault) -> None:
+        """Leaves in `reply` the position to believe."""
+        reply, scales = self.reply, self.codec
+        jump = reply.q - self.q
+        if abs(jump) > max(_JUMP_MARGIN, scales.velocity_range * (self.asked_at - self.measured_at)):
+            self.set_slip(self.slip + jump)
+            reply.q = self.q
+            problem.set(Code.JUMPED, self.name, jump)
+        elif abs(reply.torque - self.torque) > 1.5 * scales.torque_range:
+            problem.set(Code.TORQUE_WRAPPED, self.name, reply.torque, scales.torque_range)
+
+    @compiled
+    def _take_status(self, status: int, problem: Fault) -> None:
         before, self.status = self.status, status
-        if status not in self._accepted:
+        if not self.statuses[status].accepted:
             self.driven = False
-            meaning = codec.FAULTS.get(status, "not in hardware.status_whitelist: see the firmware's notes")
-            return f"{self.name} reports status {status:X}, {meaning}"
-        if status == codec.DISABLED and before != codec.DISABLED:
-            was_driven, self.driven, self.armed = self.driven, False, False
-            if was_driven:
-                return f"{self.name} is no longer enabled: check for a loss of motor power"
-        return None
+            problem.set(Code.BAD_STATUS, self.name, status, text=self.statuses[status].meaning)
+        elif status == DISABLED and before != DISABLED:
+            if self.driven:
+                problem.set(Code.NO_LONGER_ENABLED, self.name)
+            self.driven = self.armed = False
 
-    def adopt_registers(self) -> str | None:
-        """Takes the motor's own ranges, or says why it may not be commanded."""
-        kind, found = MOTOR_TYPES[self._joint.motor], self.registers
-        ranges = codec.Ranges(*(round(found[r], 3) for r in (Register.PMAX, Register.VMAX, Register.TMAX)))
-        if ranges not in [kind.ranges._replace(velocity=vmax) for vmax in kind.velocity_ranges]:
-            return (
-                f"{self.name} has PMAX, VMAX, TMAX {tuple(ranges)}, but a {self._joint.motor} has "
-                f"{tuple(kind.ranges)}: check the motor's type and id, or restore its ranges"
-            )
-        if found[Register.CTRL_MODE] != codec.MIT_MODE:
-            return f"{self.name} is in control mode {found[Register.CTRL_MODE]}: set CTRL_MODE to 1 (MIT)"
-        timeout_ms = found[Register.TIMEOUT] / codec.TIMEOUT_COUNTS_PER_MS
-        if self._timeout_ms is not None and abs(timeout_ms - self._timeout_ms) > 0.05:
-            return (
-                f"{self.name} has TIMEOUT {timeout_ms:g} ms, but hardware.motor_timeout_ms is "
-                f"{self._timeout_ms:g}: store that value in the motor with `cmvr-es flash`"
-            )
-        self._recode(ranges)
-        return None
+    @compiled
+    def unread_register(self) -> int:
+        """The first, or `CHECKED_COUNT` if it has answered for all."""
+        place = 0
+        while place < CHECKED_COUNT and self.registers[place].known:
+            place += 1
+        return place
 
-    def pose_problem(self) -> str | None:
-        low, high = self._joint.range[0] - _RANGE_MARGIN, self._joint.range[1] + _RANGE_MARGIN
-        if low <= self.q <= high:
-            return None
-        if any(low <= self.q + turn <= high for turn in (-math.tau, math.tau)):
-            return (
-                f"{self.name} reads {self.q:.2f} rad, a full turn off: "
-                "move it near zero, then cycle the motors' power"
-            )
-        return f"{self.name} reads {self.q:.2f} rad, outside its range: check the calibration and the bus"
+    @compiled
+    def refuses_registers(self, problem: Fault) -> bool:
+        """Says why it may not be commanded, or else takes the motor's own ranges."""
+        found, scales = self.registers, self.codec
+        pmax, vmax, tmax = found[_PMAX].as_float, found[_VMAX].as_float, found[_TMAX].as_float
+        known = 0.0
+        for index in range(3):
+            known = self.velocity_ranges[index] if _is_same(vmax, self.velocity_ranges[index]) else known
+        if not (
+            known > 0.0 and _is_same(pmax, scales.position_range) and _is_same(tmax, scales.torque_range)
+        ):
+            problem.set(Code.WRONG_RANGES, self.name, pmax, tmax, self.kind)
+            problem.second = vmax
+            return True
+        if found[_CTRL_MODE].as_integer != MIT_MODE:
+            return problem.set(Code.WRONG_CONTROL_MODE, self.name, found[_CTRL_MODE].as_integer)
+        timeout_ms = found[_TIMEOUT].as_integer / TIMEOUT_COUNTS_PER_MS
+        if self.timeout_ms >= 0.0 and abs(timeout_ms - self.timeout_ms) > 0.05:
+            return problem.set(Code.WRONG_TIMEOUT, self.name, timeout_ms, self.timeout_ms)
+        scales.velocity_range = known
+        return False
+
+    @compiled
+    def is_out_of_place(self, problem: Fault) -> bool:
+        q, low, high = self.q, self.lower, self.upper
+        if low <= q <= high:
+            return False
+        turned = low <= q - 2.0 * math.pi <= high or low <= q + 2.0 * math.pi <= high
+        return problem.set(Code.A_TURN_OFF if turned else Code.IMPLAUSIBLE_POSE, self.name, q)
+
+
+@compiled
+def _is_same(found: float, expected: float) -> bool:
+    return abs(found - expected) < _SAME_RANGE

@@ -37,15 +37,15 @@ class PassiveMotors:
         reply = self.ask(
             index, codec.refresh_request(index + 1), lambda r: len(r) == 8 and r[:3] not in registers
         )
-        status, angle, *_ = self._codecs[index].feedback(reply)
-        if status == codec.ENABLED:
+        feedback = self._codecs[index].feedback(reply)
+        if (status := feedback.status) == codec.ENABLED:
             raise CmvrError(
                 f"{name} is enabled. Support the arm, then send torque-off from its edge or cycle the "
                 "motors' power."
             )
         if status != codec.DISABLED and status not in codec.FAULTS:  # Those faults leave the encoder sound.
             raise CmvrError(f"{name} reports the unknown status {status:X}. Cycle the motors' power.")
-        return angle
+        return feedback.q
 
     def read(self, index: int, register: Register) -> float:
         request = codec.read_request(index + 1, register)

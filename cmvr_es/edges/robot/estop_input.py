@@ -5,8 +5,8 @@ from pathlib import Path
 
 import trio
 
-from cmvr_es.base.channels import LatestValue
-from cmvr_es.edges.samples import Deadman
+from cmvr_es.base.channels import ToDevice
+from cmvr_es.control.tick import Deadman
 
 _POLL = 0.01
 
@@ -14,7 +14,7 @@ _POLL = 0.01
 class EstopWatcher:
     """A reading is good for `patience` seconds, so losing the watcher counts as pressed too."""
 
-    def __init__(self, path: Path, released: str, patience: float, slot: LatestValue[Deadman]) -> None:
+    def __init__(self, path: Path, released: str, patience: float, slot: ToDevice[Deadman]) -> None:
         self._path, self._released, self._patience, self._slot = path, released.encode(), patience, slot
 
     def read(self) -> None:

@@ -1,18 +1,7 @@
 """The single control lease."""
 
-from typing import NamedTuple
-
 from cmvr_es.base.messages import ClientKind
-
-
-class Permit(NamedTuple):
-    """The right to move the robot, for one engagement of one session."""
-
-    epoch: int
-    """Never used twice, so a permit that was lost can never be mistaken for a new one."""
-    session: str
-    kind: ClientKind
-    engagement: int
+from cmvr_es.control.robot.records import Permit
 
 
 class Lease:

@@ -24,11 +24,11 @@ from cmvr_es.base.proposals import (
     Reason,
     rejected,
 )
+from cmvr_es.control.robot.trajectory import SETTLING
 from cmvr_es.control.vetting import Choice
-from cmvr_es.edges.robot.execution import SETTLING
 from cmvr_es.edges.robot.proximity import BASE_POSE
-from cmvr_es.edges.robot.samples import Course, Plan
 from cmvr_es.edges.robot.shared import Executor, Robot
+from cmvr_es.edges.robot.slot import Plan, PlannerInput
 
 _SHORTEST_LEAD, _LONGEST_LEAD = 0.02, 0.5
 """Seconds from the start of a check to the splice. The arm goes on as before until then."""
@@ -220,7 +220,7 @@ class PlannerSession:
 
     def _offer(self) -> None:
         if self._executor:
-            self._executor.offer(Course(self._heard_at, self._plan, self.obstacle_set))
+            self._executor.offer(PlannerInput(self._heard_at, self._plan, self.obstacle_set))
 
 
 def _oversize(frame: ControlFrame) -> Finding | None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cmvr_es.algorithms.collision import Clearance
+from cmvr_es.algorithms.collision import PathChecker
 from cmvr_es.algorithms.obstacles import ObstacleSet
 from cmvr_es.base.joints import ArmReading, joined
 from cmvr_es.base.models.description import ArmModel
@@ -28,7 +28,7 @@ class ProximityMonitor:
 
     def __init__(self, settings: RobotSettings, models: Sequence[ArmModel]) -> None:
         self._bodies = [RigidBody(model) for model in models]
-        self._clearance = Clearance(models, settings.gate)
+        self._clearance = PathChecker(models, settings.gate)
 
     def measure(self, now: float, readings: Sequence[ArmReading], obstacle_set: ObstacleSet) -> Proximity:
         pose = np.array([*joined(reading.q for reading in readings), now])

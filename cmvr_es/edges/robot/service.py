@@ -11,17 +11,18 @@ from cmvr_es.base.messages import EffortSource, RobotMode
 from cmvr_es.base.pacing import Pacer
 from cmvr_es.base.proposals import PASSED
 from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.control.robot.records import Setpoint
 from cmvr_es.devices.arm import RobotArm, check_capabilities
 from cmvr_es.edges.base import Document, Edge, widest_gap
-from cmvr_es.edges.device import DeviceLoop, LastResort
 from cmvr_es.edges.robot.estop_input import EstopWatcher
 from cmvr_es.edges.robot.home import SESSION as HOME
 from cmvr_es.edges.robot.home import go_home
+from cmvr_es.edges.robot.loop import ServoLoop
 from cmvr_es.edges.robot.planner_session import PlannerSession
-from cmvr_es.edges.robot.samples import Authority, RobotStatus, Setpoint
 from cmvr_es.edges.robot.server import ArmTeleopService
 from cmvr_es.edges.robot.shared import Robot
-from cmvr_es.edges.robot.tick import RobotTick
+from cmvr_es.edges.robot.slot import CommandSlot
+from cmvr_es.edges.robot.status import RobotStatus
 from cmvr_es.wire.stream import Serve
 
 
@@ -32,19 +33,17 @@ def verified_effort_source(settings: RobotSettings, arms: Mapping[Side, RobotArm
     return declared.pop() if confirmed and len(declared) == 1 else EffortSource.NONE
 
 
-class RobotEdge(Edge[Authority, RobotStatus]):
+class RobotEdge(Edge[CommandSlot, RobotStatus]):
     name = "robot"
+    loop: ServoLoop
     _clients: trio.Nursery
 
     def __init__(self, settings: RobotSettings, arms: Mapping[Side, RobotArm], serve: Serve) -> None:
         self._models = [local_arm(settings, side).model for side in settings.sides]
         for arm, model in zip(arms.values(), self._models, strict=True):
             check_capabilities(arm, model)
-        servo, source = settings.servo, verified_effort_source(settings, arms)
-        rate_hz = min(servo.rate_hz, *(arm.capabilities.max_rate_hz for arm in arms.values()))
-        tick = RobotTick(settings, self._models, rate_hz, source is not EffortSource.NONE)
-        last_resort = LastResort(settings.hardware.on_exit == "hold", servo.lowering_s, servo.lowering_kd)
-        super().__init__(settings, DeviceLoop(tick, arms, Authority(), rate_hz, last_resort))
+        source = verified_effort_source(settings, arms)
+        super().__init__(settings, ServoLoop(settings, self._models, arms, source is not EffortSource.NONE))
         self.robot = Robot(self.loop, settings, self._models, source)
         self._serve = serve
         self.service = ArmTeleopService(self.robot)
@@ -89,10 +88,10 @@ class RobotEdge(Edge[Authority, RobotStatus]):
             )
 
     def _aligning_to(self) -> Vector | None:
-        offered = self.loop.link.peek().setpoint
+        offered = self.loop.link.peek().aim
         if isinstance(offered, Setpoint):
             lower, upper = joined(m.lower for m in self._models), joined(m.upper for m in self._models)
-            return tuple(map(clamp, offered.q, lower, upper))
+            return tuple(map(clamp, offered.target.positions, lower, upper))
         return offered.plan.spline.at(offered.plan.aligning_until)[0] if offered and offered.plan else None
 
     def _describe_gate(self, status: RobotStatus, planner: PlannerSession | None) -> Document:

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 import trio
 
 from cmvr_es.base.errors import LinkError, ProtocolError
+from cmvr_es.base.joint_records import Target
 from cmvr_es.base.messages import (
     PROTOCOL_VERSION,
     ClientFrame,
@@ -25,11 +26,11 @@ from cmvr_es.base.messages import (
 )
 from cmvr_es.base.proposals import ControlFrame, ControlMode, Finding, Reason, Verdict, rejected
 from cmvr_es.control.modes import Control
-from cmvr_es.edges.robot.lease import Permit
+from cmvr_es.control.robot.records import Permit, Setpoint
+from cmvr_es.control.tick import Order
 from cmvr_es.edges.robot.planner_session import PlannerSession
-from cmvr_es.edges.robot.samples import RobotStatus, Setpoint
 from cmvr_es.edges.robot.shared import Executor, Robot
-from cmvr_es.edges.samples import Order
+from cmvr_es.edges.robot.status import RobotStatus
 from cmvr_es.wire.sequence import CONGESTED, RateLimit, SequenceTracker, Watchdog
 from cmvr_es.wire.stream import RobotStream
 
@@ -83,12 +84,12 @@ class Session:
                 await self._send(Event(EventKind.CLOSING, self._reason))
         return self._reason
 
-    def release(self, reason: str) -> None:
+    def release(self, reason: str, link_failed: bool = False) -> None:
         """Ends this session's engagement, if it has one, and tells its client why."""
         if executor := self._executor:
             self._executor = None
             self._events.append(Event(EventKind.RELEASED, reason, executor.permit.engagement))
-            executor.end(reason)
+            executor.end(reason, link_failed)
             if self.planner and self._watchdog.expired(trio.current_time()):
                 self.planner.give_up(Finding(Verdict.TIMEOUT, Reason.HEARTBEAT, reason), always_answer=True)
             elif self.planner:
@@ -97,7 +98,7 @@ class Session:
     def _end(self, reason: str) -> None:
         if not self._scope.cancel_called:
             self._reason = reason
-            self.release(reason)
+            self.release(reason, link_failed=True)
             self._scope.cancel()
 
     async def _until_link_error(self, task: Callable[[], Awaitable[None]]) -> None:
@@ -172,7 +173,7 @@ class Session:
         if self.sequences.held_up(age) >= valid_for or age * 1000.0 > link.max_round_trip_ms:
             return False
         if executor := self._executor:
-            executor.offer(Setpoint(sequence, now, now + valid_for, command.q, command.dq))
+            executor.offer(Setpoint(sequence, now, now + valid_for, Target.of(command.q, command.dq)))
         return True
 
     async def _engage(self, engagement: int, fresh: bool) -> None:

@@ -11,11 +11,13 @@ from cmvr_es.base.messages import EffortSource, Refusal, State
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.proposals import Answer, ControlFrame, Verdict
 from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.control.robot.records import Permit, Setpoint
 from cmvr_es.control.vetting import Vetter
-from cmvr_es.edges.device import DeviceLoop
-from cmvr_es.edges.robot.lease import Lease, Permit
+from cmvr_es.edges.robot.lease import Lease
+from cmvr_es.edges.robot.loop import ServoLoop
 from cmvr_es.edges.robot.proximity import ProximityMonitor
-from cmvr_es.edges.robot.samples import Authority, Course, RobotStatus, Setpoint
+from cmvr_es.edges.robot.slot import CommandSlot, PlannerInput
+from cmvr_es.edges.robot.status import RobotStatus
 
 KEPT_REFUSALS = 16
 
@@ -23,7 +25,7 @@ KEPT_REFUSALS = 16
 class Robot:
     def __init__(
         self,
-        loop: DeviceLoop[Authority, RobotStatus],
+        loop: ServoLoop,
         settings: RobotSettings,
         models: Sequence[ArmModel],
         effort_source: EffortSource,
@@ -40,7 +42,7 @@ class Robot:
 
     @property
     def status(self) -> RobotStatus:
-        status = self.loop.status.peek()
+        status = self.loop.status
         assert status is not None, "the server starts after the first tick"
         return status
 
@@ -71,6 +73,7 @@ class Executor:
     def __init__(self, robot: Robot, permit: Permit) -> None:
         self.permit = permit
         self.reason = "robot-edge is exiting"
+        self._link_failed = False
         self._robot = robot
         self._scope = trio.CancelScope()
 
@@ -90,14 +93,14 @@ class Executor:
         finally:
             self._robot.lease.release(self.permit)
             if slot.peek().permit == self.permit:
-                slot.send(Authority(reason=self.reason))
+                slot.send(CommandSlot(reason=self.reason, link_failed=self._link_failed))
 
-    def offer(self, aim: Setpoint | Course | None) -> None:
+    def offer(self, aim: Setpoint | PlannerInput | None) -> None:
         if self._robot.lease.holder == self.permit:
-            self._robot.loop.link.send(Authority(self.permit, aim))
+            self._robot.loop.link.send(CommandSlot(self.permit, aim))
 
-    def end(self, reason: str) -> None:
-        self.reason = reason
+    def end(self, reason: str, link_failed: bool = False) -> None:
+        self.reason, self._link_failed = reason, link_failed
         self._scope.cancel()
 
     def lost_because(self, status: RobotStatus) -> str | None:

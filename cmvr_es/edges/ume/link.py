@@ -23,9 +23,10 @@ from cmvr_es.base.messages import (
 )
 from cmvr_es.base.settings.ume import UmeLinkSettings
 from cmvr_es.control.modes import Control
-from cmvr_es.edges.samples import Order
+from cmvr_es.control.tick import Order
+from cmvr_es.control.ume.records import Intent
 from cmvr_es.edges.ume.loop import UmeHapticLoop
-from cmvr_es.edges.ume.samples import Intent, RobotView
+from cmvr_es.edges.ume.status import RobotView
 from cmvr_es.wire.sequence import CONGESTED, Watchdog
 from cmvr_es.wire.session import ClientSession
 from cmvr_es.wire.stream import Connect
@@ -147,7 +148,7 @@ class _Session:
         engagement = intent.engagement if intent.session == session.id else 0
         if engagement != self._engagement:
             self._engagement = engagement
-            await session.send(Engage(engagement) if engagement else Release(intent.reason))
+            await session.send(Engage(engagement) if engagement else Release(str(intent.reason)))
         now = trio.current_time()
         valid_for = self._link.valid_for_ms / 1000.0 - (now - intent.sampled_at)
         unanswered = session.sequences.unanswered_for(now)
@@ -156,5 +157,5 @@ class _Session:
         if session.sequences.held_up(unanswered) > CONGESTED and now - self._commanded_at < CONGESTED:
             return True  # The robot is behind. Fewer commands let it catch up; more would only queue.
         self._commanded_at = now
-        await session.send(Command(valid_for, intent.q, intent.dq))
+        await session.send(Command(valid_for, intent.target.positions, intent.target.velocities))
         return True

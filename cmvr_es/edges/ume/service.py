@@ -12,12 +12,13 @@ from cmvr_es.devices.arm import RobotArm, check_capabilities
 from cmvr_es.edges.base import Document, Edge, widest_gap
 from cmvr_es.edges.ume.link import UmeTeleopTask
 from cmvr_es.edges.ume.loop import UmeHapticLoop
-from cmvr_es.edges.ume.samples import RobotView, UmeStatus
+from cmvr_es.edges.ume.status import RobotView, UmeStatus
 from cmvr_es.wire.stream import Connect
 
 
 class UmeEdge(Edge[RobotView, UmeStatus]):
     name = "ume"
+    loop: UmeHapticLoop
 
     def __init__(self, settings: UmeSettings, arms: Mapping[Side, RobotArm], connect: Connect) -> None:
         self._models = [local_arm(settings, side).model for side in settings.sides]
@@ -39,9 +40,9 @@ class UmeEdge(Edge[RobotView, UmeStatus]):
         document["held_back"] = bool(view.state and view.state.held_back)
         document["feedback"] = {"level": status.feedback_level, "problem": status.feedback_problem}
         document["target_time"] = intent.sampled_at if intent.engagement else None
-        if status.mode is UmeMode.ALIGNING and intent.q and view.state:
+        if status.mode is UmeMode.ALIGNING and intent.target.positions and view.state:
             names = [name for model in self._models for name in model.joint_names]
-            document["alignment"] = widest_gap(names, intent.q, view.state.q)
+            document["alignment"] = widest_gap(names, intent.target.positions, view.state.q)
         document["link"] = {
             "age_ms": (trio.current_time() - view.received_at) * 1000.0 if view.session else None,
             "round_trip_ms": min(view.round_trip, 99.0) * 1000.0 if view.session else None,
@@ -56,8 +57,8 @@ class UmeEdge(Edge[RobotView, UmeStatus]):
                 lower=lower,
                 upper=upper,
                 feedback=feedback,
-                target=intent.q[joints] or None,
-                target_dq=intent.dq[joints] or None,
+                target=intent.target.positions[joints] or None,
+                target_dq=intent.target.velocities[joints] or None,
             )
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from cmvr_es.edges.robot.samples import RobotStatus
+from cmvr_es.edges.robot.status import RobotStatus
 from cmvr_es.recording.entries import Ticked
 from cmvr_es.recording.recorder.flight import AFTER
 

@@ -124,7 +124,7 @@ async def edge_killed(world: World, rng: Random) -> None:
 @fault
 async def edge_restarted(world: World, rng: Random) -> None:
     host = _host(world, rng)
-    host.edge.loop.exiting = True
+    host.edge.loop.exit()
     with trio.fail_after(host.settings.device.shutdown_budget_s):
         await host.stopped()
     await host.start()

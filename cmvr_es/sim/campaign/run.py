@@ -195,7 +195,7 @@ async def _note_modes(record: Record, world: World) -> None:
     assert isinstance(settings, RobotSettings)
     while True:
         for host in _hosts(world):
-            if host.edge.loop.status.peek() and seen.get(host.edge.name) != host.mode:
+            if host.edge.loop.status and seen.get(host.edge.name) != host.mode:
                 seen[host.edge.name] = host.mode
                 reason = host.reason.replace(str(settings.gate.estop_input), "its file")  # A random path.
                 record.note(f"{host.edge.name} is {host.mode} (last stop: {reason or 'none'})")

@@ -9,7 +9,7 @@ from functools import partial
 
 import trio
 
-from cmvr_es.base.pacing import MonotonicClock, Schedule, ThreadPacer, tune_interpreter
+from cmvr_es.base.pacing import MonotonicClock, Schedule, ThreadPacer, freeze_heap
 
 _PRIORITY = 51
 """Above the edges', so that their ticks cannot make the floor look worse than it is."""
@@ -44,5 +44,5 @@ async def _pace_until_input_ends(rate_hz: float) -> None:
 
 
 if __name__ == "__main__":
-    tune_interpreter(None)
+    freeze_heap()
     trio.run(_pace_until_input_ends, float(sys.argv[1]), clock=MonotonicClock())

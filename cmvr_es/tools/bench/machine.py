@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from cmvr_es.base.priority import may_use_realtime
+from cmvr_es.base.pacing import may_use_realtime
 from cmvr_es.base.settings.common import DeviceSettings
 
 _GOVERNOR = Path("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor")

@@ -21,11 +21,12 @@ from cmvr_es.base.messages import EffortSource, RobotMode, State
 from cmvr_es.base.pacing import Clock
 from cmvr_es.base.settings.loading import load_ume_settings
 from cmvr_es.control.modes import Control
+from cmvr_es.control.tick import Order
+from cmvr_es.control.ume.records import Intent
 from cmvr_es.devices.damiao.arm import UmeRobotArm
 from cmvr_es.devices.setup import arm_setup
-from cmvr_es.edges.samples import Order
-from cmvr_es.edges.ume.samples import Intent, RobotView
 from cmvr_es.edges.ume.service import UmeEdge
+from cmvr_es.edges.ume.status import RobotView
 from cmvr_es.recording.recorder.tap import Tap
 from cmvr_es.sim.bus import EmulatedBus
 from cmvr_es.sim.network import Network
@@ -93,7 +94,7 @@ class _HotLoop:
         for _ in range(ticks):
             self._now += 1.0 / _RATE_HZ
             loop.link.send(RobotView("bench", self._state(), self._now, round_trip=0.001))
-            times.append(timed(partial(loop.cycle, self._now)))
+            times.append(timed(partial(loop.run_period, self._now)))
             self._tap.drain()
         return times
 
@@ -104,7 +105,7 @@ class _HotLoop:
 
     def _state(self) -> State:
         """A robot that follows closely, and presses on something."""
-        intent = status.intent if (status := self._edge.loop.status.peek()) else Intent()
+        intent = status.intent if (status := self._edge.loop.status) else Intent()
         q, dq = intent.q or zeros(8), intent.dq or zeros(8)
         reference, effort = tuple([x + 0.02 for x in q]), (0.5 + 0.1 * math.sin(self._now),) * 8
         following = (RobotMode.FOLLOWING, intent.engagement, q, dq, reference, effort, effort)

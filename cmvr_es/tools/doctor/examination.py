@@ -7,7 +7,7 @@ from pathlib import Path
 
 import trio
 
-from cmvr_es.base.priority import may_use_realtime
+from cmvr_es.base.pacing import may_use_realtime
 from cmvr_es.base.settings.common import TlsSettings
 from cmvr_es.base.settings.fields import Address
 from cmvr_es.base.settings.ume import UmeSettings

@@ -1,5 +1,6 @@
 """Whether the arm on a bus is the one that the settings mean, and stands where it can."""
 
+from cmvr_es.base.faults import Fault
 from cmvr_es.base.models.description import ArmModel, load_model
 from cmvr_es.devices.arm import ArmSetup
 from cmvr_es.devices.damiao.codec import Codec
@@ -25,7 +26,7 @@ def check_role(edge: str, model: ArmModel, reports: Reports) -> Check | None:
 
 def check_pose(setup: ArmSetup, reports: Reports, commands: Commands) -> Check:
     key, motors = f"{setup.model.side}.pose", _posed(setup, reports)
-    if problems := [problem for motor in motors if (problem := motor.pose_problem())]:
+    if problems := [problem for motor in motors if (problem := _misplacement(motor))]:
         advice = "If it is the intended arm, and no joint is a full turn off, calibrate it again:"
         return failed(key, "; ".join(problems), to_type(advice, commands.on_arm("calibrate")))
     return passed(key, " ".join(f"{motor.q:z.2f}" for motor in motors) + " rad")
@@ -38,7 +39,7 @@ def check_side(setup: ArmSetup, other: ArmSetup | None, reports: Reports) -> Che
     by_hand = f"Move a joint of the {side} arm by hand, and run this again: {side}.pose must show it."
     if other is None:
         return warning(key, f"cannot tell left from right: the {other_side} arm has no calibration", by_hand)
-    ours, theirs = (not any(m.pose_problem() for m in _posed(arm, reports)) for arm in (setup, other))
+    ours, theirs = (not any(map(_misplacement, _posed(arm, reports))) for arm in (setup, other))
     if ours and not theirs:
         return passed(key, f"the pose fits the {side} arm, and not the {other_side}")
     if theirs and not ours:
@@ -47,6 +48,11 @@ def check_side(setup: ArmSetup, other: ArmSetup | None, reports: Reports) -> Che
     return warning(
         key, f"cannot tell left from right: the pose fits {'both' if ours else 'neither'}", by_hand
     )
+
+
+def _misplacement(motor: Motor) -> str:
+    motor.is_out_of_place(problem := Fault())
+    return str(problem)
 
 
 def _has_motors_of(model: ArmModel, reports: Reports) -> bool:
@@ -63,5 +69,5 @@ def _posed(setup: ArmSetup, reports: Reports) -> list[Motor]:
     for motor, direction, offset in mounts:
         report = reports[motor.id]
         assert report.feedback is not None
-        motor.q = Codec(report.ranges, direction, offset).feedback(report.feedback)[1]
+        motor.q = Codec(report.ranges, direction, offset).feedback(report.feedback).q
     return motors

@@ -19,20 +19,18 @@ _MOST_MISSED = 0.01
 
 def measure_wake_ups(rate_hz: float, priority: int, cpu: int | None) -> Timing:
     """Runs the edges' own pacer, with nothing to do in its ticks."""
-    schedule, allowed = Schedule(rate_hz), os.sched_getaffinity(0)
+    schedule = Schedule(rate_hz)
     ends_at: float | None = None
 
     def tick(now: float) -> bool:
         nonlocal ends_at
         if ends_at is None:
             ends_at = now + _SECONDS
-            os.sched_setaffinity(0, allowed if cpu is None else {sorted(allowed)[cpu]})
         if now >= ends_at:
             schedule.advance(now, now)  # The last wake-up counts too.
-            os.sched_setaffinity(0, allowed)  # Trio reuses its worker threads.
         return now < ends_at
 
-    trio.run(ThreadPacer(priority), tick, schedule, clock=MonotonicClock())
+    trio.run(ThreadPacer(priority, cpu), tick, schedule, clock=MonotonicClock())
     return schedule.timing()
 
 

@@ -85,7 +85,7 @@ class MotionWatch:
         return signal * len(self.joints) + joint
 
     def see(self, tick: Message, link: Message) -> None:
-        """`link` is the newest `RobotView` or `Authority`."""
+        """`link` is the newest `RobotView` or `CommandSlot`."""
         outputs = tick.outputs
         signals = self._at_ume(tick, link) if self._ume else self._at_robot(tick, link)
         leader, follower, effort, feedback = (

@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cmvr_es.algorithms.retarget import Retargeter
+from cmvr_es.base.joint_records import Target
 from cmvr_es.base.joints import Side, Vector, zeros
+from cmvr_es.base.models.rigid_body import Dynamics
 from cmvr_es.base.proposals import Shape
 from cmvr_es.tools.view.figure import Figure
 from cmvr_es.tools.view.snapshot import Snapshot
@@ -58,6 +60,7 @@ class Scene:
             side: Retargeter(model, stage.followers[side], _PREVIEW_SPEED, stage.gripper_closed.get(side))
             for side, model in stage.leaders.items()
         }
+        self._dynamics = {side: Dynamics(model) for side, model in stage.leaders.items()}
         torso = {corners for model in stage.followers.values() for corners in model.torso}
         self._bodies = [box(*corners) for corners in sorted(torso)] + (_wearer() if stage.leaders else [])
 
@@ -91,10 +94,12 @@ class Scene:
         """Where `engage` would send the robot: a wrong zero or sign shows before anything has torque."""
         target = {}
         for side, q in seen.leader.q.items():
-            body, retargeter, rest = self._leaders[side].body, self._retargeters[side], zeros(len(q))
-            body.place(q)
-            retargeter.seed(body, q, seen.follower.q.get(side, rest))
-            target[side] = retargeter.step(body, q, rest, 0.0).q
+            body, retargeter, rest = self._dynamics[side], self._retargeters[side], zeros(len(q))
+            leader, follower = Target.of(q, rest), Target.of(seen.follower.q.get(side, rest), rest)
+            body.place(leader.q)
+            retargeter.seed(body, leader.q, follower.q, 0)
+            retargeter.step(body, leader.q, leader.dq, 0.0, follower, 0)
+            target[side] = follower.positions
         return target
 
     def _surroundings(self, seen: Snapshot) -> Iterator[tuple[Role, Solid]]:

@@ -1,0 +1,164 @@
+"""One follower arm within the servo step: gravity feed-forward, bounded contact and tracking checks."""
+
+import math
+from typing import Annotated
+
+from cmvr_es.algorithms.drag import Drag
+from cmvr_es.algorithms.payload import as_loaded
+from cmvr_es.base.compiled import compiled
+from cmvr_es.base.faults import Code, Fault
+from cmvr_es.base.joint_records import MotorCommand, Reading
+from cmvr_es.base.joints import Switch, clamp
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.models.rigid_body import Dynamics
+from cmvr_es.base.records import MAX_ARM_JOINTS, ArmJoints, Array, Name, Record
+from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.control.last_check import LastCheck
+from cmvr_es.control.lowering import Lowering
+from cmvr_es.control.robot.engagement import LEASH
+from cmvr_es.control.robot.gate import SafetyGate
+from cmvr_es.control.tick import ArmOutput
+
+_RELAXING_TIME = 0.5
+_PATIENCE = 0.2
+"""Seconds for which a joint must be wrong before it is a fault; an impact is over sooner."""
+
+
+class _Joint(Record):
+    name: Name
+    kp: float
+    kd: float
+    contact_torque: float
+    holding_torque: float
+    was_driven: bool
+
+
+class Follower(Record):
+    count: int
+    first: int
+    """The index of this arm's first joint among all the robot's."""
+    gripper: int
+    joints: Annotated[Array[_Joint], MAX_ARM_JOINTS]
+    max_error: float
+    measures_torque: bool
+    body: Dynamics
+    drag: Drag
+    support: ArmJoints
+    effort: ArmJoints
+    firmness: float
+    """0 bounds the force at the holding torque, and 1 at the contact torque."""
+    wrong_since: float
+    switch: Switch
+    energised: bool
+    """Its motors may be enabled, and are ours to disable."""
+    enabling: bool
+    wanted: MotorCommand
+    check: LastCheck
+
+    def __init__(self, model: ArmModel, robot: RobotSettings, first: int, measures_torque: bool) -> None:
+        servo, arm = robot.servo, robot.arm(model.side)
+        self.count = self.wanted.count = len(model.joints)
+        self.first, self.gripper = first, -1 if model.gripper is None else model.gripper
+        for j, name in enumerate(model.joint_names):
+            # A stop must not drop what the gripper holds.
+            holding = servo.contact_torque[j] if j == self.gripper else servo.holding_torque[j]
+            self.joints[j] = _Joint(name, servo.kp[j], servo.kd[j], servo.contact_torque[j], holding)
+        self.max_error, self.measures_torque, self.wrong_since = (
+            servo.max_tracking_error,
+            measures_torque,
+            math.inf,
+        )
+        self.body, self.drag = Dynamics(as_loaded(model, arm)), Drag(arm)
+        self.check = LastCheck.for_follower(model, robot)
+
+    @compiled
+    def sense(self, now: float, reading: Reading, gate: SafetyGate, fault: Fault) -> bool:
+        """Returns whether the arm has a fault."""
+        self.body.steady_torque(reading.q, reading.dq)
+        self.support = self.body.torque
+        for j in range(self.count):
+            self.effort[j] = reading.torque[j] - self.support[j]
+        self.drag.remove(self.effort, now, reading, self.body, self.support)
+        self.enabling = self.enabling and reading.busy
+        settled = self._seat_loose_joints(reading, gate)
+        cause = reading.fault if reading.fault.code else self.check.denial
+        if cause.code:
+            fault.copy_within(cause, 0)
+            return True
+        if not settled:
+            return False
+        self.wrong_since = min(self.wrong_since, now) if self._is_off_track(reading, fault) else math.inf
+        return now - self.wrong_since >= _PATIENCE
+
+    @compiled
+    def _seat_loose_joints(self, reading: Reading, gate: SafetyGate) -> bool:
+        """A joint that begins to be driven holds where it is, and an adopted gripper keeps its squeeze.
+
+        Returns whether the same joints are driven as before.
+        """
+        settled, loose = True, False
+        for j in range(self.count):
+            joint, driven, q = self.joints[j], reading.driven[j], reading.q[j]
+            if driven and not joint.was_driven and j == self.gripper:
+                q += clamp(reading.torque[j], 0.0, LEASH * joint.contact_torque) / joint.kp
+            if not (joint.was_driven and driven):
+                gate.seat(self.first + j, q)
+                loose = True
+            settled, joint.was_driven = settled and joint.was_driven == driven, driven
+        self.energised = self.energised or (loose and reading.driven_count() > 0)
+        return settled
+
+    @compiled
+    def _is_off_track(self, reading: Reading, fault: Fault) -> bool:
+        """Contact is no fault: a blocked joint still gives the torque that it is asked for."""
+        obeyed = self.check.passed
+        for j in range(self.count):
+            if reading.driven[j] and obeyed.kp[j] > 0.0:
+                joint, error = self.joints[j], obeyed.q[j] - reading.q[j]
+                if abs(error) > self.max_error:
+                    return fault.set(Code.OFF_REFERENCE, joint.name, abs(error), self.max_error)
+                asked = (
+                    obeyed.kp[j] * error + obeyed.kd[j] * (obeyed.dq[j] - reading.dq[j]) + obeyed.torque[j]
+                )
+                if self.measures_torque and abs(asked - reading.torque[j]) > 0.5 * joint.contact_torque:
+                    return fault.set(Code.WRONG_TORQUE, joint.name, reading.torque[j], asked)
+        return False
+
+    @compiled
+    def abandon_torque_on(self, reading: Reading) -> None:
+        """A stop that comes while the arm is being enabled leaves it disabled."""
+        if (self.enabling or self.switch == Switch.TORQUE_ON) and not reading.driven_count():
+            self.switch = Switch.TORQUE_OFF
+
+    @compiled
+    def forgive_tracking_error(self, reading: Reading, gate: SafetyGate) -> None:
+        """After a clear, a joint that was pushed far away holds where it now is."""
+        for j in range(self.count):
+            if not abs(gate.reference()[self.first + j] - reading.q[j]) <= self.max_error:
+                gate.seat(self.first + j, reading.q[j])
+
+    @compiled
+    def servo(self, reading: Reading, gate: SafetyGate, engaged: bool, dt: float) -> None:
+        """Softens kp where the force is at its bound. Moving the reference instead would break its limits."""
+        self.firmness = clamp(self.firmness + (dt if engaged else -dt) / _RELAXING_TIME, 0.0, 1.0)
+        for j in range(self.count):
+            joint, goal = self.joints[j], gate.reference()[self.first + j]
+            bound = joint.holding_torque + self.firmness * (joint.contact_torque - joint.holding_torque)
+            error = abs(goal - reading.q[j])
+            kp = bound / error if joint.kp * error > bound else joint.kp
+            self.wanted.set_joint(
+                j, goal, gate.reference_speed()[self.first + j], kp, joint.kd, self.support[j]
+            )
+
+    @compiled
+    def lower(self, now: float, reading: Reading, lowering: Lowering) -> None:
+        for j in range(self.count):
+            self.joints[j].was_driven = False  # So that the reference follows the arm down.
+        lowering.command(now, reading, self.support, self.wanted)
+
+    @compiled
+    def output(self, reading: Reading, is_lowering: bool, dt: float, output: ArmOutput) -> None:
+        output.command = self.check.screen(self.wanted, reading, is_lowering, dt)
+        output.switch, self.switch = self.switch, Switch.NONE
+        if output.switch == Switch.TORQUE_ON or output.switch == Switch.TORQUE_OFF:
+            self.energised = self.enabling = output.switch == Switch.TORQUE_ON

@@ -1,0 +1,1 @@
+"""The exoskeleton's haptic step."""

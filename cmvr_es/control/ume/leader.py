@@ -1,0 +1,159 @@
+"""One exoskeleton arm within the haptic step: compensation, feedback, the guard and retargeting."""
+
+from enum import Enum, auto
+
+from cmvr_es.algorithms.controllers.ume_legacy import JOINTS, UmeLegacyAlgorithm
+from cmvr_es.algorithms.effort import MomentSolver, group_errors
+from cmvr_es.algorithms.retarget import Retargeter
+from cmvr_es.base.compiled import compiled
+from cmvr_es.base.joint_records import MotorCommand, Reading, Target
+from cmvr_es.base.joints import Switch
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.records import ArmJoints, Floats, Joints, Record, fill
+from cmvr_es.base.settings.ume import UmeSettings
+from cmvr_es.control.last_check import LastCheck
+from cmvr_es.control.lowering import Lowering
+from cmvr_es.control.modes import Drive
+from cmvr_es.control.tick import ArmOutput
+from cmvr_es.control.ume.guard import WearerGuard
+from cmvr_es.control.ume.haptics import HapticCoordinator
+from cmvr_es.control.ume.oscillation import OscillationDetector
+from cmvr_es.control.ume.records import StateRecord
+
+_SPRING_RAMP = 0.1
+"""Seconds."""
+
+
+class Phase(Enum):
+    OFF = auto()
+    ENABLING = auto()
+    COMPENSATING = auto()
+    DAMPING = auto()
+    LOWERING = auto()
+
+
+class Leader(Record):
+    first: int
+    """The index of this arm's first joint in the session's vectors."""
+    ramp: float
+    compensation_gain: float
+    gate_stiffness: ArmJoints
+    phase: Phase
+    switch: Switch
+    faulted: bool
+    level: float
+    damping: float
+    """Like `level`, from 0 to 1."""
+    algorithm: UmeLegacyAlgorithm
+    retargeter: Retargeter
+    solver: MomentSolver
+    haptics: HapticCoordinator
+    spring: HapticCoordinator
+    """Toward the robot's reference, while its Safety Gate holds that back."""
+    oscillation: OscillationDetector
+    guard: WearerGuard
+    lowering: Lowering
+    effort: Joints
+    torque: ArmJoints
+    """Scratch, like `effort`."""
+    wanted: MotorCommand
+    check: LastCheck
+
+    def __init__(self, model: ArmModel, follower: ArmModel, settings: UmeSettings, first: int) -> None:
+        loop, feedback = settings.loop, settings.feedback
+        self.first, self.ramp, self.compensation_gain = first, loop.ramp_s, loop.compensation_gain
+        fill(self.gate_stiffness, feedback.gate_stiffness)
+        self.algorithm = UmeLegacyAlgorithm(model, loop.gravity, feedback.gain, feedback.max_torque)
+        closed = settings.arm(model.side).gripper_closed
+        self.retargeter, self.solver = (
+            Retargeter(model, follower, loop.max_target_speed, closed),
+            MomentSolver(follower),
+        )
+        spring = feedback.model_copy(
+            update={"max_torque": feedback.gate_max_torque, "ramp_in_s": _SPRING_RAMP}
+        )
+        self.haptics, self.spring = HapticCoordinator(feedback), HapticCoordinator(spring)
+        self.oscillation, self.guard = (
+            OscillationDetector(feedback.max_torque),
+            WearerGuard(settings.guard, model.side),
+        )
+        self.lowering = Lowering(2.0 * loop.ramp_s, loop.damping)
+        self.wanted.count, self.check = JOINTS, LastCheck.for_exoskeleton(model, settings)
+
+    @compiled
+    def sense(self, reading: Reading) -> None:
+        self.algorithm.compensate(reading.q, reading.dq)
+        if self.phase == Phase.ENABLING and not reading.busy:
+            self.phase = Phase.COMPENSATING if reading.all_driven() else Phase.OFF
+
+    @compiled
+    def torque_on(self) -> None:
+        if self.phase == Phase.OFF:
+            self.phase, self.switch = Phase.ENABLING, Switch.TORQUE_ON
+
+    @compiled
+    def react(self, now: float, drive: Drive) -> None:
+        if self.phase == Phase.ENABLING or (drive == Drive.LOWER and self.phase == Phase.OFF):
+            self._disable()
+        elif drive == Drive.LOWER:
+            self.phase = Phase.LOWERING
+            self.lowering.begin(now)
+        elif drive == Drive.DAMP and self.phase == Phase.COMPENSATING:
+            self.phase = Phase.DAMPING
+
+    @compiled
+    def seed(self, reading: Reading, state: StateRecord) -> None:
+        self.retargeter.seed(self.algorithm.body, reading.q, state.q, self.first)
+
+    @compiled
+    def aim(self, reading: Reading, dt: float, target: Target) -> None:
+        self.retargeter.step(self.algorithm.body, reading.q, reading.dq, dt, target, self.first)
+
+    @compiled
+    def feel(self, state: StateRecord, round_trip: float, dt: float) -> None:
+        moments = self.solver.solve(state.q, state.effort, self.first)
+        self.algorithm.feedback(moments, group_errors(state.reference, state.q, self.first), self.torque)
+        self.haptics.feel(self.torque, round_trip, dt)
+
+    @compiled
+    def feel_gate(self, state: StateRecord, target: Floats, dt: float) -> None:
+        """`target` is our own newest, so that the link's delay is not inside this loop."""
+        for joint in range(JOINTS):
+            j = self.first + joint
+            self.effort[j] = self.gate_stiffness[joint] * (target[j] - state.reference[j])
+        moments = self.solver.solve(state.reference, self.effort, self.first)
+        self.algorithm.reaction(moments, (1.0, 1.0, 1.0, 1.0), self.spring.limits, self.torque)
+        self.spring.feel(self.torque, 0.0, dt)
+
+    @compiled
+    def felt(self, joint: int) -> float:
+        return self.haptics.torque[joint] + self.spring.torque[joint]
+
+    @compiled
+    def oscillating_joint(self, now: float, reading: Reading) -> int:
+        for joint in range(JOINTS):
+            self.torque[joint] = self.felt(joint)
+        return self.oscillation.oscillating_joint(now, reading.q, reading.dq, self.torque)
+
+    @compiled
+    def servo(self, now: float, reading: Reading, dt: float, output: ArmOutput) -> None:
+        step, gain, algorithm = dt / self.ramp, self.compensation_gain, self.algorithm
+        if self.phase == Phase.COMPENSATING:
+            self.level = min(1.0, self.level + step)
+        elif self.phase == Phase.DAMPING or self.phase == Phase.LOWERING:
+            self.level, self.damping = max(0.0, self.level - step), min(1.0, self.damping + step)
+            if self.lowering.active and self.lowering.finished(now, reading):
+                self._disable()
+        for j in range(JOINTS):
+            guard, support = self.guard.joints[j], gain * algorithm.body.torque[j]
+            last = 0.0 if self.phase == Phase.OFF else self.check.passed.torque[j]
+            push = gain * (algorithm.friction[j] + algorithm.stiction[j]) + self.felt(j)
+            torque = guard.step(reading.q[j], reading.dq[j], support, push, self.level, last, dt)
+            self.wanted.set_joint(j, 0.0, 0.0, 0.0, self.damping * self.lowering.damping[j], torque)
+        output.command = self.check.screen(self.wanted, reading, True, dt)
+        output.switch, self.switch = self.switch, Switch.NONE
+
+    @compiled
+    def _disable(self) -> None:
+        self.phase, self.switch, self.lowering.active = Phase.OFF, Switch.TORQUE_OFF, False
+        self.level = self.damping = 0.0
