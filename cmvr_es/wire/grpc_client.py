@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 import trio
-import trio_asyncio
 from grpclib.client import Channel
 from grpclib.config import Configuration
 from grpclib.const import Cardinality
@@ -20,14 +19,8 @@ from cmvr_es.base.settings.fields import Address
 from cmvr_es.wire import tls
 from cmvr_es.wire.codec import decode_refusal
 from cmvr_es.wire.cyclic import ClientCodec
-from cmvr_es.wire.grpc_stream import (
-    FETCH_REFUSALS,
-    TELEOPERATE,
-    WINDOW_BYTES,
-    GrpcStream,
-    RawCodec,
-    asyncio_loop,
-)
+from cmvr_es.wire.grpc_stream import FETCH_REFUSALS, TELEOPERATE, WINDOW_BYTES, GrpcStream, RawCodec
+from cmvr_es.wire.internals import asyncio_loop, connects, result_of, until_terminated
 from cmvr_es.wire.stream import ClientStream
 from cmvr_es.wire.values import text
 
@@ -51,7 +44,7 @@ class GrpcArmTeleopClient:
             call = loop.create_task(self._call(opened))
             try:
                 with trio.move_on_after(CONNECT_TIMEOUT) as waiting:
-                    stream = await trio_asyncio.run_aio_future(opened)
+                    stream = await result_of(opened)
                 if waiting.cancelled_caught:
                     raise LinkError(f"{self._address} did not answer within {CONNECT_TIMEOUT:g} s")
                 yield stream
@@ -64,8 +57,8 @@ class GrpcArmTeleopClient:
 
     async def fetch_refusals(self) -> list[Refusal]:
         """Over a connection of its own."""
-        async with asyncio_loop():
-            outcome: list[Refusal] | LinkError = await trio_asyncio.aio_as_trio(self._fetch)()
+        async with asyncio_loop() as loop:
+            outcome = await result_of(loop.create_task(self._fetch()))
         if isinstance(outcome, LinkError):
             raise outcome
         return outcome
@@ -93,8 +86,7 @@ class GrpcArmTeleopClient:
             ssl_target_name_override=tls.ROBOT_NAME,
         )
         async with Channel(*self._address, codec=RawCodec(), ssl=self._context, config=config) as channel:
-            # grpclib would trip over a connection that the robot has closed already.
-            if (await channel.__connect__()).connection.is_closing():
+            if not await connects(channel):
                 raise StreamTerminatedError
             yield channel
 
@@ -107,12 +99,11 @@ class GrpcArmTeleopClient:
             ):
                 await call.send_request()
                 await call.recv_initial_metadata()  # The first proof that the robot accepts our keys.
-                stream = GrpcStream(call._stream, ClientCodec())
+                stream = GrpcStream(call, ClientCodec())
                 if not opened.done():
                     opened.set_result(stream)
                 try:
-                    with call._wrapper:  # This is how grpclib reports a reset or a lost connection.
-                        await asyncio.Future()
+                    await until_terminated(call)
                 finally:
                     stream.hang_up()
         except _FAILURES as error:

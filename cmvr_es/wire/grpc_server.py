@@ -5,20 +5,14 @@ import logging
 import os
 import ssl
 import time
-from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 import grpclib.server
 import trio
-import trio_asyncio
 from grpclib.config import Configuration
 from grpclib.const import Cardinality, Handler, Status
 from grpclib.exceptions import GRPCError
-from grpclib.protocol import Connection, H2Protocol
-from h2.errors import ErrorCodes
-from h2.exceptions import H2Error
 
 from cmvr_es.base.errors import CmvrError
 from cmvr_es.base.settings.common import TlsSettings
@@ -26,14 +20,8 @@ from cmvr_es.base.settings.fields import Address
 from cmvr_es.wire import tls
 from cmvr_es.wire.codec import encode_refusal
 from cmvr_es.wire.cyclic import RobotCodec
-from cmvr_es.wire.grpc_stream import (
-    FETCH_REFUSALS,
-    TELEOPERATE,
-    WINDOW_BYTES,
-    GrpcStream,
-    RawCodec,
-    asyncio_loop,
-)
+from cmvr_es.wire.grpc_stream import FETCH_REFUSALS, TELEOPERATE, WINDOW_BYTES, GrpcStream, RawCodec
+from cmvr_es.wire.internals import ServerConnection, asyncio_loop, connection_of, result_of
 from cmvr_es.wire.sequence import RateLimit
 from cmvr_es.wire.stream import Service
 
@@ -49,34 +37,33 @@ _MOST_UNSENT_BYTES = 1 << 20
 _FETCH_PAUSE, _FETCH_TIMEOUT = 0.02, 10.0
 
 
-class _Connection(H2Protocol):
+class _Connection(ServerConnection):
     """Parses a flood a little at a time, and drops a peer that has no stream or never reads."""
 
-    open_ones: set["_Connection"]
-    report: Callable[[str], None]
+    def __init__(self, grpc: grpclib.server.Server, server: "_Server") -> None:
+        super().__init__(grpc)
+        self._open_ones, self._report = server.connections, server.report_drop
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
         self._transport = cast(asyncio.Transport, transport)
         self._backlog = bytearray()
         self._suspect = True
-        self._timer = asyncio.get_event_loop().call_later(_IDLE_CHECK, self._drop_if_idle)
-        self.open_ones.add(self)
-        if len(self.open_ones) > MAX_CONNECTIONS:
+        self._timer = asyncio.get_running_loop().call_later(_IDLE_CHECK, self._drop_if_idle)
+        self._open_ones.add(self)
+        if len(self._open_ones) > MAX_CONNECTIONS:
             self._drop(f"the limit is {MAX_CONNECTIONS} connections")
 
     def connection_lost(self, exc: BaseException | None) -> None:
         self._timer.cancel()
-        self.open_ones.discard(self)
+        self._open_ones.discard(self)
         super().connection_lost(exc)
 
     def _drop(self, reason: str) -> None:
-        self.open_ones.discard(self)
-        self.report(reason)
+        self._open_ones.discard(self)
+        self._report(reason)
         if not self._transport.is_closing():
-            with suppress(H2Error):
-                self.connection._connection.close_connection(ErrorCodes.ENHANCE_YOUR_CALM, reason.encode())
-                self.connection.flush()
+            self.send_goaway(reason)
         self._transport.abort()
 
     def data_received(self, data: bytes) -> None:
@@ -92,7 +79,7 @@ class _Connection(H2Protocol):
                 self._drop("it has stopped reading")
             elif time.thread_time() - began > _TIME_SLICE:
                 transport.pause_reading()
-                asyncio.get_event_loop().call_later(_PAUSE, self._parse)
+                asyncio.get_running_loop().call_later(_PAUSE, self._parse)
                 return
             else:
                 piece = bytes(self._backlog[:_PIECE_BYTES])
@@ -105,27 +92,23 @@ class _Connection(H2Protocol):
             transport.resume_reading()
 
     def _drop_if_idle(self) -> None:
-        idle = not self.processor.streams or not self.connection.write_ready.is_set()
+        idle = not self.has_streams() or not self.is_writable()
         if idle and self._suspect:
-            self._drop("it has stopped reading" if self.processor.streams else "it has no stream")
+            self._drop("it has stopped reading" if self.has_streams() else "it has no stream")
         else:
             self._suspect = idle
-            self._timer = asyncio.get_event_loop().call_later(_IDLE_CHECK, self._drop_if_idle)
+            self._timer = asyncio.get_running_loop().call_later(_IDLE_CHECK, self._drop_if_idle)
 
 
-class _Server(grpclib.server.Server):
+class _Server:
     def __init__(self, service: Service, sessions: trio.Nursery) -> None:
         self._service, self._sessions = service, sessions
         self.connections: set[_Connection] = set()
         self.accepting = True
-        self._purposes: WeakKeyDictionary[Connection, str] = WeakKeyDictionary()
+        self._purposes: WeakKeyDictionary[object, str] = WeakKeyDictionary()
         self._fetching = False
         self.listener: asyncio.Server | None = None
         self._log_allowance = RateLimit(time.monotonic(), per_second=1.0, burst=20.0)
-        config = Configuration(
-            http2_connection_window_size=WINDOW_BYTES, http2_stream_window_size=WINDOW_BYTES
-        )
-        super().__init__([self], codec=RawCodec(), config=config)
 
     def __mapping__(self) -> dict[str, Handler]:
         return {
@@ -135,26 +118,23 @@ class _Server(grpclib.server.Server):
 
     async def listen(self, address: Address, context: ssl.SSLContext | None) -> int:
         """In asyncio: returns the port. grpclib's own `start` would let a TLS handshake take a minute."""
+        config = Configuration(
+            http2_connection_window_size=WINDOW_BYTES, http2_stream_window_size=WINDOW_BYTES
+        )
+        grpc = grpclib.server.Server([self], codec=RawCodec(), config=config)
         timeout = HANDSHAKE_TIMEOUT if context else None
-        self.listener = await asyncio.get_event_loop().create_server(
-            self._protocol_factory, *address, ssl=context, ssl_handshake_timeout=timeout
+        self.listener = await asyncio.get_running_loop().create_server(
+            lambda: _Connection(grpc, self), *address, ssl=context, ssl_handshake_timeout=timeout
         )
         return int(self.listener.sockets[0].getsockname()[1])
 
-    def _protocol_factory(self) -> H2Protocol:
-        plain = super()._protocol_factory()
-        connection = _Connection(plain.handler, plain.config, plain.h2_config)
-        connection.open_ones, connection.report = self.connections, self._report_drop
-        self._handlers.clear()  # grpclib would keep one for ever for each failed TLS handshake.
-        return connection
-
-    def _report_drop(self, reason: str) -> None:
+    def report_drop(self, reason: str) -> None:
         if self._log_allowance.allows(time.monotonic()):
             log.warning("dropped a connection: %s", reason)
 
     def _dedicate(self, call: grpclib.server.Stream[Any, Any], method: str) -> None:
         """A connection carries control or bulk data, never both: TCP would make one wait for the other."""
-        if self._purposes.setdefault(call._stream.connection, method) != method:
+        if self._purposes.setdefault(connection_of(call), method) != method:
             raise GRPCError(
                 Status.FAILED_PRECONDITION, "control and bulk data each need a connection of their own"
             )
@@ -180,7 +160,7 @@ class _Server(grpclib.server.Server):
         if len(self._sessions.child_tasks) >= MAX_STREAMS:
             raise GRPCError(Status.RESOURCE_EXHAUSTED, f"the limit is {MAX_STREAMS} streams")
         await call.send_initial_metadata()
-        stream = GrpcStream(call._stream, RobotCodec())
+        stream = GrpcStream(call, RobotCodec())
         served = asyncio.Event()
 
         async def serve() -> None:
@@ -206,12 +186,12 @@ class GrpcServer:
     async def serve(
         self, service: Service, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
     ) -> None:
-        async with asyncio_loop():
+        async with asyncio_loop() as loop:
             server: _Server | None = None
             try:
                 async with trio.open_nursery() as sessions:
                     server = _Server(service, sessions)
-                    await self._listen(server)
+                    await self._listen(server, loop)
                     task_status.started()
                     try:
                         await trio.sleep_forever()
@@ -221,11 +201,11 @@ class GrpcServer:
                 if server and server.listener:  # Only now, after the sessions have said goodbye.
                     server.listener.close()
                     for connection in list(server.connections):
-                        connection.processor.close()
+                        connection.close()
 
-    async def _listen(self, server: _Server) -> None:
+    async def _listen(self, server: _Server, loop: asyncio.AbstractEventLoop) -> None:
         try:
-            port = await trio_asyncio.aio_as_trio(server.listen)(self.address, self._context)
+            port = await result_of(loop.create_task(server.listen(self.address, self._context)))
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
             raise CmvrError(

@@ -2,22 +2,19 @@
 
 grpclib is written for asyncio, and trio-asyncio runs it in Trio's own thread. Its per-message API would cost
 an asyncio task for each message, and would buffer a message of any size. So grpclib makes the call, and this
-module exchanges the messages with the HTTP/2 stream under it. That is why grpclib's version is bounded.
+module exchanges the messages with the HTTP/2 stream under it.
 """
 
-import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable
 from typing import Any, Generic, Protocol, TypeVar
 
-import grpclib.protocol
 import h2.exceptions
 import trio
-import trio_asyncio
 from grpclib.encoding.base import CodecBase
 
 from cmvr_es.base.errors import LinkError, ProtocolError
+from cmvr_es.wire.internals import Call, Http2Stream
 from cmvr_es.wire.stream import MAX_MESSAGE_BYTES, Received_co, Sent_contra
 
 SERVICE = "/cmvr.teleop.v1.ArmTeleopService"
@@ -31,29 +28,6 @@ _LONGEST_STREAK = 0.003
 
 Sent = TypeVar("Sent")
 Received = TypeVar("Received")
-
-
-@asynccontextmanager
-async def asyncio_loop() -> AsyncIterator[asyncio.AbstractEventLoop]:
-    """trio-asyncio's loop, without the three turns of Trio's scheduler that it spends after each read.
-
-    They let callbacks run before the next read, and the cyclic path schedules none.
-    """
-    async with trio_asyncio.open_loop() as loop:
-        standard = loop._io_task
-
-        async def io_task(fd: int, handle: Any, wait_ready: Callable[[int], Awaitable[None]]) -> None:
-            if wait_ready is not trio.lowlevel.wait_readable:
-                await standard(fd, handle, wait_ready)
-                return
-            with handle._scope, suppress(OSError, trio.ClosedResourceError):  # The socket was closed.
-                while not handle._cancelled:
-                    await wait_ready(fd)
-                    if not handle._cancelled:
-                        handle._run()
-
-        loop._io_task = io_task
-        yield loop
 
 
 class RawCodec(CodecBase):
@@ -127,16 +101,10 @@ class Codec(Protocol[Sent_contra, Received_co]):
 
 
 class GrpcStream(Generic[Sent, Received]):
-    def __init__(self, http2: grpclib.protocol.Stream, codec: Codec[Sent, Received]) -> None:
-        self._http2, self._encode, self._decode = http2, codec.encode, codec.decode
-        self._inbox = _Inbox(self._acknowledge)
-        early = http2.buffer._unacked
-        while not early.empty():
-            data, _, ack_size = early.get_nowait()
-            self._inbox.add(data, ack_size)
-        if http2.buffer._eof:
-            self._inbox.eof()
-        http2.buffer = self._inbox  # type: ignore[assignment]
+    def __init__(self, call: Call, codec: Codec[Sent, Received]) -> None:
+        self._http2, self._encode, self._decode = Http2Stream(call), codec.encode, codec.decode
+        self._inbox = _Inbox(self._http2.acknowledge)
+        self._http2.deliver_to(self._inbox)
 
     def hang_up(self) -> None:
         """What has already arrived can still be read."""
@@ -147,25 +115,10 @@ class GrpcStream(Generic[Sent, Received]):
 
     async def send(self, frame: Sent) -> None:
         await trio.lowlevel.checkpoint_if_cancelled()
-        if not self._http2.closable:
+        if not self._http2.is_open():
             raise LinkError("the stream was closed")
         data = self._encode(frame)
         try:
-            await _run_in_this_task(self._http2.send_data(len(data).to_bytes(_HEADER_BYTES) + data))
+            await self._http2.send(len(data).to_bytes(_HEADER_BYTES) + data)
         except (h2.exceptions.H2Error, OSError) as error:
             raise LinkError("the stream was closed") from error
-
-    def _acknowledge(self, size: int) -> None:
-        if self._http2.id is not None and not self._http2.connection.is_closing():
-            self._http2.connection.ack(self._http2.id, size)
-
-
-async def _run_in_this_task(coroutine: Coroutine[Any, None, None]) -> None:
-    """Runs an asyncio coroutine that seldom waits. When it does not, it costs no trip through a scheduler."""
-    try:
-        while True:
-            await trio_asyncio.run_aio_future(coroutine.send(None))
-    except StopIteration:
-        pass
-    finally:
-        coroutine.close()
