@@ -1,6 +1,7 @@
-"""Every use of a private part of grpclib or trio-asyncio. Read it again before changing either's version."""
+"""Every use of a private part of grpclib, h2 or trio-asyncio. Read it before changing their versions."""
 
 import asyncio
+import struct
 import sys
 from _asyncio import _get_running_loop, _set_running_loop
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
@@ -15,9 +16,13 @@ import grpclib.server
 import trio
 from h2.errors import ErrorCodes
 from h2.exceptions import H2Error
+from h2.stream import StreamState
 
 T = TypeVar("T")
 Call = grpclib.client.Stream[Any, Any] | grpclib.server.Stream[Any, Any]
+
+_DATA_HEADER = struct.Struct(">IxI")
+"""Of an HTTP/2 frame: three bytes of length, the type (0, DATA), no flags, and the stream."""
 
 
 def _import_trio_asyncio() -> ModuleType:
@@ -116,7 +121,10 @@ class Http2Stream:
         return self._stream.closable
 
     async def send(self, data: bytes) -> None:
-        """Steps grpclib's coroutine in this task: unless it must wait, that costs no turn of a scheduler."""
+        """Only while `is_open`."""
+        if self._send_at_once(data):
+            return
+        # grpclib splits it, and waits for room. Stepping its coroutine here saves an asyncio task.
         sending: Coroutine[Any, None, None] = self._stream.send_data(data)
         try:
             while True:
@@ -125,6 +133,23 @@ class Http2Stream:
             pass
         finally:
             sending.close()
+
+    def _send_at_once(self, data: bytes) -> bool:
+        """If it fits in one frame now. On an open stream, h2 would change nothing but the two windows."""
+        connection = self._stream._h2_connection
+        stream, size = connection.streams[cast(int, self._stream.id)], len(data)
+        window = min(connection.outbound_flow_control_window, stream.outbound_flow_control_window)
+        if (
+            size > min(window, connection.max_outbound_frame_size)
+            or stream.state_machine.state is not StreamState.OPEN
+            or not self._stream.connection.write_ready.is_set()
+        ):
+            return False
+        connection.outbound_flow_control_window -= size
+        stream.outbound_flow_control_window -= size
+        self._stream._transport.write(_DATA_HEADER.pack(size << 8, stream.stream_id) + data)
+        self._stream.connection.data_send_process()  # Or keep-alive pings would stop.
+        return True
 
 
 def connection_of(call: Call) -> object:

@@ -115,7 +115,7 @@ async def test_a_host_name_is_looked_up():
         assert await GrpcArmTeleopClient(Address("localhost", robot.address.port)).fetch_refusals() == []
 
 
-@pytest.mark.parametrize("package", ["grpclib", "trio-asyncio"])
+@pytest.mark.parametrize("package", ["grpclib", "h2", "trio-asyncio"])
 def test_a_package_whose_private_parts_are_used_is_pinned(package):
     dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     assert f"{package}=={version(package)}" in dependencies
