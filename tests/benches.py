@@ -1,16 +1,16 @@
 """Each tick on a bench of its own: ideal arms, an explicit `now`, and no Trio."""
 
+from cmvr_es.edges.robot.tick import RobotTick
+from cmvr_es.edges.samples import Inputs
+
 from cmvr_es.base.identity import local_arm
 from cmvr_es.base.joints import ArmReading, Switch, joined, zeros
 from cmvr_es.base.messages import ClientKind, EffortSource, RobotMode, State
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.control.modes import Control
-from cmvr_es.control.robot.records import Permit
-from cmvr_es.edges.robot.slot import CommandSlot
-from cmvr_es.control.robot.records import Setpoint
-from cmvr_es.edges.robot.tick import RobotTick
-from cmvr_es.edges.samples import Inputs
+from cmvr_es.control.robot.records import Permit, Setpoint
 from cmvr_es.control.tick import Order
+from cmvr_es.edges.robot.slot import CommandSlot
 from cmvr_es.edges.ume.loop import build_tick
 from cmvr_es.edges.ume.status import RobotView
 

@@ -168,7 +168,7 @@ class Clearance(Record):
 
     @compiled
     def closing_joints(self, start: Floats, end: Floats) -> int:
-        """A bit for each joint whose motion from `start` toward `end` brings the hit's two solids together."""
+        """A bit for each joint whose motion from `start` toward `end` closes the hit's gap."""
         distances, nudged, closing = self.distances, self.middle, 0
         pair = distances.pairs[self.hit]
         distances.place(self.at)

@@ -53,8 +53,8 @@ class MomentSolver(Record):
     def _solve_group(self, joint: int, effort: Floats, first: int, moment: Floats) -> None:
         """Solves J^T M = effort, for three joints whose middle axis is orthogonal to the other two.
 
-        As the outer axes line up, the joints stop sensing the moment orthogonal to them, and the exact solution
-        grows without bound. That component is faded out; the others stay exact.
+        As the outer axes line up, the joints stop sensing the moment orthogonal to them, and the exact
+        solution grows without bound. That component is faded out; the others stay exact.
         """
         inner, middle, outer = self.body.axes[joint], self.body.axes[joint + 1], self.body.axes[joint + 2]
         overlap = dot(vec3(inner), vec3(outer))

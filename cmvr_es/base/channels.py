@@ -39,8 +39,9 @@ class Channel(Record):
     memory: object
 
     def __init__(self, kind: type[Record]) -> None:
-        memory = (kind * 3)()
-        self.memory, self.buffers, self.size = memory, address_of(memory), ctypes.sizeof(kind)
+        self.size = ctypes.sizeof(kind)
+        self.memory = memory = bytearray(3 * self.size)
+        self.buffers = address_of(ctypes.c_char.from_buffer(memory))
         self.writing, self.spare, self.reading, self.wake = 0, 1, 2, -1
 
     @entry
@@ -70,7 +71,10 @@ class Channel(Record):
 
 
 class ToDevice(Generic[T]):
-    """Trio's end of a channel into the device thread. `publish` turns a value into records, and sends them."""
+    """Trio's end of a channel into the device thread.
+
+    `publish` turns a value into records, and sends them.
+    """
 
     def __init__(self, initial: T, publish: Callable[[T], None]) -> None:
         self._publish = publish

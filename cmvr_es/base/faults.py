@@ -115,7 +115,10 @@ class Code(IntEnum):
     EFFORT_INVALID = "the robot marks its effort invalid"
     EFFORT_STALE = "the robot's effort is stale"
     EFFORT_IMPLAUSIBLE = "the robot's effort is not plausible"
-    OSCILLATION = "oscillation at {joint}: feedback is off until the next engage. Lower feedback.gain, or the link's delay"
+    OSCILLATION = (
+        "oscillation at {joint}: feedback is off until the next engage. "
+        "Lower feedback.gain, or the link's delay"
+    )
 
 
 LINK_FAILURES = frozenset(

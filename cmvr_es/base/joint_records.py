@@ -89,7 +89,7 @@ class MotorCommand(Record):
 
 
 class Target(Record):
-    """Where all the follower's joints should be now, and how they are moving: from retargeting to the limiter."""
+    """Where the follower's joints should be now, and how they move: from retargeting to the limiter."""
 
     count: int
     """0 if there is none."""

@@ -184,6 +184,9 @@ def may_use_realtime(priority: int) -> bool:
 
 
 def freeze_heap() -> None:
-    """Call once, after start-up. A full collection would otherwise pause the link for tens of milliseconds."""
+    """Call once, after start-up.
+
+    A full collection would otherwise pause the link for tens of milliseconds.
+    """
     gc.collect()
     gc.freeze()

@@ -119,8 +119,8 @@ else:
 class Record(_Structure):
     """A C struct with a field for each annotation. It starts as zeros, and `numpy.dtype` takes its class.
 
-    Reading a nested record or an array gives a view, and assigning one copies it. Compiled code may only
-    copy a text or an enum, or compare it with `==`. An `object` field keeps alive what an address points into.
+    Reading a nested record or an array gives a view, and assigning one copies it. Compiled code may only copy
+    a text or an enum, or compare it with `==`. An `object` field keeps alive what an address points into.
     """
 
     def copy(self) -> Self:

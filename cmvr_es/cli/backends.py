@@ -19,7 +19,7 @@ from cmvr_es.devices.port import OpenBus
 from cmvr_es.devices.setup import arm_setup
 from cmvr_es.devices.socketcan import exclusive_use, open_socketcan
 from cmvr_es.edges.robot.loop import robot_entries
-from cmvr_es.edges.ume.loop import UME_ENTRIES
+from cmvr_es.edges.ume.loop import ume_entries
 from cmvr_es.sim.bus import EmulatedBus
 from cmvr_es.sim.remote import UnixBus
 from cmvr_es.sim.rig import Rig
@@ -29,7 +29,7 @@ from cmvr_es.sim.rigs import rig_for
 def entries_for(settings: RobotSettings | UmeSettings) -> list[Function]:
     """All that an edge with these settings needs compiled."""
     if isinstance(settings, UmeSettings):
-        return list(UME_ENTRIES)
+        return ume_entries(on_sockets=True)
     return robot_entries(all(settings.arm(side).backend == BUILT_IN for side in settings.sides))
 
 

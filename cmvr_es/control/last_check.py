@@ -71,7 +71,8 @@ class LastCheck(Record):
     def screen(self, wanted: MotorCommand, reading: Reading, may_let_down: bool, dt: float) -> MotorCommand:
         """Returns what the arm may be sent. `denial` says why, if that is not what was wanted.
 
-        A finite feed-forward torque is clipped, and not denied: a model may rightly ask for more than is allowed.
+        A finite feed-forward torque is clipped, and not denied: a model may rightly ask for more than is
+        allowed.
         """
         passed = self.passed
         self.denial.clear()

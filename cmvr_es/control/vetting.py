@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cmvr_es.algorithms import shaping
+from cmvr_es.algorithms import collision, shaping
 from cmvr_es.algorithms.collision import PathChecker
 from cmvr_es.algorithms.obstacles import ObstacleSet
 from cmvr_es.algorithms.shaping import Draft, Pace, Start
 from cmvr_es.algorithms.spline import Samples, Spline, sample
 from cmvr_es.algorithms.steps import Steps
+from cmvr_es.base.compiled import prepare
 from cmvr_es.base.faults import Objection
 from cmvr_es.base.joints import Vector, zeros
 from cmvr_es.base.models.description import ArmModel
@@ -20,6 +21,7 @@ from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.control.robot.limiter import OVERRUN, limits_for
 from cmvr_es.control.robot.torque import ModelTorque
 
+VETTING_ENTRIES = (*collision.ENTRIES, ModelTorque.compute)
 RANGE_TOLERANCE = 0.005
 """Radians. A pose that was measured at a limit may read this far past it."""
 MOST_STRETCH = 50.0
@@ -55,6 +57,7 @@ class Vetter:
     """It holds scratch state, so it vets one frame at a time."""
 
     def __init__(self, settings: RobotSettings, models: Sequence[ArmModel]) -> None:
+        prepare(*VETTING_ENTRIES)
         self.clearance = PathChecker(models, settings.gate)
         self.limits = limits_for(settings, models)
         self._lower, self._upper, self._velocity, self._acceleration, self._jerk = map(np.array, self.limits)

@@ -108,12 +108,18 @@ class DeviceLoop(ABC, Generic[Link, Status]):
         return ticket
 
     def answer(self, ticket: Ticket) -> Ticket | None:
-        """The ticket, or one that took its place, with any refusal. None until the device thread has taken it."""
+        """The ticket, or one that took its place, with any refusal.
+
+        None until the device thread has taken it.
+        """
         answered = self._answers.peek().each[_place(ticket.order)]
         return answered if answered.number >= ticket.number else None
 
     async def run(self, pacer: Pacer) -> None:
-        """Returns once it has been told to exit and the motors are stopped. Being cancelled stops them too."""
+        """Returns once it has been told to exit and the motors are stopped.
+
+        Being cancelled stops them too.
+        """
         self._clock, all_compiled = edge_clock(), len(self._on_sockets) == len(self._arms)
         try:
             async with trio.open_nursery() as nursery:

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import trio
 
+from cmvr_es.base import compiled
 from cmvr_es.base.joints import Side
 from cmvr_es.base.pacing import Schedule, Tick, edge_clock, pace_in_task
 from cmvr_es.base.settings.robot import RobotSettings
@@ -16,12 +17,15 @@ from cmvr_es.devices.arm import RobotArm
 from cmvr_es.devices.damiao.arm import OpenArm, UmeRobotArm
 from cmvr_es.devices.setup import arm_setup
 from cmvr_es.edges.base import Edge
+from cmvr_es.edges.robot.loop import robot_entries
 from cmvr_es.edges.robot.service import RobotEdge
+from cmvr_es.edges.ume.loop import ume_entries
 from cmvr_es.edges.ume.service import UmeEdge
 from cmvr_es.sim.cable import Cable
 from cmvr_es.sim.network import Network
 from cmvr_es.sim.rigs import rig_for
 
+WORLD_ENTRIES = (*robot_entries(on_sockets=False), *ume_entries(on_sockets=False))
 EdgeT = TypeVar("EdgeT", bound=Edge[Any, Any])
 
 
@@ -133,6 +137,7 @@ async def open_world(
     robot: RobotSettings, ume: UmeSettings, prepare: Callable[[World], object] = lambda world: None
 ) -> AsyncIterator[World]:
     """`prepare` runs before either edge has sent a frame. On leaving, both edges are killed."""
+    compiled.prepare(*WORLD_ENTRIES)
     async with trio.open_nursery() as nursery:
         world = World(robot, ume, nursery)
         prepare(world)

@@ -5,10 +5,7 @@ import threading
 
 import pytest
 
-from cmvr_es.base.pacing import Schedule, ThreadPacer
-from cmvr_es.base.pacing import Loan
-from cmvr_es.base.pacing import may_use_realtime
-from cmvr_es.base.pacing import set_priority
+from cmvr_es.base.pacing import Loan, Schedule, ThreadPacer, may_use_realtime, set_priority
 
 needs_realtime = pytest.mark.skipif(not may_use_realtime(2), reason="this user's rtprio limit is too low")
 

@@ -3,9 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from cmvr_es.control.robot.limiter import LONGEST_STEP
-from cmvr_es.control.robot.limiter import Limiter
-from cmvr_es.control.robot.limiter import Limits
+from cmvr_es.control.robot.limiter import LONGEST_STEP, Limiter, Limits
 
 PERIOD = 1 / 800
 ROUNDING = 1 + 1e-6

@@ -3,8 +3,8 @@ from hypothesis import settings, strategies
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from cmvr_es.base.messages import ClientKind
-from cmvr_es.edges.robot.lease import Lease
 from cmvr_es.control.robot.records import Permit
+from cmvr_es.edges.robot.lease import Lease
 
 TELEOPERATOR, PLANNER, OBSERVER = ClientKind.TELEOPERATOR, ClientKind.PLANNER, ClientKind.OBSERVER
 SESSIONS = [(f"{kind} {number}", kind) for kind in ClientKind for number in (1, 2)]

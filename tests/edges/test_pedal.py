@@ -9,9 +9,9 @@ from cmvr_es.base.errors import InputError
 from cmvr_es.base.settings.common import PedalSettings
 from cmvr_es.base.settings.keycodes import key_code
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
+from cmvr_es.control.tick import Deadman
 from cmvr_es.edges.pedal import EV_KEY, EV_SYN, INPUT_EVENT, SETTLING, SYN_DROPPED, SYN_REPORT, Pedal
 from cmvr_es.edges.program import Program
-from cmvr_es.control.tick import Deadman
 from tests.worlds import world_with
 
 STOP, HOLD, CLEAR = 30, 48, 46

@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 import trio
+from cmvr_es.edges.robot.tick import RobotTick
+from cmvr_es.edges.ume.tick import UmeTick
 
 from cmvr_es.base.pacing import edge_clock, pace_in_task
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
@@ -18,9 +20,7 @@ from cmvr_es.devices.setup import arm_setup
 from cmvr_es.edges.control import bound_socket
 from cmvr_es.edges.program import Program
 from cmvr_es.edges.robot.service import RobotEdge
-from cmvr_es.edges.robot.tick import RobotTick
 from cmvr_es.edges.ume.service import UmeEdge
-from cmvr_es.edges.ume.tick import UmeTick
 from cmvr_es.sim.cable import Cable
 from cmvr_es.sim.network import Network
 from cmvr_es.sim.rigs import rig_for

@@ -3,6 +3,7 @@
 import math
 
 import pytest
+from cmvr_es.edges.ume.tick import UmeTick
 
 from cmvr_es.algorithms import collision
 from cmvr_es.algorithms.obstacles import ObstacleSet
@@ -11,7 +12,6 @@ from cmvr_es.control import contact, gate, limiter, lowering, modes
 from cmvr_es.devices.damiao import chain, codec, procedures
 from cmvr_es.edges.robot import estop_input, lease, server, session, shared, teleoperation
 from cmvr_es.edges.robot import planner_session as planner
-from cmvr_es.edges.ume.tick import UmeTick
 from cmvr_es.sim.campaign.run import KINDS, run_once
 from cmvr_es.wire import sequence as link
 

@@ -1,7 +1,7 @@
 """The original UME control law for one exoskeleton arm: compensation and haptic projection.
 
-It stands alone, and has no limits of its own beyond its clips: `control.ume.guard` comes after it. The laws and
-constants are those of inclusionAI/Universal-Manipulation-Exoskeleton (Apache-2.0).
+It stands alone, and has no limits of its own beyond its clips: `control.ume.guard` comes after it. The laws
+and constants are those of inclusionAI/Universal-Manipulation-Exoskeleton (Apache-2.0).
 """
 
 import math

@@ -47,7 +47,7 @@ class Motion(Record):
 
 
 class JointLimiter(Record):
-    """Plans the quickest change to a velocity: acceleration ramps to a peak, stays there, and ramps to zero."""
+    """Plans the quickest change to a velocity: acceleration ramps to a peak, stays, and ramps to zero."""
 
     lower: float
     upper: float
@@ -95,8 +95,8 @@ class JointLimiter(Record):
 class Limiter(Record):
     """Steers each joint by velocity, which tracks a moving target far better than steering it by position.
 
-    Each velocity asked for is one from which the joint can still stop, both at its target and at the end of its
-    range. Assigning `motion` takes a step back.
+    Each velocity asked for is one from which the joint can still stop, both at its target and at the end of
+    its range. Assigning `motion` takes a step back.
     """
 
     count: int
@@ -127,7 +127,8 @@ class Limiter(Record):
     def track(self, target: Target, dt: float, held: int = 0, acceleration_scale: float = 1.0) -> None:
         """One step toward the target.
 
-        Joints whose bits are set in `held` brake. The others may use a share of their acceleration to gain speed.
+        Joints whose bits are set in `held` brake. The others may use a share of their acceleration to gain
+        speed.
         """
         for j in range(self.count):
             joint, q, v = self.joints[j], self.motion.q[j], self.motion.dq[j]

@@ -53,7 +53,8 @@ class TrajectoryTracker(Record):
         for j in range(engagement.count):
             joint, planned = engagement.joints[j], aim.dq[j]
             reachable = joint.leashed(aim.q[j])
-            # Inertia pulls the leash taut too. A joint that is under way keeps its speed, or it never catches up.
+            # Inertia pulls the leash taut too. A joint that is under way keeps its speed, or it never catches
+            # up.
             if reachable != aim.q[j]:
                 aim.q[j], aim.dq[j] = reachable, clamp(joint.dq, min(planned, 0.0), max(planned, 0.0))
         return True

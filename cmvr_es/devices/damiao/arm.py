@@ -1,6 +1,7 @@
 """`RobotArm`s made of Damiao motors on one CAN-FD bus: the UME exoskeleton and the OpenArm.
 
-An edge whose buses are all sockets runs their `Driver`s in its compiled loop, and calls none of this in a tick.
+An edge whose buses are all sockets runs their `Driver`s in its compiled loop, and calls none of this in a
+tick.
 """
 
 import math

@@ -131,7 +131,10 @@ class MotorChain(Record):
 
     @compiled
     def expect_replies(self, now: float) -> None:
-        """A frame that the kernel refused counts as lost. One that we were too late to send is our own doing."""
+        """A frame that the kernel refused counts as lost.
+
+        One that we were too late to send is our own doing.
+        """
         port = self.port
         for place in range(port.sent if port.was_late else port.outgoing.count):
             motor = self.motors[self.asked[place]]

@@ -15,7 +15,10 @@ class Driver(Record):
     chain: MotorChain
     procedure: Procedure
     is_worn: bool
-    """A follower may be holding something up, so it is adopted as it is found. The exoskeleton is disabled."""
+    """A follower may be holding something up, so it is adopted as it is found.
+
+    The exoskeleton is disabled.
+    """
     watchdog: float
     commanded_at: float
 

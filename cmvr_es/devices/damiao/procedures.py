@@ -181,7 +181,7 @@ def _inspect(chain: MotorChain) -> Stage:
 
 @compiled
 def _read_registers(chain: MotorChain) -> Stage:
-    """The kernel's queue is first in, first out, so these replies also prove that no old frame is left in it."""
+    """The kernel's queue is first in, first out, so these replies prove that it holds no old frame."""
     stage = Stage.HEAR_POSE
     for index in range(chain.count):
         motor = chain.motors[index]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from cmvr_es.algorithms import collision
 from cmvr_es.base.call_graph import Function
 from cmvr_es.base.channels import Channel, ToDevice
 from cmvr_es.base.joints import Side
@@ -13,7 +12,7 @@ from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.control.lowering import Lowering
 from cmvr_es.control.robot.controller import RobotController
 from cmvr_es.control.robot.records import Guidance, RobotTick, SlotRecord
-from cmvr_es.control.robot.torque import ModelTorque
+from cmvr_es.control.vetting import VETTING_ENTRIES
 from cmvr_es.devices.arm import RobotArm
 from cmvr_es.devices.cycle import report_robot, run_robot, take_robot_inputs
 from cmvr_es.devices.damiao import arm as damiao
@@ -22,10 +21,10 @@ from cmvr_es.edges.robot.slot import CommandSlot, GuidanceWriter
 from cmvr_es.edges.robot.status import RobotStatus
 
 
-def robot_entries(all_damiao: bool) -> list[Function]:
+def robot_entries(on_sockets: bool) -> list[Function]:
     """What must be compiled before robot-edge opens a bus."""
-    loop = [run_robot] if all_damiao else [take_robot_inputs, RobotController.step, report_robot]
-    return [*loop, *damiao.ENTRIES, *collision.ENTRIES, ModelTorque.compute, Channel.publish, Channel.fetch]
+    loop = [run_robot] if on_sockets else [take_robot_inputs, RobotController.step, report_robot]
+    return [*loop, *damiao.ENTRIES, *VETTING_ENTRIES, Channel.publish, Channel.fetch]
 
 
 class ServoLoop(DeviceLoop[CommandSlot, RobotStatus]):
@@ -49,7 +48,10 @@ class ServoLoop(DeviceLoop[CommandSlot, RobotStatus]):
             controller.io.tick, arms, rate_hz, LastResort(controller.holds_on_exit, lowering, checks)
         )
         self.guidance_taps: list[Callable[[int, CommandSlot], None]] = []
-        """Told of each new guidance and its number, before the servo thread is. They must not block or raise."""
+        """Told of each new guidance and its number, before the servo thread is.
+
+        They must not block or raise.
+        """
         self._writer = GuidanceWriter(Guidance())
         self.cycle.link, self.cycle.guidance = Channel(SlotRecord), Channel(Guidance)
         self.link = ToDevice(CommandSlot(), self._publish)

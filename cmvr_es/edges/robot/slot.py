@@ -1,4 +1,7 @@
-"""What the robot's sessions offer the servo thread, and its form as records. Times are on the robot's clock."""
+"""What the robot's sessions offer the servo thread, and its form as records.
+
+Times are on the robot's clock.
+"""
 
 import math
 from typing import NamedTuple

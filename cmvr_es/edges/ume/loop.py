@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from cmvr_es.base.call_graph import Function
 from cmvr_es.base.channels import Channel, FromDevice, ToDevice
 from cmvr_es.base.identity import follower_model, local_arm
 from cmvr_es.base.joints import Side
@@ -16,8 +17,11 @@ from cmvr_es.devices.damiao import arm as damiao
 from cmvr_es.edges.device import DeviceLoop, LastResort
 from cmvr_es.edges.ume.status import RobotView, UmeStatus
 
-UME_ENTRIES = (run_ume, *damiao.ENTRIES, Channel.publish, Channel.fetch)
-"""What must be compiled before ume-edge opens a bus."""
+
+def ume_entries(on_sockets: bool) -> list[Function]:
+    """What must be compiled before ume-edge opens a bus."""
+    loop = [run_ume] if on_sockets else [take_ume_inputs, UmeController.step, report_ume]
+    return [*loop, *damiao.ENTRIES, Channel.publish, Channel.fetch]
 
 
 def build_controller(settings: UmeSettings) -> UmeController:
