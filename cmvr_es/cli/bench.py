@@ -11,6 +11,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from cmvr_es.base.compiled import prepare
 from cmvr_es.base.errors import InputError
 from cmvr_es.cli.console import JsonFlag, print_json
 from cmvr_es.cli.options import ArmChoice, ArmsOption
@@ -18,7 +19,7 @@ from cmvr_es.tools.bench.figures import figures, targets
 from cmvr_es.tools.bench.link import measure_link
 from cmvr_es.tools.bench.live import measure_live
 from cmvr_es.tools.bench.machine import particulars
-from cmvr_es.tools.bench.tick import measure_tick
+from cmvr_es.tools.bench.tick import TICK_ENTRIES, measure_tick
 from cmvr_es.tools.bench.vetting import measure_vetting
 
 _BAR = 44
@@ -27,20 +28,27 @@ _BAR = 44
 def bench(
     arms: ArmsOption = ArmChoice.RIGHT,
     seconds: Annotated[float, typer.Option(min=1, max=7200, help="How long the two edges are timed.")] = 12.0,
+    rate: Annotated[float, typer.Option(min=400, max=1000, metavar="HZ", help="Of both loops.")] = 800.0,
     as_json: JsonFlag = False,
 ) -> None:
     """Time the production code against this computer's own baselines, on simulated arms."""
-    if math.isnan(seconds):
-        raise InputError("--seconds must be a number.")
+    if math.isnan(seconds + rate):
+        raise InputError("--seconds and --rate must be numbers.")
     machine, progress = particulars(), Console(stderr=True)
+    prepare(*TICK_ENTRIES)
     with progress.status("Timing the tick", refresh_per_second=1) as status:
-        tick = measure_tick()
+        tick = measure_tick(rate)
         status.update("Timing the link, and the Safety Gate")
         link, vetting = measure_link(), measure_vetting()
         status.update(f"Running both edges for {seconds:g} s")
         with tempfile.TemporaryDirectory(prefix="cmvr-es-") as folder:
-            live = measure_live(Path(folder), str(arms), seconds)
-    result = figures(tick, link, vetting, live) | {"arms": arms, "seconds": seconds, "machine": machine}
+            live = measure_live(Path(folder), str(arms), seconds, rate)
+    result = figures(tick, link, vetting, live) | {
+        "arms": arms,
+        "seconds": seconds,
+        "rate_hz": rate,
+        "machine": machine,
+    }
     result["missed"] = [target.name for target in targets(result) if not target.met]
     if as_json:
         print_json(result)
@@ -59,7 +67,7 @@ def show(result: Mapping[str, Any], console: Console) -> None:
     most, total = max(each["count"] for each in bins), sum(each["count"] for each in bins)
     for low, count in (each.values() for each in bins):
         console.print(f"  from {low:4.2f} ms {count / total:7.2%} {'█' * math.ceil(_BAR * count / most)}")
-    verdicts = _table(f"Arms: {result['arms']}", "measured", "at most", "")
+    verdicts = _table(f"Arms: {result['arms']}, at {result['rate_hz']:g} Hz", "measured", "at most", "")
     for target in targets(result):
         verdicts.add_row(
             target.name, f"{target.value:.2f}", f"{target.most:g}", "met" if target.met else "MISSED"

@@ -154,16 +154,19 @@ def report_robot(cycle: Cycle, robot: RobotController, ended: float) -> None:
 
 
 @entry
+def robot_period(cycle: Cycle, robot: RobotController, now: float) -> None:
+    cycle.read_arms(now, robot.io.tick)
+    take_robot_inputs(cycle, robot, now)
+    robot.step()
+    cycle.command_arms(robot.io.tick)
+    report_robot(cycle, robot, cycle.clock.now())
+
+
+@entry
 def run_robot(cycle: Cycle, robot: RobotController) -> None:
-    tick = robot.io.tick
-    while not tick.finished:
-        now = cycle.clock.now()
-        cycle.read_arms(now, tick)
-        take_robot_inputs(cycle, robot, now)
-        robot.step()
-        cycle.command_arms(tick)
-        report_robot(cycle, robot, cycle.clock.now())
-        cycle.sleep(tick)
+    while not robot.io.tick.finished:
+        robot_period(cycle, robot, cycle.clock.now())
+        cycle.sleep(robot.io.tick)
 
 
 @entry
@@ -182,13 +185,16 @@ def report_ume(cycle: Cycle, ume: UmeController, ended: float) -> None:
 
 
 @entry
+def ume_period(cycle: Cycle, ume: UmeController, now: float) -> None:
+    cycle.read_arms(now, ume.io.tick)
+    take_ume_inputs(cycle, ume, now)
+    ume.step()
+    cycle.command_arms(ume.io.tick)
+    report_ume(cycle, ume, cycle.clock.now())
+
+
+@entry
 def run_ume(cycle: Cycle, ume: UmeController) -> None:
-    tick = ume.io.tick
-    while not tick.finished:
-        now = cycle.clock.now()
-        cycle.read_arms(now, tick)
-        take_ume_inputs(cycle, ume, now)
-        ume.step()
-        cycle.command_arms(tick)
-        report_ume(cycle, ume, cycle.clock.now())
-        cycle.sleep(tick)
+    while not ume.io.tick.finished:
+        ume_period(cycle, ume, cycle.clock.now())
+        cycle.sleep(ume.io.tick)

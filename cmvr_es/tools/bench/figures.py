@@ -29,8 +29,10 @@ def figures(tick: TickTimes, link: LinkTimes, vetting: list[float], live: Live) 
     samples = {
         "latency": live.latency,
         **{f"{name} wake-up": edge.woke_late for name, edge in live.edges.items()},
-        **{f"{name} tick, with physics": edge.took for name, edge in live.edges.items()},
-        "hot tick": tick.tick,
+        **{f"{name} tick, live": edge.took for name, edge in live.edges.items()},
+        "ume tick, hot": tick.ume,
+        "robot tick, hot": tick.robot,
+        "robot tick, crowded": tick.crowded,
         "bare CAN exchange": tick.io,
         "wire round trip": link.wire,
         "grpcio round trip": link.grpcio,
@@ -39,7 +41,9 @@ def figures(tick: TickTimes, link: LinkTimes, vetting: list[float], live: Live) 
     spread = {name: percentiles_ms(seconds) for name, seconds in samples.items()}
     counts, _ = np.histogram(1000.0 * np.array(live.latency), [*_BIN_EDGES_MS, np.inf])
     return {
-        "tick_vs_io": median(tick.tick) / median(tick.io),
+        "tick_vs_io": median(tick.ume) / median(tick.io),
+        "robot_tick_vs_io": median(tick.robot) / median(tick.io),
+        "crowded_tick_p99_ms": spread["robot tick, crowded"]["p99"],
         "link_vs_grpcio": median(link.wire) / median(link.grpcio),
         "latency_p50_ms": spread["latency"]["p50"],
         "latency_p99_ms": spread["latency"]["p99"],
@@ -70,13 +74,15 @@ def targets(result: Mapping[str, Any]) -> list[Target]:
 
     over_floor = result["late_pct"] - result["floor_late_pct"]
     return [
-        at_most("tick_vs_io", 1.5),
-        at_most("link_vs_grpcio", 1.5),
+        at_most("tick_vs_io", 0.2),
+        at_most("robot_tick_vs_io", 0.3),
+        at_most("crowded_tick_p99_ms", 500.0 / result["rate_hz"]),
+        at_most("link_vs_grpcio", 1.0),
         at_most("latency_p50_ms", 2.0),
         at_most("latency_p99_ms", 4.0),
-        Target("late_pct - floor_late_pct", over_floor, 1.0 if result["arms"] == "both" else 0.2),
+        Target("late_pct - floor_late_pct", over_floor, 0.2),
         at_most("longest_gap_ms", DeviceSettings().watchdog_ms),
-        at_most("rss_mb", 200.0),
+        at_most("rss_mb", 250.0),
         at_most("unrecorded_s", 0.0),
         at_most("vet_ms", 10.0),
     ]

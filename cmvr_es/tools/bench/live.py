@@ -12,30 +12,32 @@ import trio
 from trio_util import periodic
 
 from cmvr_es.base.errors import CmvrError
+from cmvr_es.devices.damiao.arm import MAX_RATE_HZ
 from cmvr_es.recording.reader import Recording
 from cmvr_es.recording.recorder.sink import FLUSH_PERIOD
 from cmvr_es.sim.processes import ChildEdge, child_edge, free_address
 from cmvr_es.tools.bench.floor import floor_meanwhile
 from cmvr_es.tools.bench.traces import Punctuality, Window, latencies
 
-RATE_HZ = 800
-_PATIENT = {
+_PATIENT: dict[str, float] = {
     "device.watchdog_ms": 500,
     "device.reply_timeout_ms": 500,
     "link.watchdog_ms": 1000,
     "link.max_round_trip_ms": 1000,
 }
 """A stall is to be measured, and must not end the run."""
-_UME = _PATIENT | {"hardware.motor_timeout_ms": 1000, "link.valid_for_ms": 200}
-_ROBOT = _PATIENT | {
-    "link.max_valid_for_ms": 200,
-    "servo.resume_tolerance": 0.5,
-    # Two computers' clocks drift through every phase. On one clock, a run would keep the phase it began with.
-    "servo.rate_hz": RATE_HZ + 1,
-}
 _SETTLING, _LONGEST_LOADING = 1.0, 60.0
 _TRIES_TO_ENGAGE = 5
 """While aligning, a stall looks like contact."""
+
+
+def settings_at(rate_hz: float) -> dict[str, dict[str, float]]:
+    """Each edge's, by dotted key."""
+    # Two computers' clocks drift through every phase. On one clock, a run would keep the phase it began with.
+    robot_hz = rate_hz + 1 if rate_hz + 1 <= MAX_RATE_HZ else rate_hz - 1
+    robot = {"servo.rate_hz": robot_hz, "link.max_valid_for_ms": 200, "servo.resume_tolerance": 0.5}
+    ume = {"loop.rate_hz": rate_hz, "hardware.motor_timeout_ms": 1000, "link.valid_for_ms": 200}
+    return {"robot": _PATIENT | robot, "ume": _PATIENT | ume}
 
 
 class Live(NamedTuple):
@@ -56,15 +58,16 @@ class _Run(NamedTuple):
     rss_mb: dict[str, list[float]]
 
 
-def measure_live(folder: Path, arms: str, seconds: float) -> Live:
-    window, paths, floor_late_pct, rss_mb = trio.run(_run, folder, arms, seconds)
+def measure_live(folder: Path, arms: str, seconds: float, rate_hz: float) -> Live:
+    window, paths, floor_late_pct, rss_mb = trio.run(_run, folder, arms, seconds, rate_hz)
     edges = {name: Punctuality(Recording(path), window) for name, path in paths.items()}
     unrecorded = max(0.0, window.start + seconds - window.end)
     return Live(latencies(edges["ume"], edges["robot"]), edges, floor_late_pct, rss_mb, unrecorded)
 
 
-async def _run(folder: Path, arms: str, seconds: float) -> _Run:
+async def _run(folder: Path, arms: str, seconds: float, rate_hz: float) -> _Run:
     address, common = free_address(), (f"--arms={arms}", f"--record={folder}")
+    settings = settings_at(rate_hz)
     with ExitStack() as stack:
         screen, terminal = pty.openpty()
         stack.callback(os.close, terminal)
@@ -72,11 +75,15 @@ async def _run(folder: Path, arms: str, seconds: float) -> _Run:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(_discard, trio.lowlevel.FdStream(screen))
             async with (
-                child_edge("robot", folder, _ROBOT, *common, f"--listen={address}", stdout=terminal) as robot,
-                child_edge("ume", folder, _UME, *common, f"--robot={address}", stdout=terminal) as ume,
+                child_edge(
+                    "robot", folder, settings["robot"], *common, f"--listen={address}", stdout=terminal
+                ) as robot,
+                child_edge(
+                    "ume", folder, settings["ume"], *common, f"--robot={address}", stdout=terminal
+                ) as ume,
             ):
                 await _engage(ume, robot)
-                run = await _watch(ume, robot, seconds)
+                run = await _watch(ume, robot, seconds, rate_hz)
                 ume.process.terminate()
             nursery.cancel_scope.cancel()
     await _until_written(run.paths.values())
@@ -116,12 +123,12 @@ async def _engage(ume: ChildEdge, robot: ChildEdge) -> None:
     raise CmvrError(f"the arms did not engage: {refusal or status['reason']}")
 
 
-async def _watch(ume: ChildEdge, robot: ChildEdge, seconds: float) -> _Run:
+async def _watch(ume: ChildEdge, robot: ChildEdge, seconds: float, rate_hz: float) -> _Run:
     """Until the time is up, or a recording ends: a computer too slow to record still gets its figures."""
     edges = (ume, robot)
     paths = {edge.name: Path((await edge.status())["recording"]["path"]) for edge in edges}
     rss_mb: dict[str, list[float]] = {edge.name: [] for edge in edges}
-    async with floor_meanwhile(RATE_HZ) as floor:
+    async with floor_meanwhile(rate_hz) as floor:
         start = now = (await ume.status())["time"]
         problem = None
         while now < start + seconds:

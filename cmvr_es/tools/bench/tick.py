@@ -1,157 +1,158 @@
-"""One arm's whole UME tick in a hot loop, against the bare cost of its sixteen CAN frames."""
+"""Each edge's whole period in a hot loop, system calls included, beside a bare exchange of CAN frames."""
 
-import itertools
-import math
-import socket
-from collections import deque
-from collections.abc import Iterator
-from contextlib import closing
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import can
 import trio
 import trio.testing
-from can.interfaces.socketcan import SocketcanBus
-from can.interfaces.socketcan.constants import CANFD_MTU, SO_TIMESTAMPNS
 
 from cmvr_es.base.errors import CmvrError
-from cmvr_es.base.joints import zeros
-from cmvr_es.base.messages import EffortSource, RobotMode, State
-from cmvr_es.base.pacing import Clock
-from cmvr_es.base.settings.loading import load_ume_settings
+from cmvr_es.base.identity import local_arm
+from cmvr_es.base.joints import Side
+from cmvr_es.base.messages import ClientKind, EffortSource
+from cmvr_es.base.ring import Ring
+from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
+from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.control.modes import Control
+from cmvr_es.control.robot.records import Permit, Setpoint
 from cmvr_es.control.tick import Order
-from cmvr_es.control.ume.records import Intent
-from cmvr_es.devices.damiao.arm import UmeRobotArm
+from cmvr_es.devices.arm import RobotArm
+from cmvr_es.devices.cycle import robot_period, ume_period
+from cmvr_es.devices.damiao.arm import OpenArm, UmeRobotArm
 from cmvr_es.devices.setup import arm_setup
-from cmvr_es.edges.ume.service import UmeEdge
+from cmvr_es.edges.device import DeviceLoop
+from cmvr_es.edges.robot.loop import ServoLoop
+from cmvr_es.edges.robot.shared import Robot
+from cmvr_es.edges.robot.slot import CommandSlot
+from cmvr_es.edges.ume.loop import UmeHapticLoop
 from cmvr_es.edges.ume.status import RobotView
-from cmvr_es.recording.recorder.tap import Tap
-from cmvr_es.sim.bus import EmulatedBus
-from cmvr_es.sim.network import Network
-from cmvr_es.sim.rig import Rig
 from cmvr_es.sim.rigs import rig_for
+from cmvr_es.tools.bench.crowd import Crowd
+from cmvr_es.tools.bench.sockets import PairedBus
 from cmvr_es.tools.bench.timing import timed
 
-_RATE_HZ = 800
-_SWING = 2 * _RATE_HZ
-"""Ticks in one swing of the simulated operator, after which the replies can start again."""
-_ROUNDS, _TICKS_A_ROUND = 60, 200
+TICK_ENTRIES = (robot_period, ume_period)
+_ROUNDS, _TICKS_A_ROUND = 30, 200
+_AHEAD = 1e5
+"""Seconds by which the simulated time leads the real one, so that no batch is ever past its deadline."""
+_RING_TICKS = 4096
 
 
 class TickTimes(NamedTuple):
     """Seconds."""
 
-    tick: list[float]
+    ume: list[float]
+    robot: list[float]
+    crowded: list[float]
     io: list[float]
 
 
-class _CannedBus(EmulatedBus):
-    """Emulates until it is told to `repeat` what the motors said meanwhile. Then it costs next to nothing."""
+class _Host:
+    """One edge's device domain on simulated time. Its motors answer between ticks, and are not timed."""
 
-    def __init__(self, rig: Rig, clock: Clock) -> None:
-        super().__init__(rig, clock)
-        self._heard: deque[can.Message | None] = deque(maxlen=_SWING * (len(rig.motors) + 1))
-        self._again: Iterator[can.Message | None] | None = None
+    def __init__(self, settings: RobotSettings | UmeSettings, stack: ExitStack) -> None:
+        self._buses = {side: (PairedBus(), rig_for(settings, side)) for side in settings.sides}
+        self.arms: dict[Side, RobotArm] = {}
+        for side, (bus, _) in self._buses.items():
+            backend = UmeRobotArm if isinstance(settings, UmeSettings) else OpenArm
+            self.arms[side] = backend(arm_setup(settings, side, trio.current_time), lambda: bus)  # noqa: B023
+            stack.callback(self.arms[side].close)
 
-    def repeat(self) -> None:
-        self._again = itertools.cycle(self._heard)
+    def attach(self, loop: DeviceLoop[Any, Any], period: Callable[[float], None]) -> None:
+        loop.cycle.ring, self._period = Ring(loop.record_type, _RING_TICKS), period
 
-    def send(self, msg: can.Message, timeout: float | None = None) -> None:
-        if self._again is None:
-            super().send(msg)
-
-    def recv(self, timeout: float | None = None) -> can.Message | None:
-        if self._again:
-            return next(self._again)
-        self._heard.append(reply := super().recv())
-        return reply
+    def tick(self, now: float) -> float:
+        took = timed(partial(self._period, now))
+        for bus, rig in self._buses.values():
+            bus.answer(rig, now)
+        return took
 
 
-class _HotLoop:
-    """Every tick gets a new state and makes a new target, which is twice as often as by default."""
+class _HotLoops:
+    """Every tick gets a new command or state, which is twice as often as by default."""
 
-    def __init__(self, clock: trio.testing.MockClock) -> None:
-        settings = load_ume_settings(None, {"loop.rate_hz": _RATE_HZ, "link.command_rate_hz": _RATE_HZ})
-        self._clock, self._now = clock, 0.0
-        self._bus = _CannedBus(rig_for(settings, "right"), lambda: self._now)
-        self.arm = UmeRobotArm(arm_setup(settings, "right", lambda: self._now), lambda: self._bus)
-        self._edge = UmeEdge(settings, {"right": self.arm}, Network().connect)
-        self._tap = Tap(lambda: self._now)
-        self._tap.watch(self._edge)
+    def __init__(self, settings: RobotSettings, clock: trio.testing.MockClock, stack: ExitStack) -> None:
+        self._clock, self._rate_hz, self._host = clock, settings.servo.rate_hz, _Host(settings, stack)
+        models = [local_arm(settings, side).model for side in settings.sides]
+        self.loop = ServoLoop(settings, models, self._host.arms, effort_verified=True)
+        self._host.attach(self.loop, partial(robot_period, self.loop.cycle, self.loop.controller))
+        self.robot = Robot(self.loop, settings, models, EffortSource.MOTOR_CURRENT)
+        self.before_tick: Callable[[float], None] = lambda now: None
 
-    def warm_up(self) -> None:
-        for control in (Control.TORQUE_ON, Control.ENGAGE):
-            self.run(_RATE_HZ // 2)
-            self._clock.jump(self._now - trio.current_time())
-            self._edge.loop.submit(Order(control))
-        self.run(_RATE_HZ + _SWING)
-        self._bus.repeat()
-
-    def run(self, ticks: int) -> list[float]:
-        loop, times = self._edge.loop, []
-        for _ in range(ticks):
-            self._now += 1.0 / _RATE_HZ
-            loop.link.send(RobotView("bench", self._state(), self._now, round_trip=0.001))
-            times.append(timed(partial(loop.run_period, self._now)))
-            self._tap.drain()
+    def run(self, seconds: float) -> list[float]:
+        times = []
+        for _ in range(round(seconds * self._rate_hz)):
+            self._clock.jump(1.0 / self._rate_hz)
+            self.before_tick(trio.current_time())
+            times.append(self._host.tick(trio.current_time()))
         return times
 
+    def start(self, *others: DeviceLoop[Any, Any]) -> None:
+        self.run(0.3)
+        for loop in (self.loop, *others):
+            loop.submit(Order(Control.TORQUE_ON))
+        self.run(0.3)
+
     def check(self) -> None:
-        status = self._edge.status
-        if status.mode != "engaged" or status.feedback_level < 1.0:
-            raise CmvrError(f"the tick that was timed was not giving feedback: {status.reason}")
-
-    def _state(self) -> State:
-        """A robot that follows closely, and presses on something."""
-        intent = status.intent if (status := self._edge.loop.status) else Intent()
-        q, dq = intent.q or zeros(8), intent.dq or zeros(8)
-        reference, effort = tuple([x + 0.02 for x in q]), (0.5 + 0.1 * math.sin(self._now),) * 8
-        following = (RobotMode.FOLLOWING, intent.engagement, q, dq, reference, effort, effort)
-        return State(self._now, 0.001, *following, EffortSource.MOTOR_CURRENT, True)
+        if (status := self.robot.status).mode != "following":
+            why = status.reason or status.halted.finding.detail
+            raise CmvrError(f"the robot that was timed was not following: {why}")
 
 
-class _PairedBus(SocketcanBus):
-    """python-can's SocketCAN code, on one end of a socket pair."""
+def _teleoperate(rate_hz: float, rounds: int, clock: trio.testing.MockClock, times: TickTimes) -> None:
+    settings = load_ume_settings(None, {"loop.rate_hz": rate_hz, "link.command_rate_hz": rate_hz})
+    with ExitStack() as stack, PairedBus() as bare:
+        hot, leader = (
+            _HotLoops(load_robot_settings(None, {"servo.rate_hz": rate_hz}), clock, stack),
+            _Host(settings, stack),
+        )
+        ume, permit = UmeHapticLoop(settings, leader.arms), Permit(1, "bench", ClientKind.TELEOPERATOR, 1)
+        leader.attach(ume, partial(ume_period, ume.cycle, ume.controller))
 
-    def __init__(self) -> None:
-        self.socket, self.far_end = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        self.socket.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
-        self.channel, self._filters, self._is_filtered = "pair", None, False
+        def lead(now: float) -> None:
+            if status := hot.loop.status:
+                ume.link.send(RobotView("bench", hot.robot.state(status, permit), now, round_trip=0.001))
+            times.ume.append(leader.tick(now))
+            if (intent := ume.outbox.peek()).engagement:
+                hot.loop.link.send(
+                    CommandSlot(permit, Setpoint(intent.number, now, now + 0.03, intent.target))
+                )
 
-    def exchange(self) -> float:
-        """The far end's echo is not timed."""
-        took = timed(self._send_eight)
-        for _ in range(8):
-            self.far_end.send(self.far_end.recv(CANFD_MTU))
-        return took + timed(self._receive_eight)
-
-    def _send_eight(self) -> None:
-        for motor in range(1, 9):
-            self.send(can.Message(0.0, motor, False, data=b"12345678", is_fd=True, bitrate_switch=True), 0.0)
-
-    def _receive_eight(self) -> None:
-        for _ in range(8):
-            self.recv(0.0)
-
-    def close(self) -> None:
-        self._is_shutdown = True
-        self.socket.close()
-        self.far_end.close()
+        hot.before_tick = lead
+        hot.start(ume)
+        ume.submit(Order(Control.ENGAGE))
+        hot.run(3.0)
+        times.ume.clear()
+        for _ in range(rounds):
+            times.robot.extend(hot.run(_TICKS_A_ROUND / rate_hz))
+            times.io.extend(bare.bare_exchange() for _ in range(_TICKS_A_ROUND))
+        hot.check()
+        if not ume.status or ume.status.feedback_level < 1.0:
+            raise CmvrError("the exoskeleton that was timed was not giving feedback.")
 
 
-def measure_tick(rounds: int = _ROUNDS) -> TickTimes:
-    clock, times = trio.testing.MockClock(), TickTimes([], [])
+def _follow_a_plan(rate_hz: float, rounds: int, clock: trio.testing.MockClock, times: TickTimes) -> None:
+    crowd, seconds = Crowd(rate_hz), rounds * _TICKS_A_ROUND / rate_hz
+    with ExitStack() as stack:
+        hot, permit = _HotLoops(crowd.settings, clock, stack), Permit(1, "bench", ClientKind.PLANNER, 1)
+        hot.start()
+        plan = crowd.plan(trio.current_time(), hot.robot.status.reference, seconds + 1.0)
+        hot.before_tick = lambda now: hot.loop.link.send(CommandSlot(permit, crowd.input(now, plan)))
+        times.crowded.extend(hot.run(seconds))
+        hot.check()
+
+
+def measure_tick(rate_hz: float, rounds: int = _ROUNDS) -> TickTimes:
+    clock, times = trio.testing.MockClock(), TickTimes([], [], [], [])
 
     async def measure() -> None:
-        hot = _HotLoop(clock)
-        with closing(hot.arm), closing(_PairedBus()) as bus:
-            hot.warm_up()
-            for _ in range(rounds):
-                times.tick.extend(hot.run(_TICKS_A_ROUND))
-                times.io.extend(bus.exchange() for _ in range(_TICKS_A_ROUND))
-            hot.check()
+        clock.jump(time.monotonic() + _AHEAD)
+        _teleoperate(rate_hz, rounds, clock, times)
+        _follow_a_plan(rate_hz, rounds, clock, times)
 
     trio.run(measure, clock=clock)
     return times
