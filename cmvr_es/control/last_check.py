@@ -12,7 +12,7 @@ from cmvr_es.base.faults import Code, Fault
 from cmvr_es.base.joint_records import MotorCommand, Reading
 from cmvr_es.base.joints import clamp
 from cmvr_es.base.models.description import ArmModel
-from cmvr_es.base.records import MAX_ARM_JOINTS, Array, Name, Record
+from cmvr_es.base.records import MAX_ARM_JOINTS, ArmJoints, Array, Name, Record
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
 
@@ -42,6 +42,8 @@ class LastCheck(Record):
     joints: Annotated[Array[_Bounds], MAX_ARM_JOINTS]
     letting_down_time: float
     passed: MotorCommand
+    stiffness: ArmJoints
+    """The kp that was last let by. A fall-back softens `passed` from it only while the arm is pushed."""
     denial: Fault
 
     @classmethod
@@ -83,6 +85,7 @@ class LastCheck(Record):
         for j in range(passed.count):
             torque = clamp(wanted.torque[j], -self.joints[j].torque, self.joints[j].torque)
             passed.set_joint(j, wanted.q[j], wanted.dq[j], wanted.kp[j], wanted.kd[j], torque)
+        self.stiffness = passed.kp
         return passed
 
     @compiled
@@ -118,7 +121,8 @@ class LastCheck(Record):
             passed.dq[j] = 0.0
             if may_let_down:
                 step = bounds.torque * dt / self.letting_down_time
-                passed.kp[j], passed.kd[j] = 0.0, bounds.damping
+                passed.kp[j], passed.kd[j], self.stiffness[j] = 0.0, bounds.damping, 0.0
                 passed.torque[j] -= clamp(passed.torque[j], -step, step)
-            elif passed.kp[j] * error > bounds.spring:
-                passed.kp[j] = bounds.spring / error
+            elif math.isfinite(error):  # Softened for an infinite error, the arm would go limp.
+                kp = self.stiffness[j]
+                passed.kp[j] = bounds.spring / error if kp * error > bounds.spring else kp
