@@ -1,5 +1,6 @@
 """The wearer's limits on the exoskeleton's torque: its size and its rate, and the joints' speed and range."""
 
+import math
 from typing import Annotated
 
 from cmvr_es.base.compiled import compiled
@@ -28,8 +29,10 @@ class JointGuard(Record):
         """`support` carries the exoskeleton's weight; `push` is all that acts on the wearer.
 
         `level`, from 0 to 1, scales the whole result, and `last` is the torque that the motor was last sent.
-        NaN is passed on, for the last check to deny.
+        What is not finite is passed on, for the last check to deny: clipped, it would be full torque.
         """
+        if not math.isfinite(support + push):
+            return support + push
         push = self._oppose(push, (q - clamp(q, self.lower, self.upper)) / _RANGE_FADE)
         push = self._oppose(push, (dq - clamp(dq, -self.max_speed, self.max_speed)) / _SPEED_FADE)
         wanted, step = (
