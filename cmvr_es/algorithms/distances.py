@@ -160,13 +160,16 @@ class Distances(Record):
 
     @compiled
     def at_least(self, pair: Pair, needed: float) -> float:
-        """As last placed: exact, unless a much cheaper lower bound is `needed` or more."""
+        """As last placed: exact, unless a much cheaper lower bound is `needed` or more.
+
+        That bounds only a gap, and not the depth of an overlap.
+        """
         moving, other, squared = self.solids[pair.moving], self.solids[pair.other], 0.0
         for axis in range(3):
             gap = max(0.0, abs(moving.centre[axis] - other.centre[axis]) - other.half[axis])
             squared += gap * gap
         bound = math.sqrt(squared) - moving.radius - other.radius
-        return min(bound, FAR) if bound >= needed else self.exact(pair)
+        return min(bound, FAR) if bound >= max(needed, 0.0) else self.exact(pair)
 
     @compiled
     def bound_travel(self, start: Floats, end: Floats) -> None:
