@@ -1,5 +1,6 @@
 """Why something stopped or was refused. Compiled code gives a code and figures; the words are made here."""
 
+import math
 import os
 from enum import IntEnum
 from typing import Self
@@ -200,14 +201,11 @@ class Fault(Record):
             "bound_ms": bound * 1000.0,
             "bound_mm": bound * 1000.0,
             "hint": f" ({self.hint.wording})" if self.hint else "",
+            "motors": ", ".join(name for i, name in enumerate(text.split()) if self.motors >> i & 1),
+            "whole": int(value) if math.isfinite(value) else 0,
+            "ranges": str(tuple(round(scale, 3) for scale in (value, self.second, bound))),
         }
-        if self.motors:
-            figures["motors"] = ", ".join(name for i, name in enumerate(text.split()) if self.motors >> i & 1)
-        elif self.code in (Code.BAD_STATUS, Code.WRONG_CONTROL_MODE):
-            figures["whole"] = int(value)
-        elif self.code is Code.WRONG_RANGES:
-            figures["ranges"] = str(tuple(round(scale, 3) for scale in (value, self.second, bound)))
-        elif self.code is Code.BUS_ERROR:
+        if self.code is Code.BUS_ERROR:
             figures["error"] = text or os.strerror(int(value))
         words = self.code.wording.format_map(figures)
         for bit, frame in _CONTEXTS.items():
