@@ -1,26 +1,27 @@
-"""Each tick on a bench of its own: ideal arms, an explicit `now`, and no Trio."""
-
-from cmvr_es.edges.robot.tick import RobotTick
-from cmvr_es.edges.samples import Inputs
+"""Each controller on a bench of its own: ideal arms, an explicit `now`, and no Trio."""
 
 from cmvr_es.base.identity import local_arm
+from cmvr_es.base.joint_records import Target
 from cmvr_es.base.joints import ArmReading, Switch, joined, zeros
 from cmvr_es.base.messages import ClientKind, EffortSource, RobotMode, State
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.control.modes import Control
+from cmvr_es.control.robot.controller import RobotController
 from cmvr_es.control.robot.records import Permit, Setpoint
 from cmvr_es.control.tick import Order
-from cmvr_es.edges.robot.slot import CommandSlot
-from cmvr_es.edges.ume.loop import build_tick
-from cmvr_es.edges.ume.status import RobotView
+from cmvr_es.edges.robot.slot import CommandSlot, GuidanceWriter
+from cmvr_es.edges.robot.status import RobotStatus
+from cmvr_es.edges.ume.loop import build_controller
+from cmvr_es.edges.ume.status import RobotView, UmeStatus
 
 PERIOD = 1 / 800
 POSE = (0.2, 0.4, 0.0, 0.8, 0.0, 0.0, 0.0, -0.5)
 
 
 class Bench:
-    def __init__(self, tick, link, poses):
-        self.tick, self.link, self.ticks, self.exiting = tick, link, 0, False
+    def __init__(self, controller, link, poses):
+        self.controller, self.tick = controller, controller.io.tick
+        self.link, self.ticks, self.exiting = link, 0, False
         self.readings = [ArmReading(0.0, q, zeros(8), zeros(8), zeros(8), (False,) * 8) for q in poses]
         self.switches = []
         self.step()
@@ -31,16 +32,24 @@ class Bench:
 
     def step(self, *orders):
         self.ticks += 1
-        self.outputs = self.tick.step(self.now, Inputs(tuple(self.readings), self.link, orders, self.exiting))
-        self.status, self.command = self.outputs.status, self.outputs.arms[0].command
-        for arm, (command, switch) in enumerate(self.outputs.arms):
+        tick = self.tick
+        tick.time, tick.exiting, tick.order_count = self.now, self.exiting, len(orders)
+        tick.orders[: len(orders)] = orders
+        for arm, reading in enumerate(self.readings):
+            tick.readings[arm].take(reading)
+        self.status = self.step_controller()
+        outputs = tick.arms[: tick.arm_count]
+        self.commands = [output.command.plain() for output in outputs]
+        self.command = self.commands[0]
+        for arm, (command, output) in enumerate(zip(self.commands, outputs, strict=True)):
+            switch = None if output.switch is Switch.NONE else output.switch
             self.switches += [switch] if switch else []
             if switch is Switch.CLEAR:
                 self.change(arm, fault=None)
             elif switch:
                 self.change(arm, driven=(switch is Switch.TORQUE_ON,) * 8)
             self.obey(arm, command)
-        return self.outputs.refusals
+        return [str(refusal) or None for refusal in tick.refusals[: len(orders)]]
 
     def obey(self, arm, command):
         pass
@@ -48,7 +57,7 @@ class Bench:
     def change(self, arm=0, **fields):
         self.readings[arm] = self.readings[arm]._replace(**fields)
 
-    def order(self, name, session=None):
+    def order(self, name, session=""):
         (refusal,) = self.step(Order(Control(name), "", session))
         self.step()
         return refusal
@@ -67,7 +76,15 @@ class RobotBench(Bench):
         models = [local_arm(settings, side).model for side in settings.sides]
         self.blocked, self.epoch = False, 0
         poses = [pose if side == "right" else (-pose[0], -pose[1], *pose[2:]) for side in settings.sides]
-        super().__init__(RobotTick(settings, models, 800.0, True), CommandSlot(), poses)
+        controller = RobotController(settings, models, 800.0, True)
+        self._writer = GuidanceWriter(controller.guidance)
+        super().__init__(controller, CommandSlot(), poses)
+
+    def step_controller(self):
+        self._writer.write(self.link)
+        self.controller.io.slot = self.link.record()
+        self.controller.step()
+        return RobotStatus(self.controller.io.copy())
 
     def obey(self, arm, command):
         if all(self.readings[arm].driven) and any(command.kp) and not self.blocked:
@@ -85,8 +102,8 @@ class RobotBench(Bench):
         self.link = CommandSlot(Permit(self.epoch, "s", kind, self.epoch))
 
     def send(self, q, dq=None, valid_for=0.03):
-        setpoint = Setpoint(self.ticks, self.now, self.now + valid_for, tuple(q), dq or zeros(len(q)))
-        self.link = self.link._replace(setpoint=setpoint)
+        setpoint = Setpoint(self.ticks, self.now, self.now + valid_for, Target.of(q, dq or zeros(len(q))))
+        self.link = self.link._replace(aim=setpoint)
 
     def following(self):
         self.order("torque-on")
@@ -104,7 +121,12 @@ class UmeBench(Bench):
         self.settings = settings = load_ume_settings(None, overrides)
         pose = (0.4, 0.0, 0.2, 0.9, 0.0, 0.0, -0.3, -0.6)
         poses = [pose if side == "right" else tuple(-x for x in pose) for side in settings.sides]
-        super().__init__(build_tick(settings), RobotView(), poses)
+        super().__init__(build_controller(settings), RobotView(), poses)
+
+    def step_controller(self):
+        self.controller.io.robot = self.link.record()
+        self.controller.step()
+        return UmeStatus(self.controller.io.copy())
 
     def hear(self, session="s", round_trip=0.002, **changes):
         arms = len(self.readings)

@@ -20,3 +20,9 @@ async def engaged_world(robot=None, ume=None, delay=0.0):
         world.network.delay = delay
         assert await world.engage() is None
         yield world
+
+
+def each_tick(host, tap):
+    """From now on, `tap` is given the record of each of this host's ticks."""
+    loop, report = host.edge.loop, host.edge.loop._report
+    loop._report = lambda ended: (report(ended), tap(loop.controller.io))

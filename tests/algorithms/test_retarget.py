@@ -22,7 +22,7 @@ def shoulder_error(wearer, target):
     """The angle between the two upper arms' orientations."""
     follower = RigidBody(wearer.follower)
     follower.place(target.q)
-    cosine = (np.trace(follower.rotations[3].T @ wearer.body.rotations[3]) - 1.0) / 2.0
+    cosine = (np.trace(follower.rotations[3].T @ np.array(wearer.body.rotations[3])) - 1.0) / 2.0
     return math.acos(min(cosine, 1.0))
 
 

@@ -64,7 +64,7 @@ class DropsOnFault(OpenArm):
 
 class DropsOnClose(OpenArm):
     def close(self):
-        self.torque_off(self._now)
+        self.torque_off(self.driver.commanded_at)
         super().close()
 
 
@@ -80,13 +80,13 @@ class NeverDisables(OpenArm):
 
 class FinishesEnabling(OpenArm):
     def torque_off(self, now):
-        return True if self._procedure else super().torque_off(now)
+        return True if self.driver.procedure.is_running() else super().torque_off(now)
 
 
 class EnablesDespiteAFault(OpenArm):
     def torque_on(self, now):
         super().torque_on(now)
-        self.motors[0].status |= bool(self._chain.fault)
+        self.motors[0].status |= bool(self.driver.chain.fault.code)
 
 
 class SwapsTwoJoints(OpenArm):

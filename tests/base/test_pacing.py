@@ -7,12 +7,11 @@ from cmvr_es.base.pacing import Schedule, ThreadPacer, Timing, pace_in_task
 
 
 def run(schedule, ticks, cost):
-    """Ticks that each take `cost` periods. Returns the share of the time that they took."""
+    """Ticks that each take `cost` periods."""
     now = 0.0
     for _ in range(ticks):
         ended = now + cost * schedule.period
         now = max(ended, schedule.advance(now, ended))
-    return ticks * cost * schedule.period / now
 
 
 def test_deadlines_stay_on_the_grid_however_late_each_tick_wakes():
@@ -43,17 +42,10 @@ def test_timing_before_the_first_tick_is_all_zero():
     assert Schedule(800).timing() == (0, 0, 0, 0.0, 0.0)
 
 
-def test_ticks_within_their_share_of_the_time_all_run():
+def test_ticks_that_fit_their_period_all_run():
     schedule = Schedule(800)
-    run(schedule, 1000, cost=0.69)
+    run(schedule, 1000, cost=0.95)
     assert (schedule.timing().skipped, schedule.timing().rate_hz) == (0, pytest.approx(800))
-
-
-@pytest.mark.parametrize(("trio_due", "share"), [(1e9, 0.7), (-1.0, 0.35)], ids=["Trio runs", "Trio starves"])
-def test_an_overloaded_loop_leaves_time_for_the_link(trio_due, share):
-    schedule = Schedule(800)
-    schedule.trio_due = trio_due
-    assert run(schedule, 1000, cost=0.95) == pytest.approx(share, abs=0.01)
 
 
 async def test_a_paced_task_ticks_on_the_grid_and_outlasts_cancellation(autojump_clock):
@@ -75,5 +67,5 @@ async def test_a_paced_thread_outlasts_cancellation():
 
 
 async def test_a_crash_in_a_paced_thread_reaches_trio():
-    with pytest.RaisesGroup(ZeroDivisionError):
+    with pytest.raises(ZeroDivisionError):
         await ThreadPacer(0)(lambda now: now / 0, Schedule(100))

@@ -8,8 +8,10 @@ import trio
 
 from cmvr_es.algorithms.spline import Spline, monotone_velocities
 from cmvr_es.client import Constraints, InputError, Reason, Verdict
+from cmvr_es.edges.robot.status import RobotStatus
 from tests.client.rigs import driving
 from tests.planners import RAISED, moved
+from tests.worlds import each_tick
 
 
 def swing(t):
@@ -23,7 +25,7 @@ def rows(seconds, rate):
 def plans(world):
     """Fills with the time and the reference of each tick in which a plan is followed."""
     sent = []
-    world.robot.edge.loop.observers.append(lambda now, _, out: sent.append((now, out.status.reference)))
+    each_tick(world.robot, lambda io: sent.append((io.tick.time, RobotStatus(io).reference)))
     return sent
 
 
@@ -49,6 +51,7 @@ async def test_a_trajectory_of_any_length_is_followed_unchanged(autojump_clock, 
         assert worst_error(sent, swing, 3.0) < 0.002
 
 
+@pytest.mark.slow
 async def test_a_splice_cuts_no_corner_of_a_sparse_trajectory(autojump_clock):
     times = np.cumsum(
         [0.0, 0.12, 0.12, *[0.01] * 110, *[0.12] * 18]
@@ -62,6 +65,7 @@ async def test_a_splice_cuts_no_corner_of_a_sparse_trajectory(autojump_clock):
         assert worst_error(sent, lambda t: whole.at(t)[0], times[-1]) < 0.005
 
 
+@pytest.mark.slow
 async def test_a_long_trajectory_that_is_too_quick_is_slowed_and_keeps_its_path(autojump_clock):
     async with driving() as (world, robot):
         await robot.move_to(RAISED)
@@ -80,6 +84,7 @@ async def test_a_long_trajectory_that_is_too_quick_is_slowed_and_keeps_its_path(
         assert q[-1] == pytest.approx(swing(3.0), abs=1e-3)
 
 
+@pytest.mark.slow
 async def test_a_veto_far_along_leaves_the_arm_at_rest_on_the_path_before_it(autojump_clock):
     points = [(n / 100, moved(j6=0.1 * (n / 100) ** 2)) for n in range(400)]
     async with driving() as (_, robot):

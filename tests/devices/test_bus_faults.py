@@ -154,7 +154,7 @@ def test_a_disable_that_was_partly_sent_is_reported_and_repeated(raised):
     [
         (errno.ENETDOWN, "can0: the link is down: bring it up with `ip link set can0 up`"),
         (errno.ENODEV, "can0: the adapter is gone"),
-        (errno.EIO, "can0: Error receiving"),
+        (errno.EIO, "can0: Input/output error"),
     ],
 )
 def test_a_failed_interface_latches_until_it_is_back_and_cleared(raised, code, words):

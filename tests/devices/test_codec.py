@@ -6,13 +6,26 @@ from hypothesis import strategies as st
 
 from cmvr_es.devices.damiao import codec
 from cmvr_es.devices.damiao.codec import MOTOR_TYPES, Codec, Register
+from cmvr_es.devices.frames import CanFrame
 from cmvr_es.sim.motor import MOTORS, EmulatedMotor
+from tests.entries import decode, encode
 
 DM4310 = Codec(MOTOR_TYPES["DM4310"].ranges)
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 kinds = st.sampled_from(sorted(MOTOR_TYPES))
 directions, offsets = st.sampled_from([1.0, -1.0]), st.floats(-3.0, 3.0)
 shares = st.floats(-1.0, 1.0)
+
+
+def encoded(motor_codec, *command):
+    encode(motor_codec, frame := CanFrame.of(1, bytes(8)), *command)
+    return frame.payload
+
+
+def decoded(motor_codec, data):
+    decode(motor_codec, CanFrame.of(0x11, data), reply := codec.Feedback())
+    assert motor_codec.feedback(data) == reply
+    return reply.status, reply.q, reply.dq, reply.torque, reply.mos, reply.coil
 
 
 def enabled_motor(kind, direction=1.0, offset=0.0):
@@ -37,11 +50,11 @@ def command_steps(kind):
     [((0, 0, 0, 0, 0), "7F FF 7F F0 00 00 07 FF"), ((1, -2, 24, 0.2, 1.5), "8A 3C 77 70 C4 0A 39 32")],
 )
 def test_commands_match_the_known_frames(command, frame):
-    assert DM4310.command(*command) == bytes.fromhex(frame)
+    assert encoded(DM4310, *command) == bytes.fromhex(frame)
 
 
 def test_feedback_matches_the_known_frame():
-    status, q, dq, torque, mos, coil = DM4310.feedback(bytes.fromhex("11 8A 3C 77 79 32 1E 1C"))
+    status, q, dq, torque, mos, coil = decoded(DM4310, bytes.fromhex("11 8A 3C 77 79 32 1E 1C"))
     assert (status, mos, coil) == (1, 30, 28)
     assert_within_a_step((q, dq, torque), (1, -2, 1.5), (25 / 65535, 60 / 4095, 20 / 4095))
 
@@ -50,7 +63,7 @@ def test_feedback_matches_the_known_frame():
     ("kind", "millinewton_metres"), [("DM4310", -2.4), ("DM4340", -6.8), ("DM8009", -13.2)]
 )
 def test_the_code_for_zero_torque_reads_half_a_step_low(kind, millinewton_metres):
-    torque = Codec(MOTOR_TYPES[kind].ranges).feedback(bytes.fromhex("11 7F FF 7F F7 FF 00 00"))[3]
+    torque = decoded(Codec(MOTOR_TYPES[kind].ranges), bytes.fromhex("11 7F FF 7F F7 FF 00 00"))[3]
     assert torque * 1000 == pytest.approx(millinewton_metres, abs=0.05)
 
 
@@ -69,7 +82,7 @@ def test_special_and_register_frames_match_the_manual():
 def test_a_motor_applies_a_command_to_within_one_step(kind, direction, offset, share):
     motor, (_, vmax, tmax) = enabled_motor(kind, direction, offset), MOTORS[kind].ranges
     command = 9 * share[0], vmax * share[1], 500 * abs(share[2]), 5 * abs(share[3]), tmax * share[4]
-    motor.on_command(0.0, Codec(MOTOR_TYPES[kind].ranges, direction, offset).command(*command))
+    motor.on_command(0.0, encoded(Codec(MOTOR_TYPES[kind].ranges, direction, offset), *command))
     assert_within_a_step(motor.target(0.0), command, command_steps(kind))
 
 
@@ -81,7 +94,7 @@ def test_a_command_out_of_range_is_clamped_and_never_wraps(kind, command):
     motor, (pmax, vmax, tmax) = enabled_motor(kind), MOTORS[kind].ranges
     bounds = (-pmax, pmax), (-vmax, vmax), (0, 500), (0, 5), (-tmax, tmax)
     clamped = [min(max(value, low), high) for value, (low, high) in zip(command, bounds, strict=True)]
-    motor.on_command(0.0, Codec(MOTOR_TYPES[kind].ranges).command(*command))
+    motor.on_command(0.0, encoded(Codec(MOTOR_TYPES[kind].ranges), *command))
     *steps, torque_step = command_steps(kind)
     # The top five torque codes are given up where they would spell a special frame.
     assert_within_a_step(motor.target(0.0), clamped, [*steps, 5 * torque_step])
@@ -89,7 +102,7 @@ def test_a_command_out_of_range_is_clamped_and_never_wraps(kind, command):
 
 @pytest.mark.parametrize("code", range(0xFFB, 0xFFF))
 def test_no_command_spells_a_special_frame(code):
-    frame = DM4310.command(12.5, 30.0, 500.0, 5.0, (code + 0.5) * 20 / 4095 - 10)
+    frame = encoded(DM4310, 12.5, 30.0, 500.0, 5.0, (code + 0.5) * 20 / 4095 - 10)
     assert frame == b"\xff" * 7 + b"\xfa"
 
 
@@ -100,7 +113,7 @@ def test_feedback_is_decoded_to_within_one_step(kind, direction, offset, share, 
     state = 9 * share[0], vmax * share[1], tmax * share[2]
     motor.sense(*state, filter_share=1.0)
     motor.status, motor.mos_temperature, motor.coil_temperature = status, celsius, 255 - celsius
-    heard, *values, mos, coil = Codec(MOTOR_TYPES[kind].ranges, direction, offset).feedback(motor.feedback())
+    heard, *values, mos, coil = decoded(Codec(MOTOR_TYPES[kind].ranges, direction, offset), motor.feedback())
     assert (heard, mos, coil) == (status, celsius, 255 - celsius)
     q_step, dq_step, _, _, torque_step = command_steps(kind)
     assert_within_a_step(values, state, (q_step, dq_step, torque_step))

@@ -1,10 +1,9 @@
-import pytest
 import trio
 
 from cmvr_es.base.pacing import ThreadPacer
-from cmvr_es.edges.device import ORDER_LIFETIME
+from cmvr_es.devices.cycle import ORDER_LIFETIME
 from tests.processes import PATIENCE, PATIENT, eventually
-from tests.worlds import engaged_world, world_with
+from tests.worlds import world_with
 
 
 async def give_at_once(host, *commands):
@@ -45,18 +44,6 @@ async def test_no_estop_is_called_done_while_the_device_thread_is_stalled(autoju
             assert "use the physical emergency stop" in answer
         assert "has not ticked" in world.robot.edge.document()["warnings"][0]
         assert await world.until(lambda: world.robot.mode == "estop", 1.0)
-
-
-async def test_an_observer_that_raises_in_the_device_thread_is_dropped_and_stops_nothing(
-    autojump_clock, caplog
-):
-    async with engaged_world() as world:
-        seen = []
-        world.ume.edge.loop.observers += [lambda *tick: 1 / 0, lambda now, *_: seen.append(now)]
-        await trio.sleep(0.1)
-        assert (world.ume.mode, world.robot.mode) == ("engaged", "following")
-        assert len(seen) == pytest.approx(20, abs=1)
-        assert caplog.text.count("an observer crashed") == 1
 
 
 async def test_both_device_threads_end_the_engagement_by_themselves_while_trio_is_stalled(monkeypatch):

@@ -61,20 +61,30 @@ async def longest_oscillation():
         return max(spells), world.ume.reason, world.ume.edge.status.feedback[0]
 
 
-async def test_an_oscillation_ends_within_a_second_and_is_reported(autojump_clock, monkeypatch):
+@pytest.fixture
+def _strikes(monkeypatch):
     for name, seconds in {"FREE_UNTIL": 2.0, "PRESSING_FROM": 3.6, "_CALMING": 1.6}.items():
         monkeypatch.setattr(operator, name, seconds)  # A gentle touch starts none, so strike the wall.
+
+
+@pytest.mark.usefixtures("_strikes")
+async def test_an_oscillation_ends_within_a_second_and_is_reported(autojump_clock):
     seconds, reason, feedback = await longest_oscillation()
     assert seconds <= 1.0
     assert "oscillation at right_j" in reason
     assert not any(feedback)
 
-    monkeypatch.setattr(OscillationDetector, "oscillating_joint", lambda *_: None)
-    seconds, reason, _ = await longest_oscillation()
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("_strikes")
+async def test_without_the_detector_the_oscillation_goes_on(autojump_clock, monkeypatch):
+    monkeypatch.setattr(OscillationDetector, "__init__", lambda *_: None)  # It then watches no joint.
+    seconds, *_ = await longest_oscillation()
     assert seconds > 2.0, "without the detector it must go on, or the test shows nothing"
 
 
 @pytest.mark.parametrize(("hertz", "delay"), [(2.0, 0.001), (3.0, 0.02)])
+@pytest.mark.slow
 async def test_tapping_is_not_taken_for_an_oscillation(autojump_clock, hertz, delay):
     async with engaged_world(WALL | {"simulation.wall_x": 0.44}, PRESSING, delay) as world:
         wearer, rig = world.ume.cables["right"].rig.wearer, world.robot.cables["right"].rig

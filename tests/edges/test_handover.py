@@ -6,7 +6,7 @@ import trio
 from cmvr_es.algorithms.obstacles import ObstacleSet
 from cmvr_es.sim import operator
 from tests.planners import RAISED, bare_planner, frame
-from tests.worlds import engaged_world, world_with
+from tests.worlds import each_tick, engaged_world, world_with
 
 STILL = {"simulation.scenario": "still"}
 
@@ -33,8 +33,8 @@ async def test_a_teleoperator_may_preempt_and_the_arm_rests_before_it_aligns(aut
         await planner.send(frame([(1.0, RAISED)]))
         await trio.sleep(0.5)
         speeds = []
-        world.robot.edge.loop.observers.append(
-            lambda _, __, out: speeds.append((out.status.permit.kind, any(out.arms[0].command.dq)))
+        each_tick(
+            world.robot, lambda io: speeds.append((io.outputs.permit.kind, any(io.tick.arms[0].command.dq)))
         )
         assert await world.engage() is None
         assert speeds.index(("teleoperator", True)) < speeds.index(("teleoperator", False))
@@ -88,9 +88,9 @@ async def test_a_wearer_is_stopped_short_of_a_zone_feels_a_bounded_spring_and_ba
         assert world.robot.edge.document()["gate"]["reason"] == "keep_out_zone"
         felt, push = world.ume.edge.status.feedback[0], rig.truth()["push"]
         assert max(-f if p > 0 else f for f, p in zip(felt, push, strict=True)) > 0.5
-        (leader,) = world.ume.edge.loop._tick._leaders
+        leader = world.ume.edge.loop.controller.leaders[0]
         limits = world.ume.settings.feedback.gate_max_torque
-        assert all(abs(torque) <= most for torque, most in zip(leader.spring.torque, limits, strict=True))
+        assert all(abs(torque) <= most for torque, most in zip(leader.spring.torque[:8], limits, strict=True))
 
         pressing, began = rig.wearer.intent, trio.current_time()
         rig.wearer.aim = lambda now: tuple(
@@ -98,7 +98,9 @@ async def test_a_wearer_is_stopped_short_of_a_zone_feels_a_bounded_spring_and_ba
         )
         await trio.sleep(2.0)
         assert (world.ume.mode, world.ume.reason, leader.spring.level) == ("engaged", "", 0.0)
-        assert robot.status.reference == pytest.approx(world.ume.edge.status.intent.q, abs=0.01)
+        assert robot.status.reference == pytest.approx(
+            world.ume.edge.status.intent.target.positions, abs=0.01
+        )
 
 
 @pytest.mark.parametrize(

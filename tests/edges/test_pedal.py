@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager, closing
 import pytest
 import trio
 
-from cmvr_es.base.channels import LatestValue
+from cmvr_es.base.channels import ToDevice
 from cmvr_es.base.errors import InputError
 from cmvr_es.base.settings.common import PedalSettings
 from cmvr_es.base.settings.keycodes import key_code
@@ -42,7 +42,7 @@ class Bench:
     def __init__(self, foot):
         press = {"KEY_A": "estop", "46": "Clear"}
         settings = PedalSettings(device=foot.path, hold_to_run="key_b", press=press)
-        self.foot, self.slot, self.now = foot, LatestValue(Deadman()), 1.0
+        self.foot, self.slot, self.now = foot, ToDevice(Deadman(), lambda _: None), 1.0
         self.pedal = Pedal(settings, ["estop", "clear"], PATIENCE, self.slot)
 
     def poll(self, *events, after=0.01):
@@ -144,7 +144,7 @@ def test_a_bad_device_or_command_is_refused_with_the_fix(foot, name, command, me
     foot.path.with_name("file").touch()
     settings = PedalSettings(device=foot.path.with_name(name), press={"KEY_A": command})
     with pytest.raises(InputError, match=message):
-        Pedal(settings, ["estop"], PATIENCE, LatestValue(Deadman()))
+        Pedal(settings, ["estop"], PATIENCE, ToDevice(Deadman(), lambda _: None))
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from cmvr_es.base.proposals import (
     WorldState,
 )
 from tests.planners import RAISED, bare_planner, frame, moved
-from tests.worlds import world_with
+from tests.worlds import each_tick, world_with
 
 FAR_AWAY = Obstacle("crate", (0.1, 0.1, 0.1), (2.0, 0.0, 0.0))
 
@@ -27,7 +27,7 @@ FAR_AWAY = Obstacle("crate", (0.1, 0.1, 0.1), (2.0, 0.0, 0.0))
 def references(world):
     """Fills, in every tick, with the time and what the motors are sent."""
     sent = []
-    world.robot.edge.loop.observers.append(lambda now, _, out: sent.append((now, *out.arms[0].command[:2])))
+    each_tick(world.robot, lambda io: sent.append((io.tick.time, *io.tick.arms[0].command.plain()[:2])))
     return sent
 
 

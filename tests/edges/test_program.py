@@ -7,12 +7,12 @@ from contextlib import asynccontextmanager
 
 import pytest
 import trio
-from cmvr_es.edges.robot.tick import RobotTick
-from cmvr_es.edges.ume.tick import UmeTick
 
 from cmvr_es.base.pacing import edge_clock, pace_in_task
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.cli.console import leaves
+from cmvr_es.control.robot.controller import RobotController
+from cmvr_es.control.ume.controller import UmeController
 from cmvr_es.devices.damiao.arm import OpenArm, UmeRobotArm
 from cmvr_es.devices.damiao.codec import DISABLE
 from cmvr_es.devices.port import CanPort
@@ -78,7 +78,7 @@ class Run:
                 yield self
 
     async def _run(self, control):
-        async def pace(tick, schedule):
+        async def pace(tick, schedule, compiled_loop=None):
             await pace_in_task(lambda now: now < self.stalled_until or tick(now), schedule)
 
         try:
@@ -115,17 +115,30 @@ class Run:
 @each_edge
 async def test_a_crash_in_the_tick_lowers_the_arm_without_it(name, monkeypatch, caplog, autojump_clock):
     async with Run(name).powered() as run:
-        monkeypatch.setattr(RobotTick if name == "robot" else UmeTick, "step", crash)
+        monkeypatch.setattr(RobotController if name == "robot" else UmeController, "step", crash)
     run.assert_lowered_then_disabled()
     assert [type(error) for error in run.errors] == [BugError]
     assert "right arm: Disable sent" in caplog.text
+
+
+@each_edge
+async def test_lowering_without_the_tick_still_passes_the_last_check(name, monkeypatch, autojump_clock):
+    sent = []
+    async with Run(name).powered() as run:
+        servo = run._arm.servo
+        run._arm.servo = lambda now, command: (sent.append(command), servo(now, command))
+        lowering = run.program.edge.loop._last_resort.lowering
+        damping, lowering.damping[0] = tuple(lowering.damping[:8]), 99.0
+        monkeypatch.setattr(RobotController if name == "robot" else UmeController, "step", crash)
+    assert {command.kd for command in sent} == {damping}
+    run.assert_lowered_then_disabled()
 
 
 async def test_a_crash_in_the_tick_leaves_a_robot_holding_if_its_settings_say_so(
     monkeypatch, caplog, autojump_clock
 ):
     async with Run("robot", {"hardware.on_exit": "hold"}).powered() as run:
-        monkeypatch.setattr(RobotTick, "step", crash)
+        monkeypatch.setattr(RobotController, "step", crash)
     assert [type(error) for error in run.errors] == [BugError]
     for motor in run.cable.rig.motors:
         _, speed, stiffness, *_ = motor.target(run.ended)

@@ -144,6 +144,7 @@ async def test_a_burst_of_old_commands_is_not_taken_for_fresh(autojump_clock):
 
 
 @pytest.mark.parametrize(("delay", "mode"), [(0.06, "engaged"), (0.09, "floating")])
+@pytest.mark.slow
 async def test_a_slowly_growing_delay_ends_the_engagement_past_the_limit(autojump_clock, delay, mode):
     async with engaged_world() as world:
         while world.network.delay < delay:

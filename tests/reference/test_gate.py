@@ -1,6 +1,6 @@
 import numpy as np
 
-from cmvr_es.algorithms.collision import Clearance
+from cmvr_es.algorithms.collision import PathChecker
 from cmvr_es.base.models.description import load_model
 from cmvr_es.base.proposals import Reason, Verdict
 from cmvr_es.base.settings.loading import load_robot_settings
@@ -17,7 +17,7 @@ VERDICTS = {
 
 
 def test_every_pose_is_clear_or_collides_as_the_meshes_do(cases):
-    clearance = Clearance([load_model("openarm_right"), load_model("openarm_left")], SETTINGS.gate)
+    clearance = PathChecker([load_model("openarm_right"), load_model("openarm_left")], SETTINGS.gate)
     for case in cases("collision"):
         gripper = time = 0.0
         pose = np.array([*case["given"]["right"], gripper, *case["given"]["left"], gripper, time])

@@ -1,13 +1,12 @@
-"""The production code gives what the original controllers gave."""
+"""The production machine code gives what the original controllers gave."""
 
 from functools import partial
 
 import numpy as np
 
-from cmvr_es.algorithms.controllers.ume_legacy import GroupErrors, Moments, UmeLegacyAlgorithm
-from cmvr_es.algorithms.effort import MomentSolver, external_effort
+from cmvr_es.algorithms.controllers.ume_legacy import Moments, UmeLegacyAlgorithm
 from cmvr_es.base.models.description import load_model
-from cmvr_es.base.models.rigid_body import RigidBody
+from tests.algorithms.laws import GROUPS, FollowerLaw, compensation, feedback
 from tests.algorithms.wearer import Wearer
 
 assert_close = partial(np.testing.assert_allclose, rtol=0, atol=1e-5)
@@ -23,20 +22,21 @@ def test_the_leader_torque_and_each_of_its_terms_match(cases):
     for case in cases("leader"):
         given = case["given"]
         algorithm = UmeLegacyAlgorithm(load_model(f"ume_{case['side']}"), given["gravity"])
-        moments = Moments(**{group: m if len(m) == 3 else m[0] for group, m in given["moment"].items()})
-        terms = algorithm.compensation(given["q"], given["dq"])
-        feedback = algorithm.feedback(moments, GroupErrors(**given["error"]))
-        torque = np.sum([terms.dynamics, terms.assistance, feedback], axis=0)
-        check(case, case["expect"], **terms._asdict(), feedback=feedback, torque=torque)
+        moments = Moments(
+            **{group: tuple(m) if len(m) == 3 else m[0] for group, m in given["moment"].items()}
+        )
+        terms = compensation(algorithm, given["q"], given["dq"])
+        terms["feedback"] = feedback(algorithm, moments, [given["error"][group] for group in GROUPS])
+        check(case, case["expect"], **terms, torque=np.sum([*terms.values()], axis=0))
 
 
 def test_the_follower_effort_and_moments_match(cases):
+    laws = {side: FollowerLaw(side) for side in ("right", "left")}
     for case in cases("follower"):
-        given, expected, model = case["given"], case["expect"], load_model(f"openarm_{case['side']}")
-        dynamics = RigidBody(model).torque(given["q"], given["dq"])
-        effort = external_effort(given["measured_torque"], dynamics)
-        check(case, expected.pop("moment"), **MomentSolver(model).moments(given["q"], effort)._asdict())
-        check(case, expected, dynamics=dynamics, effort=effort)
+        given, expected = case["given"], case["expect"]
+        results = laws[case["side"]](given["q"], given["dq"], given["measured_torque"])
+        check(case, expected.pop("moment"), **results.pop("moment"))
+        check(case, expected, **results)
 
 
 def test_retargeting_from_the_zero_pose_matches(cases):

@@ -3,14 +3,20 @@
 import math
 
 import pytest
-from cmvr_es.edges.ume.tick import UmeTick
 
 from cmvr_es.algorithms import collision
 from cmvr_es.algorithms.obstacles import ObstacleSet
+from cmvr_es.base.faults import Objection
 from cmvr_es.base.settings.robot import PlannerSettings
-from cmvr_es.control import contact, gate, limiter, lowering, modes
-from cmvr_es.devices.damiao import chain, codec, procedures
-from cmvr_es.edges.robot import estop_input, lease, server, session, shared, teleoperation
+from cmvr_es.control.lowering import Lowering
+from cmvr_es.control.robot import limiter
+from cmvr_es.control.robot.controller import RobotController
+from cmvr_es.control.ume.controller import UmeController
+from cmvr_es.devices.damiao import chain, codec
+from cmvr_es.devices.damiao.arm import DamiaoArm
+from cmvr_es.devices.damiao.driver import Driver
+from cmvr_es.devices.damiao.procedures import Goal, Stage
+from cmvr_es.edges.robot import estop_input, lease, server, session, shared
 from cmvr_es.edges.robot import planner_session as planner
 from cmvr_es.sim.campaign.run import KINDS, run_once
 from cmvr_es.wire import sequence as link
@@ -23,7 +29,9 @@ def test_every_kind_of_fault_is_survived(first):
     assert outcome.faults == list(KINDS[first : first + 5])
 
 
-@pytest.mark.parametrize("faults", [None, ["hostile_proposals", "external_stop_lost"]])
+@pytest.mark.parametrize(
+    "faults", [None, pytest.param(["hostile_proposals", "external_stop_lost"], marks=pytest.mark.slow)]
+)
 def test_the_same_seed_gives_the_same_run(faults):
     first = run_once(3, faults)
     assert first == run_once(3, faults)
@@ -39,32 +47,60 @@ def test_the_same_seed_gives_the_same_run(faults):
         pytest.param(1295, id="home moves before it is answered"),
     ],
 )
+@pytest.mark.slow
 def test_rare_combinations_are_survived(seed):
     assert run_once(seed).violations == []
 
 
+def once_built(patch, kind, spoil):
+    """Machine code cannot be patched, but the records that it works on can."""
+    build = kind.__init__
+
+    def build_and_spoil(record, *arguments, **keywords):
+        build(record, *arguments, **keywords)
+        spoil(record)
+
+    patch.setattr(kind, "__init__", build_and_spoil)
+
+
+def before_each(patch, kind, method, spoil):
+    call = getattr(kind, method)
+    patch.setattr(kind, method, lambda record, *arguments: (spoil(record), call(record, *arguments))[1])
+
+
+def interpret(patch):
+    patch.setattr("cmvr_es.base.compiled.INTERPRETED", True)
+
+
+def blind_the_last_check(robot):
+    for follower in robot.followers:
+        for bounds in follower.check.joints:
+            bounds.lower, bounds.upper, bounds.speed, bounds.spring = -math.inf, math.inf, math.inf, math.inf
+
+
 def enable_on_opening(patch):
-    patch.setattr(procedures, "survey", procedures.enable)
+    once_built(patch, Driver, lambda driver: driver.procedure.begin(driver.chain, Goal.ENABLE))
     patch.setattr("cmvr_es.sim.campaign.run._LONGEST_RUN", 0.5)
 
 
 def enable_on_clear(patch):
-    clear = procedures.clear
+    def go_on_to_enable(driver):
+        if (driver.procedure.goal, driver.procedure.stage) == (Goal.CLEAR, Stage.READ_REGISTERS):
+            driver.procedure.goal = Goal.ENABLE
 
-    def clear_and_enable(*arguments):
-        yield from clear(*arguments)
-        yield from procedures.enable(*arguments)
-
-    patch.setattr(procedures, "clear", clear_and_enable)
+    before_each(patch, Driver, "read", go_on_to_enable)
     patch.setattr("cmvr_es.sim.campaign.bus_watch._ORDER_REACH", 0.2)
 
 
 def carry_the_engagement_over(patch):
-    def follow_any_session(tick, now, engagement, view):
-        engagement.session = view.session or engagement.session
-        engagement.accepted = engagement.aligned = True
+    def follow_any_session(ume):
+        view, engagement = ume.io.robot, ume.engagement
+        if engagement.active:
+            view.session = engagement.session = view.session or engagement.session
+            view.has_released, view.received_at = False, ume.io.tick.time
+            view.state.count, view.state.engagement = 8 * ume.io.tick.arm_count, engagement.number
 
-    patch.setattr(UmeTick, "_follow_robot", follow_any_session)
+    before_each(patch, UmeController, "step", follow_any_session)
 
 
 def never_expire(patch):
@@ -85,6 +121,8 @@ def accept_any_sequence(patch):
 
 
 def follow_old_commands(patch):
+    once_built(patch, RobotController, lambda robot: setattr(robot, "link_watchdog", 9.0))
+    once_built(patch, UmeController, lambda ume: setattr(ume, "watchdog", 9.0))
     patch.setattr(link.SequenceTracker, "_since_sending", lambda *_: 0.0)
     patch.setattr(link.Watchdog, "expired", lambda *_: False)
     patch.setattr(
@@ -93,7 +131,7 @@ def follow_old_commands(patch):
 
 
 def feel_any_effort(patch):
-    patch.setattr("cmvr_es.edges.ume.tick.effort_problem", lambda *_: None)
+    before_each(patch, UmeController, "step", lambda ume: setattr(ume.io.robot.state, "effort_valid", True))
 
 
 def skip_the_handshake(patch):
@@ -111,30 +149,41 @@ def share_the_lease(patch):
 
 
 def keep_sending(patch):
+    interpret(patch)
     patch.setattr(chain, "MOST_UNANSWERED", 20)
 
 
 def clear_every_motor(patch):
-    clear = procedures.clear
+    def clear_all(arm):
+        if arm.driver.chain.fault.code:
+            arm._bus.send([(motor, codec.CLEAR_ERROR) for motor in range(1, 9)], math.inf)
 
-    def clear_all(motors, clock):
-        motors.port.send([(motor.id, codec.CLEAR_ERROR) for motor in motors.motors], math.inf)
-        yield from clear(motors, clock)
-
-    patch.setattr(procedures, "clear", clear_all)
+    before_each(patch, DamiaoArm, "clear_fault", clear_all)
 
 
 def press_without_bound(patch):
-    patch.setattr(contact.ContactBound, "stiffness", lambda bound, *_: bound._kp)
-    patch.setattr(teleoperation, "leashed", lambda target, velocity, *_: (target, velocity))
+    def unbind(robot):
+        blind_the_last_check(robot)
+        for joint in robot.engagement.joints:
+            joint.contact_error = 1e3
+        for follower in robot.followers:
+            for joint in follower.joints:
+                joint.contact_torque = joint.holding_torque = 1e3
+
+    once_built(patch, RobotController, unbind)
 
 
 def disable_at_once(patch):
-    patch.setattr(lowering.Lowering, "finished", lambda *_: True)
+    once_built(patch, Lowering, lambda lowering: setattr(lowering, "duration", 1e-6))
 
 
 def never_unlatch(patch):
-    patch.setattr(modes.Interlock, "clear", lambda _: None)
+    def latch_again(controller):
+        controller.interlock.latch = max(controller.interlock.latch, vars(controller).get("was", 0))
+        controller.was = controller.interlock.latch
+
+    for kind in (RobotController, UmeController):
+        before_each(patch, kind, "step", latch_again)
     patch.setattr("cmvr_es.sim.campaign.run._WAY_OUT_TIME", 1.0)
 
 
@@ -142,21 +191,30 @@ def see_no_collision(patch):
     def sweep(*_):
         yield
 
-    patch.setattr(collision.Clearance, "sweep", sweep)
+    def forget_the_pairs(robot):
+        distances = robot.gate.clearance.distances
+        distances.pair_count = distances.fixed_pairs = 0
+
+    patch.setattr(collision.PathChecker, "sweep", sweep)
+    once_built(patch, RobotController, forget_the_pairs)
 
 
 def see_no_obstacle(patch):
-    surround = collision.Clearance.surround
-    patch.setattr(collision.Clearance, "surround", lambda clearance, *_: surround(clearance, (), 0.0))
+    surround = collision.PathChecker.surround
+    patch.setattr(collision.PathChecker, "surround", lambda checker, *_: surround(checker, (), 0.0))
+    before_each(patch, RobotController, "step", lambda robot: setattr(robot.guidance.obstacles, "count", 0))
 
 
 def triple_the_limit(*names):
     def sabotage(patch):
+        strict = limiter.Limits
+
         def loose(*values):
-            limits = limiter.Limits(*values)
+            limits = strict(*values)
             return limits._replace(**{name: tuple(3.0 * x for x in getattr(limits, name)) for name in names})
 
-        patch.setattr(gate, "Limits", loose)
+        patch.setattr(limiter, "Limits", loose)
+        once_built(patch, RobotController, blind_the_last_check)
 
     return sabotage
 
@@ -174,14 +232,7 @@ def always_preempt(patch):
 
 
 def hand_over_on_the_move(patch):
-    aim = teleoperation.Teleoperation.aim
-
-    def aim_at_once(self, now, offered, q, dq):
-        if self._grippers is None:
-            self._hold_grippers(self._gate.limiter.q, q)
-        return aim(self, now, offered, q, dq)
-
-    patch.setattr(teleoperation.Teleoperation, "aim", aim_at_once)
+    before_each(patch, RobotController, "step", lambda robot: setattr(robot.teleoperation, "started", True))
 
 
 def ignore_the_external_stop(patch):
@@ -194,13 +245,20 @@ def wait_for_a_hung_planner(patch):
 
 
 def trust_any_world(patch):
+    def forget_all_doubt(robot):
+        robot.guidance.doubt, robot.guidance.expires_at = Objection(), math.inf
+
     patch.setattr(ObstacleSet, "problem", lambda *_: None)
+    before_each(patch, RobotController, "step", forget_all_doubt)
 
 
 def unbound_the_spring(patch):
-    patch.setattr(
-        "cmvr_es.edges.ume.leader.Leader.felt", property(lambda it: [2 * t for t in it.spring.torque])
-    )
+    def double(ume):
+        for leader in ume.leaders:
+            for values in (leader.gate_stiffness, leader.spring.limits):
+                values[:] = [2.0 * value for value in values]
+
+    once_built(patch, UmeController, double)
 
 
 @pytest.mark.parametrize(
@@ -236,6 +294,7 @@ def unbound_the_spring(patch):
         (unbound_the_spring, "held_back_without_effort", "invariant 7"),
     ],
 )
+@pytest.mark.slow
 def test_the_checker_notices_a_broken_mechanism(monkeypatch, sabotage, fault, rule):
     sabotage(monkeypatch)
     found = (violation.rule for seed in range(6) for violation in run_once(seed, [fault]).violations)

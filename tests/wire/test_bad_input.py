@@ -103,6 +103,7 @@ async def test_a_flood_ends_the_session(kind):
         assert "over 200 messages a second" in await client.farewell()
 
 
+@pytest.mark.slow
 async def test_streams_that_say_nothing_are_limited_in_number_and_in_time():
     async with robot_in_use() as robot, raw_client(robot) as client:
         await client.start_streams(MAX_STREAMS)  # With the lease holder's, one too many.

@@ -102,6 +102,7 @@ PROGRAMS = {
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.slow
 async def test_the_client_leaves_a_programs_own_asyncio_alone(name):
     async with served_robot() as robot:
         command = [sys.executable, "-c", PRELUDE + PROGRAMS[name], str(robot.address)]

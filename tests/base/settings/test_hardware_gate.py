@@ -3,6 +3,7 @@
 import pytest
 
 from cmvr_es.base.errors import CmvrError
+from cmvr_es.base.faults import Fault
 from cmvr_es.base.files import shipped
 from cmvr_es.base.settings.common import ArmSettings, HardwareSettings, LinkSettings
 from cmvr_es.base.settings.fields import parse_address
@@ -11,6 +12,7 @@ from cmvr_es.cli import edges
 from cmvr_es.cli.settings import load_either
 from cmvr_es.devices import setup
 from cmvr_es.devices.damiao import motor
+from cmvr_es.devices.frames import CanFrame
 
 DECISIONS = {
     "hardware.enabled": True,
@@ -123,7 +125,8 @@ def driver_accepts(undecided, status=1, mos=30, coil=30):
     """The second line of defence: whether the driver finds a reply healthy, had the gate been skipped."""
     settings = load_either(template("ume"), {**DECISIONS, "right.calibration": None, undecided: None})
     joint = motor.Motor(setup.arm_setup(settings, "right", lambda: 0.0), 0, may_be_enabled=False)
-    return joint.hear(bytearray([status << 4 | 1, 0x7F, 0xFF, 0x7F, 0xF7, 0xFF, mos, coil])) is None
+    reply = CanFrame.of(0x11, bytes([status << 4 | 1, 0x7F, 0xFF, 0x7F, 0xF7, 0xFF, mos, coil]))
+    return not joint.hear(reply, Fault())
 
 
 def test_the_driver_accepts_only_listed_statuses_and_temperatures_up_to_the_thresholds():

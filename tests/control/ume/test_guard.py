@@ -2,9 +2,9 @@ import math
 
 import pytest
 
-from cmvr_es.base.joints import zeros
 from cmvr_es.base.settings.ume import GuardSettings
 from cmvr_es.control.ume.guard import WearerGuard
+from tests.entries import guard_joint
 
 SETTINGS = GuardSettings()
 AMPLE_TIME = 1.0
@@ -12,15 +12,10 @@ AMPLE_TIME = 1.0
 each_joint_and_sign = pytest.mark.parametrize(("joint", "sign"), [(j, s) for j in range(8) for s in (1, -1)])
 
 
-def only(joint, value):
-    return tuple(value if index == joint else 0.0 for index in range(8))
-
-
-def guarded(joint, *, side="right", q=0.0, dq=0.0, support=0.0, active=0.0, level=1.0, dt=AMPLE_TIME):
-    vectors = [only(joint, value) for value in (q, dq, support, active)]
-    torque = WearerGuard(SETTINGS, side).step(*vectors, level, dt)
-    assert torque == only(joint, torque[joint])
-    return torque[joint]
+def guarded(
+    joint, *, side="right", q=0.0, dq=0.0, support=0.0, active=0.0, level=1.0, last=0.0, dt=AMPLE_TIME
+):
+    return guard_joint(WearerGuard(SETTINGS, side).joints[joint], q, dq, support, active, level, last, dt)
 
 
 @each_joint_and_sign
@@ -67,19 +62,11 @@ def test_at_level_zero_nothing_is_applied_even_past_every_limit():
     assert guarded(0, q=3.0, dq=9.0, support=5.0, active=5.0, level=0.0) == 0.0
 
 
-def test_the_rate_limit_counts_from_the_last_result_until_a_reset():
-    guard, still = WearerGuard(SETTINGS, "right"), zeros(8)
-
-    def push():
-        return guard.step(still, still, still, only(0, 10.0), 1.0, 0.01)[0]
-
-    assert [push(), push()] == [1.5, 3.0]
-    guard.reset()
-    assert push() == 1.5
+def test_the_rate_limit_counts_from_the_last_torque():
+    assert [guarded(0, active=10.0, last=last, dt=0.01) for last in (0.0, 1.5, 12.0)] == [1.5, 3.0, 10.5]
 
 
 @pytest.mark.parametrize("bad", [math.nan, math.inf, -math.inf])
 @pytest.mark.parametrize("term", ["support", "active"])
-def test_a_torque_that_is_not_finite_is_refused(term, bad):
-    with pytest.raises(ValueError, match="not finite"):
-        guarded(2, **{term: bad})
+def test_a_torque_that_is_not_finite_is_left_for_the_last_check_to_deny(term, bad):
+    assert not math.isfinite(guarded(2, **{term: bad}))

@@ -2,8 +2,11 @@ import math
 
 import numpy as np
 import pytest
+import ruckig
 
+from cmvr_es.base.joint_records import Target
 from cmvr_es.control.robot.limiter import LONGEST_STEP, Limiter, Limits
+from tests.entries import brake, track
 
 PERIOD = 1 / 800
 ROUNDING = 1 + 1e-6
@@ -23,11 +26,16 @@ def one_joint(q=0.0):
     return limiter
 
 
+def motion_of(limiter):
+    motion = limiter.motion
+    return [part[: limiter.count] for part in (motion.q, motion.dq, motion.ddq)]
+
+
 def chase(limiter, target, seconds, velocity=0.0):
     path = []
     for _ in range(round(seconds / PERIOD)):
-        limiter.track([target], [velocity], PERIOD)
-        path.append(limiter.q[0])
+        track(limiter, Target.of([target], [velocity]), PERIOD)
+        path.append(limiter.motion.q[0])
     return np.array(path)
 
 
@@ -39,8 +47,8 @@ def test_no_stream_of_targets_breaks_a_limit(seed, period):
         target, velocity = (rng.normal(size=(2, 6)) * rng.choice([0, 0.3, 3, 1e6], size=(2, 6))).tolist()
         braking = rng.random() < 0.15
         for dt in period * rng.choice([0.2, 1, 1, 1, 2, 50], size=rng.choice([1, 3, 20, 200])):
-            limiter.brake(dt) if braking else limiter.track(target, velocity, dt)
-            rows.append((limiter.q, limiter.dq, limiter.ddq, (min(dt, LONGEST_STEP * period),) * 6))
+            brake(limiter, dt) if braking else track(limiter, Target.of(target, velocity), dt)
+            rows.append((*motion_of(limiter), (min(dt, LONGEST_STEP * period),) * 6))
     q, dq, ddq, dt = np.swapaxes(rows, 0, 1)
     assert np.all((np.subtract(LIMITS.lower, 1e-9) <= q) & (q <= np.add(LIMITS.upper, 1e-9)))
     for values, limit in ((q, LIMITS.velocity), (dq, LIMITS.acceleration), (ddq, LIMITS.jerk)):
@@ -50,8 +58,10 @@ def test_no_stream_of_targets_breaks_a_limit(seed, period):
 def test_legal_motion_is_tracked_to_a_tenth_of_a_degree():
     limiter, errors = one_joint(), []
     for t in np.arange(0, 3, PERIOD):
-        limiter.track([0.4 * math.sin(math.pi * t)], [0.4 * math.pi * math.cos(math.pi * t)], PERIOD)
-        errors.append(limiter.q[0] - 0.4 * math.sin(math.pi * (t + PERIOD)))
+        track(
+            limiter, Target.of([0.4 * math.sin(math.pi * t)], [0.4 * math.pi * math.cos(math.pi * t)]), PERIOD
+        )
+        errors.append(limiter.motion.q[0] - 0.4 * math.sin(math.pi * (t + PERIOD)))
     assert np.abs(errors[400:]).max() < math.radians(0.1)
 
 
@@ -74,18 +84,38 @@ def test_at_or_outside_a_limit_a_joint_moves_inward_and_never_outward(start):
 def test_braking_from_full_speed_takes_the_least_time_that_the_limits_allow():
     limiter, steps = one_joint(-1.0), 0
     chase(limiter, 1.0, 0.3)
-    assert limiter.dq[0] == pytest.approx(4.0)
-    while not limiter.at_rest and steps < 800:
-        limiter.brake(PERIOD)
+    assert limiter.motion.dq[0] == pytest.approx(4.0)
+    while not limiter.at_rest() and steps < 800:
+        brake(limiter, PERIOD)
         steps += 1
     assert steps * PERIOD == pytest.approx(4 / 40 + 40 / 4000, abs=1.01 * PERIOD)
 
 
 @pytest.mark.parametrize("bad", [math.nan, math.inf, -math.inf])
-def test_a_target_that_is_not_finite_is_refused_and_changes_nothing(bad):
-    limiter = one_joint(0.5)
+def test_a_target_that_is_not_finite_moves_nothing_and_brakes_what_is_moving(bad):
     for target, velocity in ((bad, 0.0), (0.0, bad)):
-        with pytest.raises(ValueError, match="not finite"):
-            limiter.track([target], [velocity], PERIOD)
-    assert limiter.q == (0.5,)
-    assert limiter.at_rest
+        limiter = one_joint(0.5)
+        assert set(chase(limiter, target, 0.01, velocity)) == {0.5}
+        chase(limiter, -1.0, 0.05)
+        braked = limiter.copy()
+        chase(limiter, target, PERIOD, velocity)
+        brake(braked, PERIOD)
+        assert motion_of(limiter) == motion_of(braked)
+
+
+@pytest.mark.parametrize("joint", range(6))
+def test_the_closed_form_is_ruckigs_velocity_interface(joint):
+    rng, plan = np.random.default_rng(joint), Limiter(LIMITS, PERIOD).joints[joint]
+    generator, given, theirs = ruckig.Ruckig(1), ruckig.InputParameter(1), ruckig.Trajectory(1)
+    given.control_interface = ruckig.ControlInterface.Velocity
+    given.synchronization = ruckig.Synchronization.No
+    given.max_acceleration, given.max_jerk = [plan.acceleration], [plan.jerk]
+    for _ in range(200):
+        shares = rng.uniform(-1.0, 1.0, 3) * rng.choice([0.0, 0.01, 1.0, 1.0], 3)
+        v, a, goal = shares * (plan.velocity, plan.acceleration, plan.velocity)
+        given.current_position, given.current_velocity, given.current_acceleration = [0.3], [v], [a]
+        given.target_velocity = [goal]
+        assert generator.calculate(given, theirs) == ruckig.Result.Working
+        assert plan.plan(v, a, goal) == pytest.approx(theirs.duration, abs=1e-7)
+        for time in rng.uniform(0.0, 1.2 * theirs.duration, 3):
+            assert plan.after(0.3, v, a, time) == pytest.approx(np.ravel(theirs.at_time(time)), abs=1e-6)

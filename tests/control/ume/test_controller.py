@@ -120,8 +120,22 @@ def test_a_faulted_arm_ramps_down_and_is_disabled_while_the_other_floats():
     assert all(bench.command.kd)
     bench.run(0.3)
     assert [all(reading.driven) for reading in bench.readings] == [False, True]
-    assert abs(bench.outputs.arms[1].command.torque[0]) > 1.0
+    assert abs(bench.commands[1].torque[0]) > 1.0
     assert "clear" in bench.order("torque-on")
     bench.order("clear")
     bench.hear()
     assert "torque-on" in bench.order("engage")
+
+
+def test_a_denied_command_latches_a_fault_and_the_arm_is_let_down_under_damping():
+    bench = UmeBench().engaged()
+    torques = [bench.command.torque[0]]
+    bench.controller.leaders[0].compensation_gain = math.nan
+    bench.run(0.1, lambda: (bench.hear(), torques.append(bench.command.torque[0])))
+    assert (bench.status.mode, bench.status.intent.engagement) == ("fault", 0)
+    assert "the last check denied right_j1" in bench.status.reason
+    assert all(0.0 <= a - b < 0.1 for a, b in pairwise(torques))
+    assert torques[-1] < torques[0]
+    assert (all(bench.command.kd), bench.switches[-1]) == (True, Switch.TORQUE_ON)
+    bench.run(1.0)
+    assert (any(bench.command.torque), bench.switches[-1]) == (False, Switch.TORQUE_OFF)

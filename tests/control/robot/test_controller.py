@@ -1,3 +1,5 @@
+import math
+
 import pytest
 
 from cmvr_es.base.joints import Switch
@@ -31,9 +33,7 @@ def test_a_command_is_followed_until_it_expires_and_no_longer(margin, mode):
 def test_a_command_has_expired_at_the_very_end_of_its_validity():
     bench, send = moving_at(1.0)
     send()
-    bench.link = bench.link._replace(
-        setpoint=bench.link.setpoint._replace(expires_at=(bench.ticks + 9) * PERIOD)
-    )
+    bench.link.aim.expires_at = (bench.ticks + 9) * PERIOD
     bench.run(9 * PERIOD)
     assert bench.status.mode == "stopping"
 
@@ -147,7 +147,7 @@ def test_one_arm_faulting_stops_and_holds_both():
     bench.change(1, fault="left_j2 is too hot")
     bench.run(0.1, lambda: bench.send(bench.q))
     assert (bench.status.mode, bench.status.permit, bench.status.effort_valid) == ("fault", None, False)
-    assert all(all(output.command.kp) for output in bench.outputs.arms)
+    assert all(all(command.kp) for command in bench.commands)
 
 
 def test_torque_off_lowers_under_damping_before_it_disables():
@@ -166,9 +166,9 @@ def test_torque_off_lowers_under_damping_before_it_disables():
 def test_exit_brakes_and_then_does_as_the_settings_say(on_exit, last):
     bench, _ = moving_at(1.0, {"hardware.on_exit": on_exit})
     bench.exiting = True
-    while not bench.outputs.finished and bench.now < 10:
+    while not bench.tick.finished and bench.now < 10:
         bench.step()
-    assert (bench.outputs.finished, bench.switches[-1], any(bench.command.dq)) == (True, last, False)
+    assert (bench.tick.finished, bench.switches[-1], any(bench.command.dq)) == (True, last, False)
 
 
 @pytest.mark.parametrize("taking_over", [False, True])
@@ -180,3 +180,27 @@ def test_a_disengage_ends_a_permit_that_came_in_the_same_tick(taking_over):
     bench.run(0.2, lambda: bench.send((1.0, *POSE[1:])))
     assert (bench.status.mode, bench.command.q) == ("holding", pytest.approx(POSE))
     assert bench.status.ended == (bench.epoch, "disengage given at the robot")
+
+
+def test_a_denied_command_never_reaches_the_arm_and_latches_a_fault():
+    bench, send = moving_at(1.0)
+    good, joint = bench.command, bench.controller.followers[0].joints[2]
+    kd, joint.kd = joint.kd, math.nan
+    bench.step()
+    assert bench.command == good._replace(dq=(0.0,) * 8)
+    joint.kd = kd
+    bench.run(0.1, send)
+    assert (bench.status.mode, bench.status.permit, bench.status.at_rest) == ("fault", None, True)
+    assert "the last check denied right_j3" in bench.status.reason
+    bench.order("clear")
+    assert bench.status.mode == "holding"
+
+
+@pytest.mark.parametrize("field", ["q", "dq"])
+@pytest.mark.parametrize("bad", [math.nan, math.inf])
+def test_a_backend_that_reads_no_number_leaves_the_arm_held_and_latched(field, bad):
+    bench = RobotBench().following()
+    good, bench.obey = bench.command, lambda arm, command: None
+    bench.change(**{field: (bad,) * 8})
+    bench.run(0.01)
+    assert (bench.status.mode, bench.command) == ("fault", good)
