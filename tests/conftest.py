@@ -2,14 +2,13 @@ import pytest
 from trio._core import _run as trio_scheduler
 
 from cmvr_es.base.compiled import prepare
-from cmvr_es.edges.robot.loop import robot_entries
-from cmvr_es.edges.ume.loop import ume_entries
+from cmvr_es.sim.processes import LIVE_ENTRIES
 from cmvr_es.sim.world import WORLD_ENTRIES
 
 
 def pytest_sessionstart():
     """All at once is quicker, and no test's time limit then includes the compiler."""
-    prepare(*WORLD_ENTRIES, *robot_entries(on_sockets=True), *ume_entries(on_sockets=True))
+    prepare(*WORLD_ENTRIES, *LIVE_ENTRIES)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -29,6 +29,9 @@ def _declare(library: ctypes.CDLL, name: str, result: Any, *parameters: Any) -> 
 memcpy = _declare(_libc, "memcpy", _address, _address, _address, _size)
 recvmmsg = _declare(_libc, "recvmmsg", c_int32, c_int32, _address, c_int32, c_int32, _address)
 sendmmsg = _declare(_libc, "sendmmsg", c_int32, c_int32, _address, c_int32, c_int32)
+poll_descriptors = _declare(_libc, "poll", c_int32, _address, _size, c_int32)
+read_bytes = _declare(_libc, "read", _size, c_int32, _address, _size)
+close_descriptor = _declare(_libc, "close", c_int32, c_int32)
 eventfd_write = _declare(_libc, "eventfd_write", c_int32, c_int32, c_int64)
 _clock_gettime = _declare(_libc, "clock_gettime", c_int32, c_int32, _address)
 _clock_nanosleep = _declare(_libc, "clock_nanosleep", c_int32, c_int32, c_int32, _address, _address)
@@ -38,6 +41,7 @@ mj_kinematics = _declare(_mujoco, "mj_kinematics", None, _address, _address)
 mj_com_pos = _declare(_mujoco, "mj_comPos", None, _address, _address)
 mj_com_vel = _declare(_mujoco, "mj_comVel", None, _address, _address)
 mj_rne = _declare(_mujoco, "mj_rne", None, _address, _address, c_int32, _address)
+mj_step = _declare(_mujoco, "mj_step", None, _address, _address)
 mj_geom_distance = _declare(
     _mujoco, "mj_geomDistance", c_double, _address, _address, c_int32, c_int32, c_double, _address
 )

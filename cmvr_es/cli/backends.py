@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property, partial
 
 from cmvr_es.backend.discovery import BUILT_IN, find_backend
 from cmvr_es.base.call_graph import Function
@@ -20,17 +20,20 @@ from cmvr_es.devices.setup import arm_setup
 from cmvr_es.devices.socketcan import exclusive_use, open_socketcan
 from cmvr_es.edges.robot.loop import robot_entries
 from cmvr_es.edges.ume.loop import ume_entries
-from cmvr_es.sim.bus import EmulatedBus
 from cmvr_es.sim.remote import UnixBus
 from cmvr_es.sim.rig import Rig
 from cmvr_es.sim.rigs import rig_for
+from cmvr_es.sim.simulator import SIMULATOR_ENTRIES, Simulator
 
 
 def entries_for(settings: RobotSettings | UmeSettings) -> list[Function]:
     """All that an edge with these settings needs compiled."""
     if isinstance(settings, UmeSettings):
-        return ume_entries(on_sockets=True)
-    return robot_entries(all(settings.arm(side).backend == BUILT_IN for side in settings.sides))
+        entries = ume_entries(on_sockets=True)
+    else:
+        entries = robot_entries(all(settings.arm(side).backend == BUILT_IN for side in settings.sides))
+    is_simulated = any(settings.arm(side).interface == SIMULATED for side in settings.sides)
+    return [*entries, *(SIMULATOR_ENTRIES if is_simulated else ())]
 
 
 class Backends:
@@ -78,11 +81,17 @@ class Backends:
         with explained_opening(side, setup.interface):
             return backend(setup, self.bus_opener(side))
 
+    @cached_property
+    def _simulator(self) -> Simulator:
+        """It joins the stack before any simulated arm does, so it outlives them."""
+        return self._stack.enter_context(closing(Simulator(self._settings.device.priority)))
+
     def bus_opener(self, side: Side) -> OpenBus:
         interface = self._settings.arm(side).interface
         if interface == SIMULATED:
             self.rigs[side] = rig_for(self._settings, side)
-            return partial(EmulatedBus, self.rigs[side], self._clock)
+            self._simulator.add(self.rigs[side])
+            return partial(self._simulator.open_bus, self.rigs[side])
         if interface.startswith(EMULATOR_PREFIX):
             path = interface.removeprefix(EMULATOR_PREFIX)
             # However the path is spelled, it is one bus.

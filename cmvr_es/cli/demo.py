@@ -16,6 +16,7 @@ from rich.console import Console
 from rich.live import Live
 from trio_util import periodic, wait_any
 
+from cmvr_es.base.compiled import prepare
 from cmvr_es.base.errors import CmvrError, InputError
 from cmvr_es.base.settings.fields import Address
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
@@ -28,7 +29,7 @@ from cmvr_es.edges.keys import has_keyboard, read_keys
 from cmvr_es.sim.measure import Measurements
 from cmvr_es.sim.operator import WALL_X
 from cmvr_es.sim.planner import SimulatedPlanner
-from cmvr_es.sim.processes import ChildEdge, child_edge, free_address
+from cmvr_es.sim.processes import LIVE_ENTRIES, ChildEdge, child_edge, free_address
 from cmvr_es.sim.relay import relay_to
 from cmvr_es.tools.panel.demo import demo_panel, summary_table
 from cmvr_es.tools.view.child import View
@@ -210,6 +211,7 @@ def demo(
     console, measurements = Console(), Measurements(scenario)
     planner = SimulatedPlanner() if scenario is Scenario.PLANNER else None
     sys.setswitchinterval(0.0005)  # Drawing must not hold up the relay's thread.
+    prepare(*LIVE_ENTRIES)
     print("Starting robot-edge and ume-edge.", file=sys.stderr)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cmvr-es-")))

@@ -179,9 +179,13 @@ def _show_simulation(program: Program, rigs: Mapping[Side, Rig]) -> None:
         for side, rig in rigs.items():
             document["arms"][side]["simulation"] = rig.truth()
 
+    async def watch() -> None:
+        while (status := program.edge.loop.status) is None or status.mode != "engaged":
+            await trio.sleep(0.02)
+        for wearer in waiting:
+            wearer.waits_to_reach = False
+        await trio.sleep_forever()
+
     program.annotators.append(annotate)
-    for rig in rigs.values():
-        if rig.wearer:
-            rig.wearer.is_followed = lambda: (
-                (s := program.edge.loop.status) is not None and s.mode == "engaged"
-            )
+    if waiting := [rig.wearer for rig in rigs.values() if rig.wearer and rig.wearer.waits_to_reach]:
+        program.observers.append(watch)

@@ -3,8 +3,8 @@
 import signal
 import socket
 import sys
-import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -19,8 +19,9 @@ from cmvr_es.cli.hand import hand_socket
 from cmvr_es.cli.options import ArmsOption
 from cmvr_es.cli.settings import load_either
 from cmvr_es.edges.control import bound_socket, serve_control
-from cmvr_es.sim.remote import Emulator, open_virtual_can
+from cmvr_es.sim.remote import accept_wires, move_hand, open_virtual_can
 from cmvr_es.sim.rigs import fresh_rig, rig_for
+from cmvr_es.sim.simulator import Simulator
 
 
 def emulate(
@@ -42,19 +43,20 @@ async def _emulate(settings: RobotSettings | UmeSettings, seed: int | None) -> N
         trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals,
         ExitStack() as stack,
     ):
+        simulator = stack.enter_context(closing(Simulator(settings.device.priority)))
         async with trio.open_nursery() as nursery:
             for side in settings.sides:
                 rig = rig_for(settings, side) if seed is None else fresh_rig(settings, side, seed)
-                emulator, interface = Emulator(rig, time.monotonic), settings.arm(side).interface
+                simulator.add(rig)
+                interface = settings.arm(side).interface
                 if interface.startswith(EMULATOR_PREFIX):
                     path = Path(interface.removeprefix(EMULATOR_PREFIX))
                     listener = stack.enter_context(bound_socket(path, socket.SOCK_SEQPACKET))
-                    nursery.start_soon(emulator.accept_from, listener)
+                    nursery.start_soon(accept_wires, listener, partial(simulator.plug_in, rig))
                 else:
-                    nursery.start_soon(emulator.serve, _virtual_can(side, interface))
+                    simulator.plug_in(rig, _virtual_can(side, interface))
                 hand = stack.enter_context(bound_socket(hand_socket(interface)))
-                nursery.start_soon(serve_control, hand, emulator.move_hand)
-                nursery.start_soon(emulator.run_physics)
+                nursery.start_soon(serve_control, hand, partial(move_hand, rig))
                 print(f"emulating the {settings.edge}'s {side} arm on {interface}", file=sys.stderr)
             await anext(signals)
             nursery.cancel_scope.cancel()

@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 import can
 
-from cmvr_es.sim.rig import Rig
+from cmvr_es.base.compiled import prepare
+from cmvr_es.sim.rig import RIG_ENTRIES, Rig
 
 TX_QUEUE_LENGTH = 10
 ERROR_FLAG = 0x2000_0000
@@ -20,6 +21,7 @@ class Cable:
     """It outlives the buses that `open` gives out, as the kernel's queue outlives a socket."""
 
     def __init__(self, rig: Rig, clock: Callable[[], float]) -> None:
+        prepare(*RIG_ENTRIES)
         self.rig, self.clock = rig, clock
         self.sent_taps: list[FrameTap] = []
         """Told of each frame that the kernel takes from the host."""

@@ -4,10 +4,13 @@ import math
 
 import numpy as np
 
+from cmvr_es.base.compiled import compiled
 from cmvr_es.base.errors import InputError
 from cmvr_es.base.joints import Vector, clamp
 from cmvr_es.base.models.description import ArmModel
-from cmvr_es.base.models.rigid_body import Array, RigidBody
+from cmvr_es.base.models.rigid_body import RigidBody
+from cmvr_es.base.records import ArmJoints, Record, fill
+from cmvr_es.sim.plant import Plant
 
 _SPEED = 6.0
 """rad/s"""
@@ -15,22 +18,24 @@ _MARK = (0.1, 0.0, 0.0)
 """Metres from the tool to the point that it watches. Being in front, it shows a twist as well as a swing."""
 
 
-class Hand:
-    """Firm enough that gravity does not show: it places the joints, and no force is worked out."""
+class Hand(Record):
+    """Firm enough that gravity does not show: it places the joints, and no force is worked out.
+
+    Any one thread may give it orders, while another steps the physics.
+    """
+
+    is_holding: bool
+    goal: ArmJoints
+    pose: ArmJoints
+    """Where the last step left the arm. Only the physics writes it."""
 
     def __init__(self, model: ArmModel, closed: float, opened: float) -> None:
         """`closed` and `opened` are the gripper's joint angles at its two ends."""
         self._model, self._closed, self._opened = model, closed, opened
-        self._goal: list[float] | None = None
-        self._pose: list[float] = []
-
-    @property
-    def is_holding(self) -> bool:
-        return self._goal is not None
 
     @property
     def is_moving(self) -> bool:
-        return self.is_holding and self._pose != self._goal
+        return self.is_holding and self.pose[:] != self.goal[:]
 
     def obey(self, words: list[str], pose: Vector) -> None:
         """`pose` is where the arm is now."""
@@ -50,19 +55,24 @@ class Hand:
                 goal[index] = self._sign(index, way) * _radians(amount[0] if amount else "30")
             case _:
                 raise InputError("say zero, turn JOINT WAY [DEGREES], close, open or release.")
-        self._pose, self._goal = list(pose), list(map(clamp, goal, model.lower, model.upper))
+        fill(self.goal, map(clamp, goal, model.lower, model.upper))
+        self.is_holding = True
 
+    @compiled
     def release(self) -> None:
-        self._goal = None
+        self.is_holding = False
 
-    def carry(self, dt: float, q: Array, dq: Array) -> None:
-        """Overrules the physics for one step, if it has hold of the arm."""
-        if self._goal is not None:
-            reach, before = _SPEED * dt, self._pose
-            self._pose = [
-                clamp(goal, x - reach, x + reach) for goal, x in zip(self._goal, before, strict=True)
-            ]
-            q[:], dq[:] = self._pose, np.subtract(self._pose, before) / dt
+    @compiled
+    def carry(self, dt: float, plant: Plant) -> None:
+        """Overrules the step that the plant has just taken, if it has hold of the arm."""
+        if self.is_holding:
+            reach = _SPEED * dt
+            for joint in range(plant.count):
+                before = self.pose[joint]
+                plant.angles[joint] = clamp(self.goal[joint], before - reach, before + reach)
+                plant.speeds[joint] = (plant.angles[joint] - before) / dt
+            plant.overrule()
+        self.pose = plant.angles
 
     def _joint(self, name: str) -> int:
         model = self._model

@@ -4,8 +4,12 @@ Behaviour that only an unofficial reconstruction of firmware V17 describes is em
 """
 
 import math
-import struct
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from cmvr_es.base.compiled import compiled
+from cmvr_es.base.native import address_of, memcpy
+from cmvr_es.base.records import Float32, Floats, Record
+from cmvr_es.devices.frames import CanFrame
 
 
 class MotorFacts(NamedTuple):
@@ -25,119 +29,181 @@ MOTORS = {
 MST_ID, ESC_ID, TIMEOUT, CTRL_MODE, FIRMWARE, PMAX, VMAX, TMAX = 7, 8, 9, 10, 14, 21, 22, 23
 FILTER_HZ = 40.0
 LIMP = (0.0, 0.0, 0.0, 0.0, 0.0)
-_INTEGER_REGISTERS = {MST_ID, ESC_ID, TIMEOUT, CTRL_MODE, FIRMWARE, 15, 35}
-_READ_ONLY = {FIRMWARE, 15, 20, 80}
-_SPECIAL = b"\xff" * 7
+_GEAR_RATIO, _POSITION = 20, 80
+_INTEGERS = (MST_ID, ESC_ID, TIMEOUT, CTRL_MODE, FIRMWARE, 15, 35)
+_WRITABLE = (0, 2, 3, MST_ID, ESC_ID, TIMEOUT, CTRL_MODE, PMAX, VMAX, TMAX, 29, 32, 35)
+_REGISTER_COUNT = 36
+_READ, _WRITE, _SAVE, _POLL = 0x33, 0x55, 0xAA, 0xCC
+_CLEAR, _ENABLE, _DISABLE, _SET_ZERO = 0xFB, 0xFC, 0xFD, 0xFE
 _TIMEOUT_UNIT = 50e-6
-_WORDS, _FEEDBACK = struct.Struct(">4H"), struct.Struct(">BHBHH")
+
+Registers = Annotated[Floats, _REGISTER_COUNT]
+"""By number. A double holds either kind exactly."""
 
 
-class EmulatedMotor:
-    """`shaft`, `speed` and `torque` are the plant's, in joint coordinates; speed and torque are filtered."""
+class _Single(Record):
+    value: Float32
+
+
+class EmulatedMotor(Record):
+    flash: Registers
+    registers: Registers
+    flash_writes: int
+    status: int
+    mos_temperature: int
+    coil_temperature: int
+    shaft: float
+    """This, `speed` and `torque` are the plant's, in joint coordinates. Those two are filtered."""
+    speed: float
+    torque: float
+    direction: float
+    """How it is mounted: its own angle is direction * shaft + zero."""
+    zero: float
+    has_command: bool
+    command: CanFrame
+    fed_at: float
+    single: _Single
 
     def __init__(self, facts: MotorFacts, motor_id: int, timeout_ms: float) -> None:
         pmax, vmax, tmax = facts.ranges
-        self.flash: dict[int, float] = {
-            **{0: 15.0, 2: 100.0, 3: 0.8, 20: facts.gear_ratio, 29: 32.0, 32: FILTER_HZ, 35: 9},
+        stored: dict[int, float] = {
+            **{0: 15.0, 2: 100.0, 3: 0.8, _GEAR_RATIO: facts.gear_ratio, 29: 32.0, 32: FILTER_HZ, 35: 9},
             **{MST_ID: 0x10 + motor_id, ESC_ID: motor_id, TIMEOUT: round(timeout_ms * 20), CTRL_MODE: 1},
             **{FIRMWARE: int.from_bytes(facts.series + b"17", "little"), PMAX: pmax, VMAX: vmax, TMAX: tmax},
         }
-        self.registers = dict(self.flash)
-        self.flash_writes = 0
-        self.status = 0
-        self.mos_temperature, self.coil_temperature = 32, 30
-        self.shaft = self.speed = self.torque = 0.0
-        self.direction, self.zero = 1.0, 0.0
-        """How it is mounted: its own angle is direction * shaft + zero."""
-        self._command: bytes | bytearray | None = None
-        self._feedback: bytes | None = None
-        self._fed_at = 0.0
+        for register, value in stored.items():
+            self.flash[register] = self.registers[register] = value
+        self.mos_temperature, self.coil_temperature, self.direction = 32, 30, 1.0
 
     def power_up(self) -> None:
         """Unsaved registers are lost, and the turn count is folded to within half a turn of zero."""
-        self.registers = dict(self.flash)
+        self.registers = self.flash
         self.trip(0)
-        angle = self.direction * self.shaft + self.zero
-        self.zero += math.remainder(angle, math.tau) - angle
+        self.zero += math.remainder(self._angle(), math.tau) - self._angle()
 
+    def on_command(self, now: float, data: bytes) -> bytes:
+        """`take_command`, in bytes."""
+        self.take_command(now, CanFrame.of(0, data), reply := CanFrame())
+        return reply.payload
+
+    def on_register(self, data: bytes) -> bytes | None:
+        """`take_register`, in bytes."""
+        return reply.payload if self.take_register(CanFrame.of(0, data), reply := CanFrame()) else None
+
+    def feedback(self) -> bytes:
+        """`write_feedback`, in bytes."""
+        self.write_feedback(reply := CanFrame())
+        return reply.payload
+
+    @compiled
     def trip(self, status: int) -> None:
-        self.status, self._command, self._feedback = status, None, None
+        self.status, self.has_command = status, False
 
+    @compiled
     def sense(self, shaft: float, speed: float, torque: float, filter_share: float) -> None:
-        self.shaft, self._feedback = shaft, None
+        self.shaft = shaft
         self.speed += filter_share * (speed - self.speed)
         self.torque += filter_share * (torque - self.torque)
 
+    @compiled
     def target(self, now: float) -> tuple[float, float, float, float, float]:
         """The q, dq, kp, kd and torque that it is applying, in joint coordinates."""
-        registers, sign = self.registers, self.direction
-        if self.status == 1 and 0 < registers[TIMEOUT] < (now - self._fed_at) / _TIMEOUT_UNIT:
+        registers, sign, data = self.registers, self.direction, self.command.data
+        if self.status == 1 and 0 < registers[TIMEOUT] < (now - self.fed_at) / _TIMEOUT_UNIT:
             self.trip(0xD)
-        if self._command is None:
+        if not self.has_command:
             return LIMP
-        q, b, c, d = _WORDS.unpack(self._command)
         return (
-            sign * ((q / 32767.5 - 1.0) * registers[PMAX] - self.zero),
-            sign * ((b >> 4) / 2047.5 - 1.0) * registers[VMAX],
-            ((b & 15) << 8 | c >> 8) * (500.0 / 4095),
-            ((c & 255) << 4 | d >> 12) * (5.0 / 4095),
-            sign * ((d & 4095) / 2047.5 - 1.0) * registers[TMAX],
+            sign * (((data[0] << 8 | data[1]) / 32767.5 - 1.0) * registers[PMAX] - self.zero),
+            sign * ((data[2] << 4 | data[3] >> 4) / 2047.5 - 1.0) * registers[VMAX],
+            ((data[3] & 15) << 8 | data[4]) * (500.0 / 4095),
+            (data[5] << 4 | data[6] >> 4) * (5.0 / 4095),
+            sign * (((data[6] & 15) << 8 | data[7]) / 2047.5 - 1.0) * registers[TMAX],
         )
 
-    def on_command(self, now: float, data: bytes | bytearray) -> bytes:
+    @compiled
+    def take_command(self, now: float, frame: CanFrame, reply: CanFrame) -> None:
         """A frame to ESC_ID."""
-        self._fed_at = now
-        if data[0] == 0xFF and data[:7] == _SPECIAL and 0xFB <= data[7] <= 0xFE:
-            self._on_special(data[7])
+        self.fed_at, prefix = now, 0xFF
+        for index in range(7):
+            prefix &= frame.data[index]
+        if prefix == 0xFF and _CLEAR <= frame.data[7] <= _SET_ZERO:
+            self._take_special(frame.data[7])
         elif self.status == 1 and self.registers[CTRL_MODE] == 1:
-            self._command = data
-        return self._feedback or self.feedback()
+            self.command, self.has_command = frame, True
+        self.write_feedback(reply)
 
-    def _on_special(self, code: int) -> None:
-        self._feedback = None
-        if code == 0xFC and self.status == 0:
+    @compiled
+    def _take_special(self, code: int) -> None:
+        if code == _ENABLE and self.status == 0:
             self.status = 1
-        elif code == 0xFD:
+        elif code == _DISABLE:
             self.trip(0 if self.status == 1 else self.status)
-        elif code == 0xFB:
+        elif code == _CLEAR:
             self.trip(0)
-        elif code == 0xFE:
+        elif code == _SET_ZERO:
             self.zero = -self.direction * self.shaft
-            self._command = self._command and b"\x7f\xff" + self._command[2:]
+            self.command.data[0], self.command.data[1] = 0x7F, 0xFF
             self.flash_writes += 1
 
-    def on_register(self, data: bytes | bytearray) -> bytes | None:
-        """A frame to 0x7FF that names this motor. These do not feed the TIMEOUT."""
-        operation, register = data[2], data[3]
-        layout = "<I" if register in _INTEGER_REGISTERS else "<f"
-        if operation == 0xCC:
-            return self._feedback or self.feedback()
-        self._feedback = None
-        if operation == 0xAA and self.status != 1:
-            self.flash, self.flash_writes = dict(self.registers), self.flash_writes + 1
-            return bytes(data[:4])
-        if operation == 0x55 and register in self.registers and register not in _READ_ONLY:
-            self._write(register, struct.unpack_from(layout, data, 4)[0])
-        if operation in (0x33, 0x55):
-            angle = self.direction * self.shaft + self.zero
-            value = angle if register == 80 else self.registers.get(register, 0)
-            return bytes(data[:4]) + struct.pack(layout, value)
-        return None
+    @compiled
+    def take_register(self, frame: CanFrame, reply: CanFrame) -> bool:
+        """A frame to 0x7FF that names this motor; it does not feed the TIMEOUT.
 
-    def _write(self, register: int, value: float) -> None:
+        Returns whether it replies.
+        """
+        operation, register = frame.data[2], frame.data[3]
+        if operation == _POLL:
+            self.write_feedback(reply)
+            return True
+        for index in range(4):
+            reply.data[index] = frame.data[index]
+        if operation == _SAVE and self.status != 1:
+            self.flash, self.flash_writes, reply.length = self.registers, self.flash_writes + 1, 4
+            return True
+        if operation == _WRITE and register in _WRITABLE:
+            self._write(register, frame)
+        elif operation not in (_READ, _WRITE):
+            return False
+        self._read(register, reply)
+        return True
+
+    @compiled
+    def _write(self, register: int, frame: CanFrame) -> None:
         """A value that is refused leaves the old one."""
+        data = frame.data
+        if register in _INTEGERS:
+            value = float(data[4] | data[5] << 8 | data[6] << 16 | data[7] << 24)
+        else:
+            memcpy(address_of(self.single), address_of(data) + 4, 4)
+            value = self.single.value
         if math.isfinite(value) and (value > 0 or register not in (PMAX, VMAX, TMAX)):
             self.registers[register] = value
             if register == CTRL_MODE:
-                self._command = None
+                self.has_command = False
 
-    def feedback(self) -> bytes:
+    @compiled
+    def _read(self, register: int, reply: CanFrame) -> None:
+        value, reply.length = self.registers[register] if register < _REGISTER_COUNT else 0.0, 8
+        if register in _INTEGERS:
+            for index in range(4):
+                reply.data[4 + index] = int(value) >> 8 * index & 0xFF
+        else:
+            self.single.value = self._angle() if register == _POSITION else value
+            memcpy(address_of(reply.data) + 4, address_of(self.single), 4)
+
+    @compiled
+    def write_feedback(self, reply: CanFrame) -> None:
         """Nothing is clamped: each field wraps, and the torque spills into the velocity."""
-        registers, sign = self.registers, self.direction
-        q = int(((sign * self.shaft + self.zero) / registers[PMAX] + 1.0) * 32767.5) & 0xFFFF
+        registers, sign, data = self.registers, self.direction, reply.data
+        q = int((self._angle() / registers[PMAX] + 1.0) * 32767.5) & 0xFFFF
         v = int((sign * self.speed / registers[VMAX] + 1.0) * 2047.5) & 0xFFF
         torque = int((sign * self.torque / registers[TMAX] + 1.0) * 2047.5) & 0xFFFF
-        head = (int(registers[ESC_ID]) | self.status << 4) & 0xFF
-        temperatures = self.mos_temperature << 8 | self.coil_temperature
-        self._feedback = _FEEDBACK.pack(head, q, v >> 4, ((v & 15) << 12 | torque), temperatures)
-        return self._feedback
+        data[0] = (int(registers[ESC_ID]) | self.status << 4) & 0xFF
+        data[1], data[2], data[3] = q >> 8, q & 0xFF, v >> 4
+        data[4], data[5] = (v & 15) << 4 | torque >> 8, torque & 0xFF
+        data[6], data[7], reply.length = self.mos_temperature, self.coil_temperature, 8
+
+    @compiled
+    def _angle(self) -> float:
+        return self.direction * self.shaft + self.zero

@@ -1,9 +1,11 @@
 """A simulated wearer: a soft spring-damper grip toward where they mean their arm to be."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from cmvr_es.base.compiled import compiled
 from cmvr_es.base.joints import Side, Vector, smoothstep
+from cmvr_es.base.records import ArmJoints, Floats, Record, fill
 
 # Assumed, like the exoskeleton's friction: a relaxed arm with a firm hand, in Nm/rad and Nm s/rad.
 STIFFNESS: Vector = (30.0, 30.0, 30.0, 20.0, 3.0, 3.0, 3.0, 1.0)
@@ -21,42 +23,85 @@ FREE_UNTIL, PRESSING_FROM, STEADY_FROM = 1.2, 3.8, 4.4
 """The wall scenario's timeline, in seconds since the wearer saw that the robot was following."""
 _CALMING = 1.5
 """Seconds in which the swing ends once they reach, so that it does not throw the hand at the wall."""
+_JOINTS = len(READY)
+
+Aim = Callable[[float], Sequence[float]]
+"""From the time to where the wearer means each joint to be."""
 
 
-class Operator:
+class Operator(Record):
+    """They follow their scenario's script, unless they are given an `aim`."""
+
+    mirror: float
+    grip: float
+    """Scales `STIFFNESS` and `DAMPING`."""
+    goal: ArmJoints
+    """For the coming step."""
+    last_goal: ArmJoints
+    is_led: bool
+    """Python sets `goal` before each step, so this is not for a simulator's thread."""
+    waits_to_reach: bool
+    """For the wall, until they see that the robot is following. Any thread may clear it."""
+    still_from: float
+    """When the swing has died away. It takes half a second to."""
+    began: float
+    followed_since: float
+
     def __init__(self, side: Side, scenario: str) -> None:
-        self.scenario = scenario
-        self.is_followed: Callable[[], bool] = lambda: False
-        """The wearer's eyes. They start to reach for the wall once this is true."""
-        self.mirror = 1.0 if side == "right" else -1.0
-        self.intent: Vector = tuple(self.mirror * angle for angle in READY)
+        self.mirror, self.grip = 1.0 if side == "right" else -1.0, 1.0
+        fill(self.last_goal, (self.mirror * angle for angle in READY))
         self.still_from = -math.inf if scenario == "still" else math.inf
-        """When the swing has died away. It takes half a second to."""
-        self._began: float | None = None
-        self._followed_since: float | None = None
+        self.waits_to_reach, self.began = scenario == "wall", math.nan
+        self.followed_since = math.nan if self.waits_to_reach else math.inf
+        self.is_followed: Callable[[], bool] = lambda: False
+        """The wearer's eyes, which `look` uses."""
+        self._aim: Aim | None = None
 
-    def pull(self, now: float, dt: float) -> list[float]:
+    @property
+    def intent(self) -> Vector:
+        return tuple(self.last_goal[:_JOINTS])
+
+    @property
+    def aim(self) -> Aim:
+        return self._aim or self._scripted_aim
+
+    @aim.setter
+    def aim(self, aim: Aim) -> None:
+        self._aim, self.is_led = aim, True
+
+    def look(self) -> None:
+        if self.waits_to_reach and self.is_followed():
+            self.waits_to_reach = False
+
+    def lead(self, now: float) -> None:
+        self.goal[:_JOINTS] = tuple(self.aim(now))
+
+    def _scripted_aim(self, now: float) -> Vector:
+        self._follow_script(now)
+        return tuple(self.goal[:_JOINTS])
+
+    @compiled
+    def pull(self, now: float, dt: float, torque: Floats) -> None:
         """The grip's torque on joints at zero and at rest; the plant adds its spring and damper."""
-        before, self.intent = self.intent, self.aim(now)
-        return [
-            k * goal + d * (goal - last) / dt
-            for k, d, goal, last in zip(STIFFNESS, DAMPING, self.intent, before, strict=True)
-        ]
+        if not self.is_led:
+            self._follow_script(now)
+        for joint in range(_JOINTS):
+            goal, last = self.goal[joint], self.last_goal[joint]
+            torque[joint] = self.grip * (STIFFNESS[joint] * goal + DAMPING[joint] * (goal - last) / dt)
+            self.last_goal[joint] = goal
 
-    def aim(self, now: float) -> Vector:
-        if self._began is None:
-            self._began = now
-        if self._followed_since is None and self.scenario == "wall" and self.is_followed():
-            self._followed_since = now
-        elapsed = now - self._began
-        reaching = 0.0 if self._followed_since is None else now - self._followed_since - FREE_UNTIL
+    @compiled
+    def _follow_script(self, now: float) -> None:
+        if math.isnan(self.began):
+            self.began = now
+        if math.isnan(self.followed_since) and not self.waits_to_reach:
+            self.followed_since = now
+        elapsed = now - self.began
+        reaching = now - self.followed_since - FREE_UNTIL if math.isfinite(self.followed_since) else 0.0
         reach, _ = smoothstep(reaching / (PRESSING_FROM - FREE_UNTIL))
         calm, _ = smoothstep(reaching / _CALMING)
         size = smoothstep(min(elapsed, 2.0 * (self.still_from - now)))[0] * (1.0 - calm)
-        phase, sin, mirror = math.tau * _SWING_HZ * elapsed, math.sin, self.mirror
-        return tuple(
-            [
-                mirror * (ready + reach * (pressing - ready) + size * swing * sin(phase + 2.4 * joint))
-                for joint, (ready, swing, pressing) in enumerate(zip(READY, _SWING, _PRESSING, strict=True))
-            ]
-        )
+        phase = 2.0 * math.pi * _SWING_HZ * elapsed
+        for joint in range(_JOINTS):
+            ready, swing = READY[joint], size * _SWING[joint] * math.sin(phase + 2.4 * joint)
+            self.goal[joint] = self.mirror * (ready + reach * (_PRESSING[joint] - ready) + swing)

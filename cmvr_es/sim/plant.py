@@ -1,15 +1,18 @@
 """MuJoCo physics for one arm. On purpose, it is not quite the arm that the controller believes in."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from ctypes import c_double
+from typing import Annotated, NamedTuple
 
 import mujoco
 import numpy as np
 
+from cmvr_es.base.compiled import compiled
 from cmvr_es.base.joints import Vector, zeros
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.models.mjcf import chain_xml, document_xml, numbers
 from cmvr_es.base.models.rigid_body import EARTH_GRAVITY
+from cmvr_es.base.native import DOUBLE, address_of, memcpy, mj_step
+from cmvr_es.base.records import MAX_ARM_JOINTS, ArmJoints, Array, Floats, Record
 from cmvr_es.base.settings.robot import Payload
 from cmvr_es.sim.motor import MOTORS
 
@@ -17,6 +20,8 @@ MASS_ERROR = 1.03
 _HARD_STOP = 0.05
 """Radians beyond the model's range."""
 _FINGERTIP_RADIUS = 0.02
+_BIAS_TERMS = 10
+"""In each row of MuJoCo's `actuator_biasprm`."""
 
 
 class Friction(NamedTuple):
@@ -33,7 +38,40 @@ OPENARM_FRICTION = Friction(  # As identified by Enactic's openarm_teleop.
 UME_FRICTION = Friction((0.6,) * 4 + (0.05,) * 4, (0.6,) * 4 + (0.04,) * 4)  # Assumed: none is published.
 
 
-class Plant:
+class _Addresses(Record):
+    """Of MuJoCo's own memory. Those of arrays are of this arm's first element."""
+
+    model: int
+    data: int
+    timestep: int
+    qpos: int
+    qvel: int
+    ctrl: int
+    qfrc_applied: int
+    actuator_force: int
+    sensordata: int
+    actuator_biasprm: int
+
+
+class Plant(Record):
+    """`q`, `dq` and `motor_torque` are MuJoCo's own arrays, for the thread that steps it.
+
+    The fields are copies as of the last step, which any thread may read.
+    """
+
+    contact_force: float
+    """Newtons, normal to the wall. First, so that its address is the record's."""
+    angles: ArmJoints
+    speeds: ArmJoints
+    torques: ArmJoints
+    pull: ArmJoints
+    """Nm on each joint, from outside."""
+    drive: ArmJoints
+    bias: Annotated[Array[Annotated[Floats, _BIAS_TERMS]], MAX_ARM_JOINTS]
+    dt: Annotated[Floats, 1]
+    count: int
+    at: _Addresses
+
     def __init__(
         self,
         model: ArmModel,
@@ -45,7 +83,6 @@ class Plant:
     ) -> None:
         self._model = physics = mujoco.MjModel.from_xml_string(_xml(model, wall_x, payload))
         self._data = data = mujoco.MjData(physics)
-        self._options = physics.opt
         physics.opt.gravity[:] = gravity
         physics.dof_armature[:] = [MOTORS[joint.motor].rotor_inertia for joint in model.joints]
         physics.dof_frictionloss[:] = friction.coulomb
@@ -60,30 +97,66 @@ class Plant:
         self.stops = physics.jnt_range
         """Each joint's hard stops. Moving one in puts an object in the way."""
         self.q, self.dq, self.motor_torque = data.qpos, data.qvel, data.actuator_force
-        self._drive, self._pull, self._sensors = data.ctrl, data.qfrc_applied, data.sensordata
-        self._gains = physics.actuator_biasprm[:, 1:3]
-        self._gains_now: list[tuple[float, float]] = []
-        self.q[:] = pose
-
-    @property
-    def contact_force(self) -> float:
-        """Newtons, normal to the wall."""
-        return float(self._sensors[0])
+        self.q[:], self.count = pose, len(model.joints)
+        assert physics.nq == physics.nv == physics.nu == self.count <= MAX_ARM_JOINTS
+        assert physics.nsensordata == 1
+        assert physics.actuator_biasprm.shape == (self.count, _BIAS_TERMS)
+        self.at = _Addresses(physics._address, data._address, _timestep_address(physics))
+        self.at.actuator_biasprm = physics.actuator_biasprm.ctypes.data
+        for name in ("qpos", "qvel", "ctrl", "qfrc_applied", "actuator_force", "sensordata"):
+            setattr(self.at, name, getattr(data, name).ctypes.data)
+        self.measure()
 
     def attach_grip(self, stiffness: Vector, damping: Vector) -> None:
-        """A spring and damper on each joint, anchored at zero; `step`'s `pull` moves the anchor."""
+        """A spring and damper on each joint, anchored at zero; `pull` moves the anchor."""
         self._model.jnt_stiffness[:] = stiffness
         self._model.dof_damping[:] = np.add(self._viscous, damping)
 
-    def step(self, dt: float, targets: Sequence[Sequence[float]], pull: Sequence[float] | None) -> None:
+    @compiled
+    def set_target(self, joint: int, q: float, dq: float, kp: float, kd: float, torque: float) -> None:
         """The motors' own 20 kHz law is an actuator that MuJoCo integrates implicitly."""
-        self._drive[:] = [kp * q + kd * dq + torque for q, dq, kp, kd, torque in targets]
-        if (gains := [(-target[2], -target[3]) for target in targets]) != self._gains_now:
-            self._gains[:] = self._gains_now = gains
-        if pull is not None:
-            self._pull[:] = pull
-        self._options.timestep = dt
-        mujoco.mj_step(self._model, self._data)
+        self.drive[joint] = kp * q + kd * dq + torque
+        self.bias[joint][1], self.bias[joint][2] = -kp, -kd
+
+    @compiled
+    def apply(self) -> None:
+        """Gives MuJoCo the targets and the pull."""
+        size = DOUBLE * self.count
+        memcpy(self.at.ctrl, address_of(self.drive), size)
+        memcpy(self.at.actuator_biasprm, address_of(self.bias), _BIAS_TERMS * size)
+        memcpy(self.at.qfrc_applied, address_of(self.pull), size)
+
+    @compiled
+    def integrate(self, dt: float) -> None:
+        """Steps all that is in its MuJoCo world."""
+        self.dt[0] = dt
+        memcpy(self.at.timestep, address_of(self.dt), DOUBLE)
+        mj_step(self.at.model, self.at.data)
+
+    @compiled
+    def measure(self) -> None:
+        size = DOUBLE * self.count
+        memcpy(address_of(self.angles), self.at.qpos, size)
+        memcpy(address_of(self.speeds), self.at.qvel, size)
+        memcpy(address_of(self.torques), self.at.actuator_force, size)
+        memcpy(address_of(self), self.at.sensordata, DOUBLE)
+
+    @compiled
+    def overrule(self) -> None:
+        """Puts the arm where `angles` and `speeds` say."""
+        memcpy(self.at.qpos, address_of(self.angles), DOUBLE * self.count)
+        memcpy(self.at.qvel, address_of(self.speeds), DOUBLE * self.count)
+
+
+def _timestep_address(physics: mujoco.MjModel) -> int:
+    """The bindings give no address for a scalar.
+
+    It lies a few before gravity; how many, varies by version.
+    """
+    physics.opt.timestep = marker = 0.00123456789
+    gravity: int = physics.opt.gravity.ctypes.data
+    before = range(gravity - DOUBLE, physics._address - 1, -DOUBLE)
+    return next(address for address in before if c_double.from_address(address).value == marker)
 
 
 def _xml(model: ArmModel, wall_x: float | None, payload: Payload | None) -> str:

@@ -19,7 +19,15 @@ from cmvr_es.base.errors import CmvrError
 from cmvr_es.base.files import shipped
 from cmvr_es.base.settings.fields import Address
 from cmvr_es.edges.control import Answer, ask
+from cmvr_es.edges.robot.loop import robot_entries
+from cmvr_es.edges.ume.loop import ume_entries
+from cmvr_es.sim.simulator import SIMULATOR_ENTRIES
 
+LIVE_ENTRIES = (*robot_entries(on_sockets=True), *ume_entries(on_sockets=True), *SIMULATOR_ENTRIES)
+"""All that both children need compiled.
+
+Prepare it first, so that their time to start includes none of that.
+"""
 _START_TIMEOUT, _STOP_TIMEOUT = 30.0, 8.0
 _PR_SET_PDEATHSIG = 1
 

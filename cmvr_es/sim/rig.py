@@ -1,86 +1,167 @@
 """One simulated arm: emulated motors on a plant, with a wearer if it is the exoskeleton."""
 
+import ctypes
 import math
-from typing import Any
+import struct
+from typing import Annotated, Any
 
 from cmvr_es.algorithms.retarget import GRIPPER_CLOSED
+from cmvr_es.base.call_graph import Function
+from cmvr_es.base.compiled import compiled, entry
 from cmvr_es.base.joints import Vector, clamp, zeros
 from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.records import MAX_ARM_JOINTS, Array, Pointer, Record
 from cmvr_es.base.settings.robot import RobotSimulationSettings
+from cmvr_es.devices.frames import FD_FLAGS, CanFrame
 from cmvr_es.sim import operator
 from cmvr_es.sim.hand import Hand
 from cmvr_es.sim.motor import ESC_ID, FILTER_HZ, MOTORS, MST_ID, EmulatedMotor
-from cmvr_es.sim.operator import Operator
+from cmvr_es.sim.operator import Aim, Operator
 from cmvr_es.sim.plant import OPENARM_FRICTION, UME_FRICTION, Friction, Plant
 
 _SHORTEST_STEP, _LONGEST_STEP = 0.002, 0.0052
 """Seconds. In an 800 Hz loop the physics steps on every second tick, which halves its cost."""
 _LONGEST_CATCH_UP = 2.0
 """Seconds. Physics is computed on demand, and after a longer pause the rest of the pause is left out."""
+_REGISTER_ID = 0x7FF
+_FRAME = struct.Struct("<IB3x8s")
+"""The start of a `CanFrame`."""
+
+
+class RigCore(Record):
+    """The compiled part of a `Rig`. One thread at a time steps it and gives it frames."""
+
+    motors: Annotated[Array[EmulatedMotor], MAX_ARM_JOINTS]
+    count: int
+    plant: Pointer[Plant]
+    hand: Pointer[Hand]
+    wearer: Pointer[Operator]
+    is_worn: bool
+    time: float
+    """That the planned steps lead up to. NaN, until it is first told the time."""
+    dt: float
+
+    @entry
+    def plan(self, now: float) -> int:
+        """Returns how many steps of `dt` are due. Take them all."""
+        if math.isnan(self.time):
+            self.time = now
+        if now - self.time < _SHORTEST_STEP:
+            return 0
+        span = min(now - self.time, _LONGEST_CATCH_UP)
+        steps = math.ceil(span / _LONGEST_STEP)
+        self.time, self.dt = now, span / steps
+        return steps
+
+    @entry
+    def step(self, until: float) -> None:
+        self._drive(until)
+        self.plant[0].integrate(self.dt)
+        self.sense()
+
+    @compiled
+    def advance(self, now: float) -> None:
+        for remaining in range(self.plan(now) - 1, -1, -1):
+            self.step(now - remaining * self.dt)
+
+    @compiled
+    def _drive(self, now: float) -> None:
+        plant = self.plant[0]
+        if self.is_worn:
+            self.wearer[0].pull(now, self.dt, plant.pull)
+        for joint in range(self.count):
+            if self.motors[joint].status == 1:
+                self.hand[0].release()
+            q, dq, kp, kd, torque = self.motors[joint].target(now)
+            plant.set_target(joint, q, dq, kp, kd, torque)
+        plant.apply()
+
+    @compiled
+    def sense(self) -> None:
+        plant, share = self.plant[0], 1.0 - math.exp(-2.0 * math.pi * FILTER_HZ * self.dt)
+        plant.measure()
+        self.hand[0].carry(self.dt, plant)
+        for joint in range(self.count):
+            self.motors[joint].sense(plant.angles[joint], plant.speeds[joint], plant.torques[joint], share)
+
+    @entry
+    def answer(self, now: float, frame: CanFrame, reply: CanFrame) -> bool:
+        """Gives one frame to the motors, and returns whether one replied. They speak only when asked."""
+        if frame.length != 8 or frame.id > _REGISTER_ID:
+            return False
+        is_register = frame.id == _REGISTER_ID
+        named = frame.data[0] if is_register else frame.id & 0xFF
+        for joint in range(self.count - 1, -1, -1):
+            motor = self.motors[joint]
+            if motor.registers[ESC_ID] == named:
+                reply.id, reply.flags = int(motor.registers[MST_ID]), FD_FLAGS
+                if is_register:
+                    return motor.take_register(frame, reply)
+                motor.take_command(now, frame, reply)
+                return True
+        return False
+
+
+RIG_ENTRIES: tuple[Function, ...] = (RigCore.plan, RigCore.step, RigCore.answer)
+"""What `Rig.advance` and `Rig.deliver` need compiled."""
 
 
 class Rig:
+    """`advance` and `deliver` are for a clock that Python keeps. Live, a `Simulator` does their work."""
+
     def __init__(self, model: ArmModel, plant: Plant, timeout_ms: float, wearer: Operator | None) -> None:
         self.model, self.plant, self.wearer = model, plant, wearer
-        self.motors = [
-            EmulatedMotor(MOTORS[joint.motor], number, timeout_ms)
-            for number, joint in enumerate(model.joints, start=1)
-        ]
         self.hand = Hand(model, *_gripper_ends(model, is_worn=wearer is not None))
-        self._time: float | None = None
+        self.core = core = RigCore(count=len(model.joints), is_worn=wearer is not None, time=math.nan)
+        for name, part in (("plant", plant), ("hand", self.hand), ("wearer", wearer)):
+            if part is not None:
+                setattr(core, name, ctypes.pointer(part))
+        for index, joint in enumerate(model.joints):
+            core.motors[index] = EmulatedMotor(MOTORS[joint.motor], index + 1, timeout_ms)
+        self.motors = core.motors[: core.count]
+        self._frame, self._reply = CanFrame(), CanFrame()
         self._step_due = -math.inf
-        self._sense(0.0)
-        self.reindex()
-
-    def reindex(self) -> None:
-        """Call after changing a motor's ESC_ID."""
-        self._by_id = {int(motor.registers[ESC_ID]): motor for motor in self.motors}
+        core.sense()
 
     @property
     def is_enabled(self) -> bool:
         return any(motor.status == 1 for motor in self.motors)
 
+    def wear(self, aim: Aim, grip: float = 1.0) -> None:
+        """The wearer leaves their script. `grip` scales how firmly they hold the arm."""
+        assert self.wearer is not None
+        self.wearer.aim, self.wearer.grip = aim, grip
+        self.plant.attach_grip(
+            tuple(grip * k for k in operator.STIFFNESS), tuple(grip * d for d in operator.DAMPING)
+        )
+
     def advance(self, now: float) -> None:
-        if self._time is None:
-            self._time = now
-        if now - self._time < _SHORTEST_STEP:
-            return
-        span = min(now - self._time, _LONGEST_CATCH_UP)
-        steps = math.ceil(span / _LONGEST_STEP)
-        dt, self._time, self._step_due = span / steps, now, now + _SHORTEST_STEP
-        if self.hand.is_holding and self.is_enabled:
-            self.hand.release()
-        for remaining in range(steps - 1, -1, -1):
-            time = now - remaining * dt
-            pull = self.wearer.pull(time, dt) if self.wearer else None
-            self.plant.step(dt, [motor.target(time) for motor in self.motors], pull)
-            self.hand.carry(dt, self.plant.q, self.plant.dq)
-            self._sense(dt)
+        core, wearer = self.core, self.wearer
+        for remaining in range(core.plan(now) - 1, -1, -1):
+            until = now - remaining * core.dt
+            if wearer:
+                wearer.look()
+                if wearer.is_led:
+                    wearer.lead(until)
+            core.step(until)
+        self._step_due = core.time + _SHORTEST_STEP
 
     def deliver(self, now: float, can_id: int, data: bytes | bytearray) -> tuple[int, bytes] | None:
-        """Gives one frame to the motors, and returns the reply. They speak only when asked."""
+        """Gives one frame to the motors, and returns the reply."""
         if now >= self._step_due:
             self.advance(now)
-        is_register = can_id == 0x7FF
-        if len(data) != 8 or not (motor := self._by_id.get(data[0] if is_register else can_id & 0xFF)):
+        _FRAME.pack_into(self._frame, 0, can_id, len(data), data)
+        if not self.core.answer(now, self._frame, self._reply):
             return None
-        reply = motor.on_register(data) if is_register else motor.on_command(now, data)
-        return None if reply is None else (int(motor.registers[MST_ID]), reply)
+        reply_id, length, payload = _FRAME.unpack_from(self._reply)
+        return reply_id, payload[:length]
 
     def truth(self) -> dict[str, Any]:
         """What no sensor on the arm could tell. Safe from any thread."""
-        if self.wearer:
-            push = zip(operator.STIFFNESS, self.wearer.intent, self.motors, strict=True)
-            return {"push": [stiffness * (goal - motor.shaft) for stiffness, goal, motor in push]}
-        return {"contact_force_n": self._contact_force}
-
-    def _sense(self, dt: float) -> None:
-        plant, share = self.plant, 1.0 - math.exp(-math.tau * FILTER_HZ * dt)
-        self._contact_force = plant.contact_force
-        for motor, q, dq, torque in zip(
-            self.motors, plant.q.tolist(), plant.dq.tolist(), plant.motor_torque.tolist(), strict=True
-        ):
-            motor.sense(q, dq, torque, share)
+        if wearer := self.wearer:
+            push = zip(operator.STIFFNESS, wearer.intent, self.motors, strict=True)
+            return {"push": [wearer.grip * k * (goal - motor.shaft) for k, goal, motor in push]}
+        return {"contact_force_n": self.plant.contact_force}
 
 
 def _gripper_ends(model: ArmModel, is_worn: bool) -> tuple[float, float]:

@@ -23,9 +23,10 @@ from cmvr_es.edges.ume.loop import ume_entries
 from cmvr_es.edges.ume.service import UmeEdge
 from cmvr_es.sim.cable import Cable
 from cmvr_es.sim.network import Network
+from cmvr_es.sim.rig import RIG_ENTRIES
 from cmvr_es.sim.rigs import rig_for
 
-WORLD_ENTRIES = (*robot_entries(on_sockets=False), *ume_entries(on_sockets=False))
+WORLD_ENTRIES = (*robot_entries(on_sockets=False), *ume_entries(on_sockets=False), *RIG_ENTRIES)
 EdgeT = TypeVar("EdgeT", bound=Edge[Any, Any])
 
 

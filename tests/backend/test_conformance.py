@@ -12,7 +12,7 @@ from cmvr_es.base.files import shipped
 from cmvr_es.base.settings.calibration import load_calibration
 from cmvr_es.base.settings.robot import RobotSimulationSettings
 from cmvr_es.devices.damiao.arm import OpenArm
-from cmvr_es.sim.bus import EmulatedBus
+from cmvr_es.sim.cable import Cable
 from cmvr_es.sim.rig import follower_rig
 
 OVER_CURRENT = 0xA
@@ -26,7 +26,7 @@ class TestOpenArm(BackendConformance):
         self.rig = follower_rig(setup.model, RobotSimulationSettings(), timeout_ms=0.0)
 
     def open(self, setup):
-        arm = self.backend(setup, lambda: EmulatedBus(self.rig, setup.clock))
+        arm = self.backend(setup, Cable(self.rig, setup.clock).open)
         arm.motors = self.rig.motors  # So that a broken backend can go behind its driver's back.
         return arm
 

@@ -79,7 +79,10 @@ def test_a_known_velocity_range_is_taken_from_the_motor(benches, vmax):
 
 def test_a_motor_that_does_not_confirm_enable_has_the_others_disabled_again(unopened):
     unopened.open()
-    unopened.motors[4].on_command = lambda now, data: unopened.motors[4].feedback()
+    deliver, deaf = unopened.rig.deliver, unopened.motors[4]
+    unopened.rig.deliver = lambda now, to, data: (
+        (0x15, deaf.feedback()) if to == 5 else deliver(now, to, data)
+    )
     assert "right_j5 did not confirm Enable" in unopened.torque_on().fault
     assert (unopened.run(0.02).driven, unopened.enabled) == (NONE, NONE)
     assert "command" not in unopened.kinds_sent()

@@ -4,6 +4,7 @@ This runs as a program, on a network of its own, where it may make and break vca
 and each tick waits for the emulator, so a slow machine changes nothing.
 """
 
+import ctypes
 import socket
 import subprocess
 import sys
@@ -11,11 +12,10 @@ import traceback
 from functools import partial
 
 import can
-import trio
-import trio.testing
 
 from cmvr_es.devices.socketcan import open_socketcan
-from cmvr_es.sim.remote import Emulator, open_virtual_can
+from cmvr_es.sim.hub import Hub
+from cmvr_es.sim.remote import open_virtual_can
 from tests.devices.bench import ALL, NONE, RAISED, Bench
 
 INTERFACE = "vcan0"
@@ -32,24 +32,28 @@ def plug_in():
 
 
 class VcanBench(Bench):
-    """It runs in a thread, beside the Trio loop that serves the emulator."""
+    """It turns the emulator's loop by hand, around each tick."""
 
     period = 1 / 64
 
-    def attach(self, nursery):
+    def attach(self):
         self.interface, self.open_bus = INTERFACE, partial(open_socketcan, INTERFACE)
-        self._nursery = nursery
+        self.hub = Hub()
+        self.hub.rigs[0] = ctypes.pointer(self.rig.core)
         self.start_emulator()
 
     def start_emulator(self):
-        serve, wire = Emulator(self.rig, self.clock).serve, open_virtual_can(INTERFACE)
-        trio.from_thread.run_sync(self._nursery.start_soon, serve, wire)
+        self.hub.connect(0, open_virtual_can(INTERFACE).detach())
 
     def tick(self, after=None):
-        trio.from_thread.run(trio.testing.wait_all_tasks_blocked, 0.002)
+        self._serve()
         reading = super().tick(after)
-        trio.from_thread.run(trio.testing.wait_all_tasks_blocked, 0.002)
+        self._serve()
         return reading
+
+    def _serve(self):
+        while self.hub.wait(2):
+            self.hub.serve(self.now)
 
 
 def expect_fault(bench, words):
@@ -129,26 +133,21 @@ SCENARIOS = [
 ]
 
 
-def play(scenario, nursery):
+def play(scenario):
     plug_in()
     bench = VcanBench.follower()
     try:
-        bench.attach(nursery)
+        bench.attach()
         scenario(bench)
         print("PASSED", scenario.__name__)
     except Exception:
         print("FAILED", scenario.__name__, traceback.format_exc())
     finally:
         bench.close()
+        bench.hub.drop_all()
         ip_link("delete", INTERFACE)
 
 
-async def main():
-    for scenario in SCENARIOS:
-        async with trio.open_nursery() as nursery:
-            await trio.to_thread.run_sync(play, scenario, nursery)
-            nursery.cancel_scope.cancel()
-
-
 if __name__ == "__main__":
-    trio.run(main)
+    for each in SCENARIOS:
+        play(each)

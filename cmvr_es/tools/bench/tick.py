@@ -28,7 +28,7 @@ from cmvr_es.devices.setup import arm_setup
 from cmvr_es.edges.ume.service import UmeEdge
 from cmvr_es.edges.ume.status import RobotView
 from cmvr_es.recording.recorder.tap import Tap
-from cmvr_es.sim.bus import EmulatedBus
+from cmvr_es.sim.cable import Cable
 from cmvr_es.sim.network import Network
 from cmvr_es.sim.rig import Rig
 from cmvr_es.sim.rigs import rig_for
@@ -47,11 +47,12 @@ class TickTimes(NamedTuple):
     io: list[float]
 
 
-class _CannedBus(EmulatedBus):
+class _CannedBus(can.BusABC):
     """Emulates until it is told to `repeat` what the motors said meanwhile. Then it costs next to nothing."""
 
     def __init__(self, rig: Rig, clock: Clock) -> None:
-        super().__init__(rig, clock)
+        super().__init__(channel="sim")
+        self._live = Cable(rig, clock).open()
         self._heard: deque[can.Message | None] = deque(maxlen=_SWING * (len(rig.motors) + 1))
         self._again: Iterator[can.Message | None] | None = None
 
@@ -60,12 +61,12 @@ class _CannedBus(EmulatedBus):
 
     def send(self, msg: can.Message, timeout: float | None = None) -> None:
         if self._again is None:
-            super().send(msg)
+            self._live.send(msg)
 
     def recv(self, timeout: float | None = None) -> can.Message | None:
         if self._again:
             return next(self._again)
-        self._heard.append(reply := super().recv())
+        self._heard.append(reply := self._live.recv())
         return reply
 
 

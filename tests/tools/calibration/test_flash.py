@@ -37,8 +37,14 @@ def test_an_arm_that_was_enabled_after_the_plan_is_not_written():
 def test_a_failed_write_never_passes_for_a_stored_one(ignored, message):
     shop = Workshop()
     motor = shop.rig.motors[0]
-    obey = motor.on_register
-    motor.on_register = lambda data: obey(data) if data[2] != ignored else data if ignored == 0x55 else None
+    obey = shop.rig.deliver
+
+    def deliver(now, can_id, data):
+        if (can_id, data[0], data[2]) != (0x7FF, 1, ignored):
+            return obey(now, can_id, data)
+        return (0x11, data) if ignored == 0x55 else None
+
+    shop.rig.deliver = deliver
     first, *_ = plan(motors := shop.open(), 100.0)
     with pytest.raises(CmvrError, match=message):
         store(motors, first)

@@ -93,8 +93,7 @@ def test_a_first_zero_that_cannot_be_repeated_fails():
 def test_swapped_ids_are_named():
     shop = Workshop("ume")
     for motor, number in zip(shop.rig.motors[4:6], (6, 5), strict=True):
-        motor.registers |= {ESC_ID: number, MST_ID: 0x10 + number}
-    shop.rig.reindex()
+        motor.registers[ESC_ID], motor.registers[MST_ID] = number, 0x10 + number
     with pytest.raises(CmvrError, match=r"id 6 \(j6\) turned, not id 5.*swapped"):
         shop.calibrate()
 
@@ -114,7 +113,8 @@ def test_a_gripper_range_that_disagrees_with_the_model_is_reported(opened, warni
     shop = Workshop()
 
     def open_it():
-        shop.rig.hand.carry = lambda _dt, q, _dq: q.__setitem__(7, opened)
+        shop.rig.hand.goal[7] = opened
+        shop.sleep(0.5)
 
     shop.slips["open"] = ["close", open_it]
     (found,) = shop.calibrate().warnings

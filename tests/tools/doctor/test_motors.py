@@ -24,7 +24,7 @@ def test_a_healthy_rig_passes_and_is_only_read(clinic):
     assert all(check.ok for check in checks.values())
     assert having(checks, Result.WARNING) == ["right.side", "left.side"]
     assert {data[0] for _, data in clinic.sent} == set(range(1, 9))
-    assert all((m.status, m.flash_writes, m.registers) == (0, 0, m.flash) for m in clinic.motors)
+    assert all((m.status, m.flash_writes, m.registers[:]) == (0, 0, m.flash[:]) for m in clinic.motors)
     for side in ("right", "left"):
         calibration = load_calibration(clinic.path.with_name(f"{side}.toml"), 8)
         assert calibration.fingerprint() in checks[f"{side}.calibration"].detail
@@ -85,7 +85,6 @@ def test_a_motor_in_a_bad_state_is_reported_and_left_so(clinic, attribute, value
 def test_a_missing_motor_lets_no_other_motor_check_pass(clinic, new_id, words):
     clinic.motors[2].registers[ESC_ID] = new_id
     clinic.motors[5].registers[CTRL_MODE] = 3
-    clinic.cables["right"].rig.reindex()
     checks = clinic.examine()
     assert words in checks["right.motors"].detail
     assert having(checks, Result.FAILED) == ["right.motors", "right.control_mode"]
