@@ -1,5 +1,7 @@
-"""Recordings of the whole system on the mock clock, made by the production tap and writer."""
+"""Recordings of the whole system on the mock clock, made by the production tap, ring, collector and
+writer."""
 
+import pickle
 from contextlib import ExitStack, asynccontextmanager
 
 import trio
@@ -8,6 +10,8 @@ from cmvr_es.base.pacing import edge_clock
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.edges.robot.service import RobotEdge
 from cmvr_es.edges.ume.service import UmeEdge
+from cmvr_es.recording.entries import Batch
+from cmvr_es.recording.recorder.collector import Collector
 from cmvr_es.recording.recorder.marks import Episodes
 from cmvr_es.recording.recorder.metadata import header_for
 from cmvr_es.recording.recorder.tap import Tap
@@ -16,8 +20,16 @@ from cmvr_es.sim.world import open_world
 from tests.worlds import ROBOT, UME
 
 
+def entries_of(batch):
+    return [entry for part in batch.entries for entry in pickle.loads(part)]
+
+
+def batch_of(ticks, entries=()):
+    return Batch(ticks, [], {}, [pickle.dumps(list(entries))])
+
+
 class Tape:
-    """One edge's recording. While `paused`, nothing drains the tap, which in time makes a gap."""
+    """One edge's recording. While `paused`, nothing drains the tap or the ring, which in time makes a gap."""
 
     def __init__(self, path, stack):
         self.path, self.tap, self.paused = path, Tap(edge_clock()), False
@@ -25,9 +37,14 @@ class Tape:
         self._file = stack.enter_context(path.open("xb"))
 
     def begin(self, settings, edge):
-        self.tap.watch(edge)
-        self.writer = RecordingWriter(self._file, header_for(settings, edge, trio.current_time()))
+        self.layout, self.header = self.tap.watch(edge), header_for(settings, edge, trio.current_time())
+        self.collector = Collector(self.layout, self.header.rate_hz, self.header.started_at)
+        self.writer = RecordingWriter(self._file, self.header)
         return edge
+
+    def take(self):
+        self.collector.hear(self.tap.drain())
+        return self.collector.take()
 
     async def command(self, name, **request):
         return await self.commands[name](request)
@@ -36,11 +53,11 @@ class Tape:
         while True:
             await trio.sleep(0.4)
             if not self.paused:
-                self.writer.write(self.tap.drain())
+                self.writer.write(self.take())
                 self.writer.flush()
 
     def finish(self):
-        self.writer.write(self.tap.drain())
+        self.writer.write(self.take())
         self.writer.finish(whole=True)
 
 

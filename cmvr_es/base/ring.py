@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import os
+import threading
 import weakref
 
 from cmvr_es.base.compiled import compiled
@@ -41,3 +42,43 @@ class Ring(Record):
             memcpy(self.address + HEADER_BYTES + self.written % self.capacity * size, address, size)
             self.written += 1
             exchange(self.address, self.written)
+
+
+class RingReader:
+    """In any process that has the ring's descriptor. The writer knows nothing of it."""
+
+    def __init__(self, descriptor: int, size: int, capacity: int) -> None:
+        self.next = 0
+        """The number of the first record that has been neither read nor lost."""
+        self._size, self._capacity = size, capacity
+        self._memory = mmap.mmap(descriptor, HEADER_BYTES + size * capacity, prot=mmap.PROT_READ)
+        self._count = memoryview(self._memory)[:8].cast("q")
+        self._lock = threading.Lock()
+
+    def read(self) -> tuple[int, bytes]:
+        """The whole records that are new, and the number of the first. Any before that were overwritten."""
+        end = self._written()
+        first = max(self.next, end - self._capacity)
+        records = self._copy(first, end)
+        # The writer may be in the middle of one more, in the slot of the oldest.
+        whole = min(max(first, self._written() + 1 - self._capacity), end)
+        self.next = end
+        return whole, records[(whole - first) * self._size :]
+
+    def _copy(self, first: int, end: int) -> bytes:
+        start, length = HEADER_BYTES + first % self._capacity * self._size, (end - first) * self._size
+        records = self._memory[start : start + length]
+        return records + self._memory[HEADER_BYTES : HEADER_BYTES + length - len(records)]
+
+    def _written(self) -> int:
+        self._fence()
+        count = self._count[0]
+        self._fence()
+        return count
+
+    def _fence(self) -> None:
+        """Python has none. But neither x86 nor Armv8 moves a read across a release and then an acquire."""
+        with self._lock:
+            pass
+        with self._lock:
+            pass

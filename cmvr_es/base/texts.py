@@ -1,6 +1,7 @@
 """Text as compiled code carries it: a number that stands for it, the same in every process."""
 
 import hashlib
+import itertools
 import threading
 from collections import OrderedDict
 from functools import lru_cache
@@ -9,8 +10,9 @@ _MOST_RECENT = 4096
 _FORGOTTEN = "(a text that is no longer kept)"
 
 _names: dict[int, str] = {0: ""}
-_recent: OrderedDict[int, str] = OrderedDict()
-"""Peers write some of these, so it is bounded. Whatever is still being read or written stays."""
+_recent: OrderedDict[int, tuple[str, int]] = OrderedDict()
+"""Each with the count at its last use. Peers write some, so it is bounded. Whatever is still in use stays."""
+_uses = itertools.count(1)
 _lock = threading.Lock()
 
 
@@ -32,7 +34,7 @@ def text_id(text: str | None) -> int:
         return 0
     number = _hashed(text)
     with _lock:
-        _recent[number] = text
+        _recent[number] = text, next(_uses)
         _recent.move_to_end(number)
         if len(_recent) > _MOST_RECENT:
             _recent.popitem(last=False)
@@ -46,4 +48,24 @@ def text_of(number: int) -> str:
         if number not in _recent:
             return _FORGOTTEN
         _recent.move_to_end(number)
-        return _recent[number]
+        text, _ = _recent[number]
+        _recent[number] = text, next(_uses)
+        return text
+
+
+class TextNews:
+    """What another process needs in order to read this one's records.
+
+    It gives each to `name_id` or `text_id`.
+    """
+
+    def __init__(self) -> None:
+        self._names = self._use = 0
+
+    def take(self) -> tuple[list[str], list[str]]:
+        """The names that are new since the last call, and the texts that have been used."""
+        names = list(_names.values())[self._names :] if len(_names) > self._names else []
+        with _lock:
+            used = [*itertools.takewhile(lambda entry: entry[1] > self._use, reversed(_recent.values()))]
+            self._names, self._use = self._names + len(names), next(_uses)
+        return names, [text for text, _ in reversed(used)]

@@ -2,18 +2,14 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from cmvr_es.base.messages import ClientFrame, RobotFrame
 from cmvr_es.base.proposals import Answer
-from cmvr_es.edges.samples import Inputs, Outputs
 
-
-class Ticked(NamedTuple):
-    time: float
-    number: int
-    woke_late: float
-    took: float
-    inputs: Inputs[Any]
-    outputs: Outputs[Any]
+KEPT_GUIDANCE = 1024
+"""The most plans and worlds that wait for their ticks, at either end of the pipe."""
 
 
 class Framed(NamedTuple):
@@ -47,4 +43,37 @@ class Gap(NamedTuple):
     others: int
 
 
-Entry = Ticked | Framed | Decided | Logged | Marked | Gap
+Entry = Framed | Decided | Logged | Marked | Gap
+
+
+class Layout(NamedTuple):
+    """Of the ring of ticks. With it, the recorder's process need not import the controllers."""
+
+    descriptor: int
+    capacity: int
+    dtype: np.dtype[Any]
+    text_words: list[int]
+    """Which of a record's 8-byte words stand for texts."""
+
+
+class Feed(NamedTuple):
+    """All that goes by pipe, since the last."""
+
+    ticks: int
+    """So many had run. Their texts and guidance are in this feed, or an earlier one."""
+    names: list[str]
+    texts: list[str]
+    guidance: dict[int, bytes]
+    """By number, a pickled plan and obstacle set."""
+    entries: bytes
+    """A pickled list, which is opened only if it is to be written."""
+    dropped_others: int
+
+
+class Batch(NamedTuple):
+    """A stretch of a run, with all that is needed to write it."""
+
+    ticks: NDArray[Any]
+    texts: list[str]
+    guidance: dict[int, bytes]
+    entries: list[bytes]

@@ -1,27 +1,31 @@
-"""Feeds a recording's inputs through the production tick, and compares what comes out."""
+"""Feeds a recording's inputs through the production step, and compares what comes out."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import NamedTuple
 
+import numpy as np
+
+from cmvr_es.base.compiled import prepare
 from cmvr_es.base.errors import CmvrError, InputError
 from cmvr_es.base.identity import follower_model, local_arm
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.settings.loading import Overrides, settings_from
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
-from cmvr_es.edges.robot.samples import Authority
-from cmvr_es.edges.robot.tick import RobotTick
-from cmvr_es.edges.samples import Tick
-from cmvr_es.edges.ume.status import RobotView
-from cmvr_es.edges.ume.tick import UmeTick
+from cmvr_es.control.robot.controller import RobotController
+from cmvr_es.control.ume.controller import UmeController
 from cmvr_es.recording.header import Header
+from cmvr_es.recording.inputs import Controller, Feeder
 from cmvr_es.recording.reader import Progress, Recording
-from cmvr_es.recording.schema import Message, Topic, class_of
-from cmvr_es.recording.ticks import Link, plain_inputs, recorded_outputs
+from cmvr_es.recording.schema import Message, Topic, class_named
+from cmvr_es.recording.ticks import encoder_for
 
 TOLERANCE = 1e-5
 """Absolute, or relative above 1. Another computer's maths library may round differently."""
+_BATCH = 200
+"""Ticks whose outputs are encoded at once. Few enough that all their texts are still known."""
 
 
 class Difference(NamedTuple):
@@ -64,13 +68,15 @@ class Replay:
                 change.worst_at, change.worst = elapsed, difference
 
 
-def recorded_tick(recording: Recording, overrides: Overrides = None) -> Tick[Any, Any]:
+def recorded_tick(recording: Recording, overrides: Overrides = None) -> Controller:
     """Built from the recording alone."""
     header = recording.header
     settings = settings_from(header.edge, header.settings, recording.path, overrides)
     try:
         models = [ArmModel.model_validate(arm.model) for arm in header.arms]
         followers = [ArmModel.model_validate(arm.follower_model) for arm in header.arms if arm.follower_model]
+        if len(followers) != (len(models) if header.edge == "ume" else 0):
+            raise ValueError("an arm has no follower")
     except ValueError:
         raise InputError(
             f"{recording.path}: its models are damaged. Use another copy of the file, or give --settings."
@@ -78,7 +84,7 @@ def recorded_tick(recording: Recording, overrides: Overrides = None) -> Tick[Any
     return _tick(header, settings, models, followers)
 
 
-def tick_with(header: Header, settings: RobotSettings | UmeSettings) -> Tick[Any, Any]:
+def tick_with(header: Header, settings: RobotSettings | UmeSettings) -> Controller:
     models = [local_arm(settings, side).model for side in settings.sides]
     if [model.joint_names for model in models] != [arm.joints for arm in header.arms]:
         raise InputError("those settings are for other joints than the recording's. Use the same robot's.")
@@ -89,33 +95,52 @@ def tick_with(header: Header, settings: RobotSettings | UmeSettings) -> Tick[Any
 
 def _tick(
     header: Header, settings: RobotSettings | UmeSettings, models: list[ArmModel], followers: list[ArmModel]
-) -> Tick[Any, Any]:
+) -> Controller:
     if isinstance(settings, UmeSettings):
         loop = settings.loop.model_copy(update={"rate_hz": header.rate_hz})  # The ticks came at this rate.
-        return UmeTick(settings.model_copy(update={"loop": loop}), models, followers)
-    return RobotTick(settings, models, header.rate_hz, header.effort_verified)
+        return UmeController(settings.model_copy(update={"loop": loop}), models, followers)
+    return RobotController(settings, models, header.rate_hz, header.effort_verified)
 
 
-def replay(recording: Recording, tick: Tick[Any, Any], progress: Progress | None = None) -> Replay:
-    header, result = recording.header, Replay()
-    link: Link = RobotView() if header.edge == "ume" else Authority()
-    for _, time, recorded in recording.records([Topic.TICK], progress):
-        if recorded.index != result.ticks:
-            if not result.ticks:
+def replay(recording: Recording, controller: Controller, progress: Progress | None = None) -> Replay:
+    """`controller` must be new."""
+    prepare(type(controller).step)
+    header, result, encoder = recording.header, Replay(), encoder_for(recording.header.edge)
+    steps = _steps(recording, controller, result, progress)
+    while batch := list(islice(steps, _BATCH)):
+        rows = np.frombuffer(b"".join(record for _, _, record in batch), encoder.dtype)
+        for (elapsed, recorded, _), data in zip(batch, encoder.outputs(rows), strict=True):
+            replayed = class_named("Outputs").FromString(data)
+            result.note(elapsed, [] if replayed == recorded else [*_compare(header, recorded, replayed)])
+    if not result.ticks:
+        raise CmvrError(f"{recording.path} ends before its first tick. Name another recording.")
+    return result
+
+
+def _steps(
+    recording: Recording, controller: Controller, result: Replay, progress: Progress | None
+) -> Iterator[tuple[float, Message, bytes]]:
+    """For each tick until a gap: the seconds elapsed, its recorded outputs, and the record that it gives
+    now."""
+    header = recording.header
+    feeder = Feeder(controller, [len(arm.joints) for arm in header.arms])
+    for index, (_, time, recorded) in enumerate(recording.records([Topic.TICK], progress)):
+        if recorded.index != index:
+            if not index:
                 raise CmvrError(
                     f"{recording.path} begins in the middle of a run, and a tick depends on all those before "
                     "it. Use `cmvr-es report` on it; to replay, record with --record."
                 )
             result.gap_at = time - header.started_at
-            break
-        inputs = plain_inputs(recorded.inputs, link)
-        link, outputs = inputs.link, recorded_outputs(tick.step(recorded.time, inputs))
-        replayed = class_of(Topic.TICK)(outputs=outputs).outputs
-        same = replayed == recorded.outputs
-        result.note(time - header.started_at, [] if same else [*_compare(header, recorded.outputs, replayed)])
-    if not result.ticks:
-        raise CmvrError(f"{recording.path} ends before its first tick. Name another recording.")
-    return result
+            return
+        try:
+            feeder.feed(recorded)
+        except (ValueError, IndexError):
+            raise InputError(
+                f"{recording.path}: tick {index} is damaged. Use another copy of the file."
+            ) from None
+        controller.step()
+        yield time - header.started_at, recorded.outputs, bytes(controller.io)
 
 
 def _compare(header: Header, recorded: Message, replayed: Message) -> Iterator[Difference]:

@@ -44,5 +44,11 @@ for _file in descriptor_pb2.FileDescriptorSet.FromString(DESCRIPTORS).file:
 
 
 @cache
+def class_named(name: str) -> Message:
+    """One of recording.proto's."""
+    return message_factory.GetMessageClass(_POOL.FindMessageTypeByName(f"cmvr.recording.v1.{name}"))
+
+
+@cache
 def class_of(topic: Topic) -> Message:
     return message_factory.GetMessageClass(_POOL.FindMessageTypeByName(SCHEMA_NAMES[topic]))

@@ -1,171 +1,269 @@
-"""Between a tick's plain values and their recorded form. Inputs go both ways, exactly; outputs only out."""
+"""Encodes the ring's records as `Tick` messages, many at a time. `recording.inputs` is the way back."""
 
-from typing import Any
+import pickle
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any, Generic, TypeVar
 
-from cmvr_es.algorithms.obstacles import ObstacleSet, Track
-from cmvr_es.algorithms.spline import Spline
-from cmvr_es.base.joints import ArmReading, Vector
-from cmvr_es.base.messages import ClientKind, EffortSource, Event, EventKind, RobotMode, State
-from cmvr_es.base.proposals import PASSED, Finding, Reason, Shape, Verdict
-from cmvr_es.control.modes import Control
-from cmvr_es.control.robot.records import Permit, Setpoint
-from cmvr_es.control.tick import Deadman, Order
-from cmvr_es.edges.robot.samples import Authority, Course
-from cmvr_es.edges.robot.slot import Plan
-from cmvr_es.edges.robot.status import RobotStatus
-from cmvr_es.edges.samples import Inputs, Outputs
-from cmvr_es.edges.ume.status import RobotView, UmeStatus
-from cmvr_es.recording.schema import Message
+import numpy as np
+from numpy.typing import NDArray
+
+from cmvr_es.algorithms.obstacles import ObstacleSet
+from cmvr_es.base.faults import Objection
+from cmvr_es.base.joints import Vector
+from cmvr_es.base.proposals import PASSED
+from cmvr_es.control.robot.records import RobotTick, SlotRecord
+from cmvr_es.control.tick import Tick
+from cmvr_es.control.ume.records import UmeTick, ViewRecord
+from cmvr_es.recording.columns import Column, Values, bytes_of, changes, joined, nested, numbers, runs, words
+from cmvr_es.recording.schema import class_named
 
 Fields = dict[str, Any]
 """A message's keyword arguments. None leaves a field unset."""
-Link = RobotView | Authority
+R = TypeVar("R", RobotTick, UmeTick)
 
 
-def recorded_inputs(inputs: Inputs[Link], link_changed: bool) -> Fields:
-    fields = {
-        "arms": [reading._asdict() for reading in inputs.readings],
-        "orders": [order._asdict() for order in inputs.orders],
-        "exiting": inputs.exiting,
-        "deadman_until": inputs.deadman.until,
-        "deadman_reason": inputs.deadman.reason,
-    }
-    if link_changed and isinstance(inputs.link, RobotView):
-        fields["robot"] = _recorded_view(inputs.link)
-    elif link_changed and isinstance(inputs.link, Authority):
-        fields["authority"] = _recorded_authority(inputs.link)
-    return fields
+class TickEncoder(Generic[R]):
+    """Takes an array of one edge's records, whose texts this process must know."""
 
+    kind: type[R]
 
-def _recorded_view(view: RobotView) -> Fields:
-    released = view.released and {"reason": view.released.reason, "engagement": view.released.engagement}
-    return view._asdict() | {"state": view.state and view.state._asdict(), "released": released}
+    def __init__(self) -> None:
+        self.dtype = np.dtype(self.kind)
+        self._last_link = b""
 
+    def ticks(self, rows: Values, guidance: Mapping[int, bytes]) -> Column:
+        """Each call goes on from the last, since the link is left out for as long as it stays the same."""
+        return [data for run in runs(self._lengths(rows)) for data in self._ticks(rows[run], guidance)]
 
-def _recorded_authority(authority: Authority) -> Fields:
-    permit, aim, reason = authority
-    fields: Fields = {"permit": permit and permit._asdict(), "reason": reason}
-    if isinstance(aim, Setpoint):
-        fields["setpoint"] = aim._asdict()
-    elif aim:
-        tracks, expires_at, doubt = aim.obstacle_set
-        fields["course"] = {
-            "heard_at": aim.heard_at,
-            "plan": aim.plan and _recorded_plan(aim.plan),
-            "obstacles": [track._asdict() | {"centres": _recorded_rows(track.centres)} for track in tracks],
-            "expires_at": expires_at,
-            "doubt": doubt and doubt._asdict(),
-        }
-    return fields
+    def outputs(self, rows: Values) -> Column:
+        """The `Outputs` messages alone."""
+        return [data for run in runs(self._lengths(rows)) for data in joined(*self._outputs(rows[run]))]
 
+    def _lengths(self, rows: Values) -> list[Values]:
+        """All that decides how long a list of numbers is."""
+        return [rows["tick"]["readings"]["count"], rows["tick"]["arms"]["command"]["count"]]
 
-def _recorded_plan(plan: Plan) -> Fields:
-    fields = plan._asdict()
-    times, q, dq = fields.pop("spline")
-    return fields | {"times": times, "q": _recorded_rows(q), "dq": _recorded_rows(dq)}
+    def _link_keys(self, rows: Values) -> list[Values]:
+        raise NotImplementedError
 
+    def _link(self, rows: Values, guidance: Mapping[int, bytes]) -> Column:
+        raise NotImplementedError
 
-def _recorded_rows(rows: tuple[Vector, ...]) -> list[Fields]:
-    return [{"values": row} for row in rows]
+    def _arm_numbers(self, rows: Values, joints: slice) -> dict[str, Values]:
+        raise NotImplementedError
 
+    def _own_outputs(self, rows: Values) -> list[Column]:
+        raise NotImplementedError
 
-def recorded_outputs(outputs: Outputs[UmeStatus | RobotStatus]) -> Fields:
-    status = outputs.status
-    arms = [command._asdict() | {"switch": switch and switch.value} for command, switch in outputs.arms]
-    fields = {
-        "arms": arms,
-        "mode": status.mode,
-        "reason": status.reason,
-        "refusals": [refusal or "" for refusal in outputs.refusals],
-    }
-    count = len(outputs.arms[0].command.q)
-    for index, arm in enumerate(arms):
-        joints = slice(index * count, (index + 1) * count)
-        if isinstance(status, UmeStatus):
-            arm.update(feedback=status.feedback[index], target=status.intent.q[joints])
-        else:
-            arm.update(reference=status.reference[joints], effort=status.effort[joints])
-    if isinstance(status, UmeStatus):
-        return fields | {
-            "engagement": status.intent.engagement,
-            "target_time": status.intent.sampled_at,
-            "feedback_level": status.feedback_level,
-            "feedback_problem": status.feedback_problem,
-        }
-    return fields | {
-        "engagement": status.permit and status.permit.engagement,
-        "effort_valid": status.effort_valid,
-        "gate": None if status.gate == PASSED else status.gate._asdict(),
-    }
-
-
-def plain_inputs(inputs: Message, link: Link) -> Inputs[Link]:
-    """`link` is that of the tick before."""
-    match inputs.WhichOneof("link"):
-        case "robot":
-            link = _plain_view(inputs.robot)
-        case "authority":
-            link = _plain_authority(inputs.authority)
-    return Inputs(
-        tuple([_plain_reading(arm) for arm in inputs.arms]),
-        link,
-        tuple([Order(Control(o.control), o.reason, _optional(o, "session")) for o in inputs.orders]),
-        inputs.exiting,
-        Deadman(inputs.deadman_until, inputs.deadman_reason),
-    )
-
-
-def _plain_reading(arm: Message) -> ArmReading:
-    return ArmReading(
-        arm.time,
-        *(tuple(arm.q), tuple(arm.dq), tuple(arm.torque), tuple(arm.temperature), tuple(arm.driven)),
-        *(arm.busy, _optional(arm, "fault"), arm.lost_replies),
-    )
-
-
-def _plain_view(view: Message) -> RobotView:
-    state = released = None
-    if s := _optional(view, "state"):
-        state = State(
-            *(s.time, s.age, RobotMode(s.mode), s.engagement),
-            *(tuple(s.q), tuple(s.dq), tuple(s.reference), tuple(s.torque), tuple(s.effort)),
-            *(EffortSource(s.effort_source), s.effort_valid, s.held_back),
+    def _words(self, message: str, rows: Values, keys: list[Values], say: Callable[[R], Fields]) -> Column:
+        """`keys` must cover all that `say` reads."""
+        return words(
+            message, keys, lambda row: say(self.kind.from_buffer_copy(rows[row : row + 1].view(np.uint8)))
         )
-    if event := _optional(view, "released"):
-        released = Event(EventKind.RELEASED, event.reason, event.engagement)
-    session = _optional(view, "session")
-    return RobotView(session, state, view.received_at, view.held_up, view.round_trip, released, view.problem)
+
+    def _ticks(self, rows: Values, guidance: Mapping[int, bytes]) -> Column:
+        tick = rows["tick"]
+        timing = {name: tick[name] for name in ("time", "woke_late", "took")}
+        order_keys = [tick["order_count"], tick["orders"], tick["exiting"], tick["deadman"]["reason"]]
+        inputs = [
+            *(self._reading(rows, arm) for arm in range(tick["arm_count"][0])),
+            self._new_links(rows, guidance),
+            numbers("Inputs", deadman_until=tick["deadman"]["until"]),
+            self._words("Inputs", rows, order_keys, lambda record: _orders(record.tick)),
+        ]
+        return joined(
+            numbers("Tick", index=tick["number"], **timing),
+            nested("Tick", "inputs", *inputs),
+            nested("Tick", "outputs", *self._outputs(rows)),
+        )
+
+    def _reading(self, rows: Values, arm: int) -> Column:
+        reading = rows["tick"]["readings"][:, arm]
+        lists = _lists(reading, "count", "q", "dq", "torque", "temperature", "driven")
+        scalars = {name: reading[name] for name in ("time", "busy", "lost_replies")}
+        fault = self._words(
+            "Reading", rows, [reading["fault"]], lambda r: {"fault": str(r.tick.readings[arm].fault) or None}
+        )
+        return nested("Inputs", "arms", numbers("Reading", **scalars, **lists), fault)
+
+    def _new_links(self, rows: Values, guidance: Mapping[int, bytes]) -> Column:
+        keys = self._link_keys(rows)
+        first, last = (b"".join(bytes_of(key)[row].tobytes() for key in keys) for row in (0, -1))
+        new = np.flatnonzero([first != self._last_link, *changes(keys).tolist()])
+        self._last_link, column = last, [b""] * len(rows)
+        if len(new):
+            for row, data in zip(new.tolist(), self._link(_picked(rows, new), guidance), strict=True):
+                column[row] = data
+        return column
+
+    def _outputs(self, rows: Values) -> list[Column]:
+        tick = rows["tick"]
+        keys = [rows["outputs"]["mode"], tick["reason"], tick["order_count"], tick["refusals"]]
+
+        def say(record: R) -> Fields:
+            refusals = [str(refusal) for refusal in record.tick.refusals[: record.tick.order_count]]
+            return {"mode": record.outputs.mode, "reason": str(record.tick.reason), "refusals": refusals}
+
+        arms = [self._arm_output(rows, arm) for arm in range(tick["arm_count"][0])]
+        return [*arms, self._words("Outputs", rows, keys, say), *self._own_outputs(rows)]
+
+    def _arm_output(self, rows: Values, arm: int) -> Column:
+        output, count = rows["tick"]["arms"][:, arm], rows["tick"]["readings"]["count"][0, arm]
+        lists = _lists(output["command"], "count", "q", "dq", "kp", "kd", "torque")
+        lists |= self._arm_numbers(rows, slice(arm * count, (arm + 1) * count))
+        switch = self._words(
+            "ArmOutput", rows, [output["switch"]], lambda r: {"switch": r.tick.arms[arm].switch.value}
+        )
+        return nested("Outputs", "arms", numbers("ArmOutput", **lists), switch)
 
 
-def _plain_authority(authority: Message) -> Authority:
-    permit = None
-    aim: Setpoint | Course | None = None
-    if p := _optional(authority, "permit"):
-        permit = Permit(p.epoch, p.session, ClientKind(p.kind), p.engagement)
-    if s := _optional(authority, "setpoint"):
-        aim = Setpoint(s.sequence, s.received_at, s.expires_at, tuple(s.q), tuple(s.dq))
-    elif course := _optional(authority, "course"):
-        aim = _plain_course(course)
-    return Authority(permit, aim, authority.reason)
+class UmeEncoder(TickEncoder[UmeTick]):
+    kind = UmeTick
+
+    def _lengths(self, rows: Values) -> list[Values]:
+        counts = [rows["robot"]["state"][name] for name in ("count", "torque_count", "effort_count")]
+        return [*super()._lengths(rows), *counts, rows["outputs"]["intent"]["target"]["count"]]
+
+    def _link_keys(self, rows: Values) -> list[Values]:
+        return [rows["robot"]]
+
+    def _link(self, rows: Values, guidance: Mapping[int, bytes]) -> Column:
+        view, state = rows["robot"], rows["robot"]["state"]
+        names = ("session", "has_released", "released_engagement", "released_because", "problem")
+        columns = [
+            numbers("RobotView", **{name: view[name] for name in ("received_at", "held_up", "round_trip")}),
+            self._words(
+                "RobotView", rows, [view[name] for name in names], lambda record: _view(record.robot)
+            ),
+        ]
+        if state["count"][0]:
+            values = {
+                name: state[name] for name in ("time", "age", "engagement", "effort_valid", "held_back")
+            }
+            values |= _lists(state, "count", "q", "dq", "reference")
+            values |= _lists(state, "torque_count", "torque") | _lists(state, "effort_count", "effort")
+            said = self._words(
+                "RobotState",
+                rows,
+                [state["mode"], state["effort_source"]],
+                lambda r: {"mode": r.robot.state.mode, "effort_source": r.robot.state.effort_source},
+            )
+            columns.append(nested("RobotView", "state", numbers("RobotState", **values), said))
+        return nested("Inputs", "robot", *columns)
+
+    def _arm_numbers(self, rows: Values, joints: slice) -> dict[str, Values]:
+        target = _lists(rows["outputs"]["intent"]["target"], "count", "q")["q"]
+        return {"feedback": rows["outputs"]["feedback"][:, joints], "target": target[:, joints]}
+
+    def _own_outputs(self, rows: Values) -> list[Column]:
+        outputs, intent = rows["outputs"], rows["outputs"]["intent"]
+        return [
+            numbers(
+                "Outputs",
+                engagement=intent["engagement"],
+                target_time=intent["sampled_at"],
+                feedback_level=outputs["feedback_level"],
+            ),
+            self._words(
+                "Outputs",
+                rows,
+                [outputs["feedback_problem"]],
+                lambda r: {"feedback_problem": str(r.outputs.feedback_problem)},
+            ),
+        ]
 
 
-def _plain_course(course: Message) -> Course:
-    plan = doubt = None
-    if p := _optional(course, "plan"):
-        spline = Spline(tuple(p.times), _plain_rows(p.q), _plain_rows(p.dq))
-        plan = Plan(p.run, spline, p.aligning_until, p.stopping_distance)
-    if d := _optional(course, "doubt"):
-        doubt = Finding(Verdict(d.verdict), Reason(d.reason), d.detail, d.joint, d.value, d.bound)
-    tracks = tuple(
-        Track(t.name, Shape(t.shape), tuple(t.size), tuple(t.times), _plain_rows(t.centres), t.expires_at)
-        for t in course.obstacles
+class RobotEncoder(TickEncoder[RobotTick]):
+    kind = RobotTick
+
+    def _lengths(self, rows: Values) -> list[Values]:
+        slot = rows["slot"]
+        return [*super()._lengths(rows), slot["setpoint"]["target"]["count"], slot["has_planner"]]
+
+    def _link_keys(self, rows: Values) -> list[Values]:
+        return [rows["slot"], rows["guidance_number"]]
+
+    def _link(self, rows: Values, guidance: Mapping[int, bytes]) -> Column:
+        slot, setpoint = rows["slot"], rows["slot"]["setpoint"]
+        columns = [self._words("Authority", rows, [slot["permit"], slot["reason"]], lambda r: _slot(r.slot))]
+        if slot["has_planner"][0]:
+            courses = [_course(guidance.get(number)) for number in rows["guidance_number"].tolist()]
+            columns.append(
+                nested("Authority", "course", numbers("Course", heard_at=slot["heard_at"]), courses)
+            )
+        elif setpoint["target"]["count"][0]:
+            values = {name: setpoint[name] for name in ("sequence", "received_at", "expires_at")}
+            values |= _lists(setpoint["target"], "count", "q", "dq")
+            columns.append(nested("Authority", "setpoint", numbers("Setpoint", **values)))
+        return nested("Inputs", "authority", *columns)
+
+    def _arm_numbers(self, rows: Values, joints: slice) -> dict[str, Values]:
+        return {name: rows["outputs"][name][:, joints] for name in ("reference", "effort")}
+
+    def _own_outputs(self, rows: Values) -> list[Column]:
+        outputs, permit = rows["outputs"], rows["outputs"]["permit"]
+        engagement = np.where(permit["epoch"], permit["engagement"], 0)
+        return [
+            numbers("Outputs", engagement=engagement, effort_valid=outputs["effort_valid"]),
+            self._words("Outputs", rows, [outputs["gate"]], lambda record: _gate(record.outputs.gate)),
+        ]
+
+
+def encoder_for(edge: str) -> RobotEncoder | UmeEncoder:
+    return UmeEncoder() if edge == "ume" else RobotEncoder()
+
+
+def _picked(rows: Values, indices: NDArray[np.intp]) -> Values:
+    """As `rows[indices]`, which would copy field by field."""
+    return bytes_of(rows)[indices].view(rows.dtype)[:, 0]
+
+
+def _lists(records: Values, count: str, *names: str) -> dict[str, Values]:
+    return {name: records[name][:, : records[count][0]] for name in names}
+
+
+def _orders(tick: Tick) -> Fields:
+    orders = [
+        {"control": order.control, "reason": order.reason, "session": order.session or None}
+        for order in tick.orders[: tick.order_count]
+    ]
+    return {"orders": orders, "exiting": tick.exiting, "deadman_reason": tick.deadman.reason}
+
+
+def _view(view: ViewRecord) -> Fields:
+    released = {"reason": view.released_because, "engagement": view.released_engagement}
+    return {
+        "session": view.session or None,
+        "released": released if view.has_released else None,
+        "problem": view.problem,
+    }
+
+
+def _slot(slot: SlotRecord) -> Fields:
+    permit = {name: getattr(slot.permit, name) for name in ("epoch", "session", "kind", "engagement")}
+    return {"permit": permit if slot.permit.epoch else None, "reason": str(slot.reason)}
+
+
+def _gate(gate: Objection) -> Fields:
+    finding = gate.finding()
+    return {"gate": None if finding == PASSED else finding._asdict()}
+
+
+@lru_cache(maxsize=2)
+def _course(guidance: bytes | None) -> bytes:
+    """All of a `Course` but its heartbeat, which is all that changes in most."""
+    plan, (tracks, expires_at, doubt) = pickle.loads(guidance) if guidance else (None, ObstacleSet())
+    if plan:
+        plan = plan._asdict()
+        times, q, dq = plan.pop("spline")
+        plan |= {"times": times, "q": _vectors(q), "dq": _vectors(dq)}
+    obstacles = [track._asdict() | {"centres": _vectors(track.centres)} for track in tracks]
+    course = class_named("Course")(
+        plan=plan, obstacles=obstacles, expires_at=expires_at, doubt=doubt and doubt._asdict()
     )
-    return Course(course.heard_at, plan, ObstacleSet(tracks, course.expires_at, doubt))
+    return bytes(course.SerializeToString())
 
 
-def _plain_rows(rows: Message) -> tuple[Vector, ...]:
-    return tuple([tuple(row.values) for row in rows])
-
-
-def _optional(message: Message, field: str) -> Any:
-    return getattr(message, field) if message.HasField(field) else None
+def _vectors(rows: tuple[Vector, ...]) -> list[Fields]:
+    return [{"values": row} for row in rows]

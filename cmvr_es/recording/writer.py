@@ -1,16 +1,18 @@
-"""Writes entries to one MCAP file."""
+"""Writes batches to one MCAP file."""
 
-from collections.abc import Iterable
-from operator import attrgetter
+import pickle
+from itertools import repeat
+from operator import itemgetter
 from typing import Any, BinaryIO
 
 from mcap.writer import Writer
 
 from cmvr_es.base.messages import ClientFrame
-from cmvr_es.recording.entries import Decided, Entry, Framed, Gap, Logged, Marked, Ticked
+from cmvr_es.base.texts import text_id
+from cmvr_es.recording.entries import Batch, Decided, Entry, Framed, Gap, Logged, Marked
 from cmvr_es.recording.header import END, HEADER, Header
 from cmvr_es.recording.schema import DESCRIPTORS, SCHEMA_NAMES, Topic, class_of
-from cmvr_es.recording.ticks import Link, recorded_inputs, recorded_outputs
+from cmvr_es.recording.ticks import encoder_for
 from cmvr_es.wire.cyclic import ClientCodec, RobotCodec
 
 _CHUNK_BYTES = 4 << 20
@@ -24,19 +26,26 @@ class RecordingWriter:
         self._header = header
         self._mcap: Any = Writer(file, chunk_size=_CHUNK_BYTES)  # It is only partly typed.
         self._channels: dict[Topic, int] = {}
-        self._link: Link | None = None
+        self._encoder = encoder_for(header.edge)
         self._client_codec, self._robot_codec = ClientCodec(), RobotCodec()
         self._mcap.start()
         self._mcap.add_metadata(HEADER, header.metadata())
         self.flush()
 
-    def write(self, entries: Iterable[Entry]) -> None:
-        for entry in sorted(entries, key=attrgetter("time")):
-            topic, data = self._encode(entry)
+    def write(self, batch: Batch) -> None:
+        messages = [
+            (entry.time, *self._encode(entry)) for part in batch.entries for entry in pickle.loads(part)
+        ]
+        if len(batch.ticks):
+            for text in batch.texts:  # They may have been forgotten while the batch waited.
+                text_id(text)
+            ticks = self._encoder.ticks(batch.ticks, batch.guidance)
+            messages += zip(batch.ticks["tick"]["time"].tolist(), repeat(Topic.TICK), ticks)
+        for time, topic, data in sorted(messages, key=itemgetter(0)):
             if topic not in self._channels:
                 schema = self._mcap.register_schema(SCHEMA_NAMES[topic], "protobuf", DESCRIPTORS)
                 self._channels[topic] = self._mcap.register_channel(topic, "protobuf", schema)
-            stamp = self._header.unix_ns(entry.time)
+            stamp = self._header.unix_ns(time)
             self._mcap.add_message(self._channels[topic], stamp, data, stamp)
 
     def flush(self) -> None:
@@ -53,10 +62,6 @@ class RecordingWriter:
 
     def _encode(self, entry: Entry) -> tuple[Topic, bytes]:
         match entry:
-            case Ticked(time, index, woke_late, took, inputs, outputs):
-                changed, self._link = inputs.link != self._link, inputs.link
-                fields = {"inputs": recorded_inputs(inputs, changed), "outputs": recorded_outputs(outputs)}
-                return _message(Topic.TICK, index=index, time=time, woke_late=woke_late, took=took, **fields)
             case Framed(_, frame):
                 if isinstance(frame, ClientFrame):
                     return Topic.CLIENT, self._client_codec.encode(frame)

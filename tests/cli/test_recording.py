@@ -64,11 +64,22 @@ def test_the_file_outlasts_a_kill_of_the_edge_and_its_recorder(lab):
     assert recording.truncated
 
 
-def test_a_full_disk_ends_the_recording_and_control_goes_on(lab):
-    def small_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
+def test_the_recorder_of_a_killed_edge_drains_the_ring_and_saves_a_dump(lab):
+    robot = lab.edge("robot", f"--record={lab.folder}").ready()
+    status = robot.status()
+    os.kill(robot.popen.pid, signal.SIGKILL)
+    path, state = Path(status["recording"]["path"]), Path(os.environ["XDG_STATE_HOME"])
+    eventually(lambda: path.read_bytes().count(b"\x89MCAP") == 2)
+    indices = [tick.index for _, _, tick in Recording(path).records([Topic.TICK])]
+    assert indices == list(range(len(indices)))
+    last = last_tick_time(path)
+    assert last > 0.0
+    eventually(lambda: last in map(last_tick_time, state.rglob("flight-robot-*.mcap")))
 
-    robot = lab.edge("robot", f"--record={lab.folder}", preexec_fn=small_files).ready()
+
+def test_a_full_disk_ends_the_recording_and_control_goes_on(lab):
+    robot = lab.edge("robot", f"--record={lab.folder}").ready()
+    resource.prlimit(recorder_of(robot), resource.RLIMIT_FSIZE, (30_000, 30_000))
     robot.do("torque-on")
     status = robot.until(lambda status: status["recording"]["problem"])
     assert (status["mode"], status["warnings"]) == ("holding", ["NOT RECORDING: File too large"])

@@ -14,12 +14,12 @@ import trio.testing
 
 import cmvr_es.recording
 from cmvr_es.recording import Episode, Gap, InputError, RobotSamples, UmeSamples, dataset, read_episodes
-from cmvr_es.recording.entries import Marked, Ticked
+from cmvr_es.recording.entries import Marked
 from cmvr_es.recording.reader import Recording
 from cmvr_es.recording.recorder import tap
 from cmvr_es.recording.writer import RecordingWriter
 from tests.planners import RAISED, bare_planner
-from tests.recordings import recorded_world
+from tests.recordings import batch_of, recorded_world
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/datasets.md").read_text()
@@ -67,7 +67,7 @@ def rewritten(tmp_path_factory):
     async def first_tick():
         async with recorded_world(folder) as world:
             await trio.sleep(0.02)
-            return next(entry for entry in world.tapes["robot"].tap.drain() if type(entry) is Ticked)
+            return world.tapes["robot"].take().ticks[:1]
 
     tick = trio.run(first_tick, clock=trio.testing.MockClock(autojump_threshold=0))
     header = Recording(folder / "robot.mcap").header.model_copy(update={"started_at": 0.0})
@@ -75,8 +75,10 @@ def rewritten(tmp_path_factory):
     def write(ticks, marks=(), whole=True, **changes):
         with (folder / "made.mcap").open("wb") as file:
             writer = RecordingWriter(file, header.model_copy(update=changes))
-            writer.write([tick._replace(number=number, time=time) for number, time in ticks])
-            writer.write([Marked(*mark, "task") for mark in marks])
+            rows = np.frombuffer(bytearray(tick.tobytes() * len(ticks)), tick.dtype)
+            rows["tick"]["number"], rows["tick"]["time"] = [n for n, _ in ticks], [time for _, time in ticks]
+            writer.write(batch_of(rows))
+            writer.write(batch_of(rows[:0], [Marked(*mark, "task") for mark in marks]))
             writer.finish(whole)
         return folder / "made.mcap"
 
@@ -228,3 +230,16 @@ def test_an_edge_does_not_load_what_only_readers_need():
     code = "import sys, cmvr_es.recording.recorder.tap, cmvr_es.recording.header; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"mcap", "google.protobuf", "pyarrow"} & set(loaded.split())
+
+
+@pytest.mark.parametrize("command", ["report", "export"])
+def test_reading_loads_no_compiler(run, tmp_path, command):
+    arguments = ["cmvr-es", command, str(run / "robot.mcap"), *["x"] * (command == "export")]
+    code = (
+        "import atexit, runpy, sys; atexit.register(lambda: print(*sys.modules));"
+        f"from cmvr_es.recording import *; sys.argv = {arguments};"
+        "runpy.run_module('cmvr_es', run_name='__main__')"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert not {"llvmlite", "numba"} & set(done.stdout.split())

@@ -6,12 +6,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from cmvr_es.recording.entries import Batch
 from cmvr_es.recording.recorder.files import create, is_as_created
 from cmvr_es.recording.recorder.sink import Sink
 
 BEFORE, AFTER = 10.0, 0.5
 """Seconds around a fault."""
-_MOST_BATCHES = 2000
+_MOST_BATCHES = 200
 
 Tell = Callable[[str, str], None]
 """Takes the kind of news, and its text."""
@@ -23,15 +24,15 @@ class FlightRecorder:
         self._prefix = f"flight-{header['edge']}"
         # Counted in ticks and not by the clock, so that a freeze does not push out what led up to it.
         self._wanted = (BEFORE + AFTER) * header["rate_hz"]
-        self._batches: deque[tuple[int, bytes]] = deque()
+        self._batches: deque[Batch] = deque()
         self._ticks = 0
         self._saving: list[threading.Thread] = []
 
-    def keep(self, ticks: int, batch: bytes) -> None:
-        self._batches.append((ticks, batch))
-        self._ticks += ticks
-        while self._ticks - self._batches[0][0] >= self._wanted or len(self._batches) > _MOST_BATCHES:
-            self._ticks -= self._batches.popleft()[0]
+    def keep(self, batch: Batch) -> None:
+        self._batches.append(batch)
+        self._ticks += len(batch.ticks)
+        while self._ticks - len(self._batches[0].ticks) >= self._wanted or len(self._batches) > _MOST_BATCHES:
+            self._ticks -= len(self._batches.popleft().ticks)
 
     def save(self, reason: str) -> None:
         """Returns at once."""
@@ -39,7 +40,7 @@ class FlightRecorder:
         if len(self._saving) > 2:
             self._tell("unsaved", "earlier dumps are still being written")
         elif self._batches:
-            batches = [batch for _, batch in self._batches]
+            batches = list(self._batches)
             self._saving.append(threading.Thread(target=self._dump, args=(reason, batches)))
             self._saving[-1].start()
 
@@ -47,7 +48,7 @@ class FlightRecorder:
         for thread in self._saving:
             thread.join()
 
-    def _dump(self, reason: str, batches: list[bytes]) -> None:
+    def _dump(self, reason: str, batches: list[Batch]) -> None:
         try:
             path, file = create(self._folder, self._prefix)
             sink = Sink(

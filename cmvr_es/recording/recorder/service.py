@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import pickle
 import subprocess
 import sys
@@ -18,19 +19,17 @@ from cmvr_es.base.settings.common import RecordingSettings
 from cmvr_es.edges.base import Document
 from cmvr_es.edges.device import OBSERVER_CRASHED
 from cmvr_es.edges.program import Program
-from cmvr_es.recording.entries import Ticked
 from cmvr_es.recording.header import Header
-from cmvr_es.recording.recorder.faults import FaultWatch
 from cmvr_es.recording.recorder.files import create
 from cmvr_es.recording.recorder.marks import Episodes
-from cmvr_es.recording.recorder.process import Batch, Dump, Goodbye, Setup
+from cmvr_es.recording.recorder.process import Goodbye, Setup
 from cmvr_es.recording.recorder.tap import Tap
 
 log = logging.getLogger(__name__)
 
-_FEED_PERIOD = 0.007
-"""Seconds. The link waits while a batch is pickled, so batches are kept small."""
-_FINISH_TIMEOUT = 5.0
+_FEED_PERIOD = 0.02
+"""Seconds. The link waits while a feed is pickled, so feeds are kept small."""
+_START_TIMEOUT, _FINISH_TIMEOUT = 20.0, 5.0
 
 
 class Recorder:
@@ -40,7 +39,9 @@ class Recorder:
         """With no `folder`, it is only a flight recorder."""
         self._episodes = Episodes(tap, self._not_recording)
         self._tap, self._header, self._settings = tap, header, settings
-        self._faults = FaultWatch()
+        self._ready = trio.Event()
+        self._crash: str | None = None
+        self._dropped_ticks = 0
         self._finishing = False
         self._problem: str | None = None
         self._dump: str | None = None
@@ -55,7 +56,7 @@ class Recorder:
                 ) from None
 
     def attach(self, program: Program) -> None:
-        self._tap.watch(program.edge)
+        self._edge = program.edge
         logging.getLogger("cmvr_es").addHandler(self._tap)
         program.edge.commands.update(self._episodes.commands())
         program.annotators.append(self._annotate)
@@ -65,7 +66,7 @@ class Recorder:
         document["recording"] = {
             "path": str(self._path.absolute()) if self._path else None,
             "problem": self._problem,
-            "dropped_ticks": self._tap.dropped_ticks,
+            "dropped_ticks": self._dropped_ticks,
             "episode": episodes.number if episodes.running else None,
             "task": episodes.task,
             "flight_dump": self._dump,
@@ -75,14 +76,16 @@ class Recorder:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Around the whole of the edge's life, so that the recording has its exit too."""
+        """Around the whole of the edge's life, so that the recording has its first tick and its exit."""
         async with trio.open_nursery() as nursery:
             scope = await nursery.start(self._run_contained)
             try:
+                with trio.move_on_after(_START_TIMEOUT):
+                    await self._ready.wait()
                 yield
             except Exception as error:
                 if crash := ExceptionGroup("", [error]).split(CmvrError)[1]:
-                    self._faults.reason = self._faults.reason or f"the edge crashed: {crash.exceptions[0]!r}"
+                    self._crash = f"the edge crashed: {crash.exceptions[0]!r}"
                 raise
             finally:
                 self._finishing, scope.deadline = True, trio.current_time() + _FINISH_TIMEOUT
@@ -95,16 +98,19 @@ class Recorder:
             except Exception as error:
                 self._problem = self._problem or "the recorder's process has ended"
                 log.error(OBSERVER_CRASHED, error)
+            self._ready.set()
         if scope.cancelled_caught:
             log.warning("the recorder is still writing, and will finish by itself")
 
     async def _run(self) -> None:
+        layout = self._tap.watch(self._edge)
         descriptors = [self._file.fileno()] if self._file else []
         process = await trio.lowlevel.open_process(
             [sys.executable, "-m", "cmvr_es.recording.recorder"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            pass_fds=descriptors,
+            pass_fds=[*descriptors, layout.descriptor],
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # Or NumPy starts one for each processor.
             process_group=OWN_GROUP,
         )
         assert process.stdin is not None
@@ -114,7 +120,11 @@ class Recorder:
             log.info("recording to %s", self._path)  # As it was typed, since the log goes into the file.
         settings = self._settings
         setup = Setup(
-            self._header.model_dump(), next(iter(descriptors), None), settings.folder, settings.flight_dumps
+            self._header.model_dump(),
+            next(iter(descriptors), None),
+            settings.folder,
+            settings.flight_dumps,
+            layout,
         )
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._listen, process.stdout)
@@ -127,17 +137,9 @@ class Recorder:
         finishing = False
         while not finishing:
             await trio.sleep(_FEED_PERIOD)
-            finishing, dropped = self._finishing, self._tap.dropped_ticks
-            entries = self._tap.drain()
-            ticks = [entry for entry in entries if type(entry) is Ticked]
-            for tick in ticks:
-                self._faults.see(tick)
-            if self._tap.dropped_ticks > dropped and self._path:
-                log.warning("the recording has a gap of %d ticks", self._tap.dropped_ticks - dropped)
-            await pipe.send_all(pickle.dumps(Batch(len(ticks), pickle.dumps(entries))))
-            if self._faults.reason and (finishing or self._tap.clock() >= self._faults.due):
-                await pipe.send_all(pickle.dumps(Dump(self._faults.take())))
-        await pipe.send_all(pickle.dumps(Goodbye()))
+            finishing = self._finishing
+            await pipe.send_all(pickle.dumps(self._tap.drain()))
+        await pipe.send_all(pickle.dumps(Goodbye(self._crash)))
 
     async def _listen(self, pipe: trio.abc.ReceiveStream) -> None:
         pending = b""
@@ -148,7 +150,13 @@ class Recorder:
                     self._report(*json.loads(line))
 
     def _report(self, kind: str, text: str) -> None:
-        if kind == "saved":
+        if kind == "ready":
+            self._ready.set()
+        elif kind == "dropped":
+            self._dropped_ticks += int(text)
+            if self._path:
+                log.warning("the recording has a gap of %s ticks", text)
+        elif kind == "saved":
             self._dump = text
             log.info("the last ten seconds are saved in %s", text)
         elif kind == "unsaved":

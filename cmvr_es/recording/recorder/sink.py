@@ -1,13 +1,14 @@
 """One file, written by a thread of its own so that a slow disk holds up nothing else."""
 
 import os
-import pickle
 import queue
 import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, BinaryIO
+
+from cmvr_es.recording.entries import Batch
 
 FLUSH_PERIOD = 0.4
 LONGEST_BACKLOG = 15.0
@@ -26,7 +27,7 @@ class Sink:
     ) -> None:
         self.failed = False
         self._file, self._header, self._on_failure, self._clock = file, header, on_failure, clock
-        self._queue: queue.SimpleQueue[tuple[float, bytes | bool]] = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[tuple[float, Batch | bool]] = queue.SimpleQueue()
         """Batches, and last of all whether the file is whole."""
         self._oldest: float | None = clock()
         """When the batch that is being written was queued."""
@@ -35,8 +36,7 @@ class Sink:
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
-    def put(self, batch: bytes) -> None:
-        """`batch` is a pickled list of entries."""
+    def put(self, batch: Batch) -> None:
         if self.failed:
             return
         if (oldest := self._oldest) is not None and self._clock() - oldest > LONGEST_BACKLOG:
@@ -89,7 +89,7 @@ class Sink:
                     writer.finish(whole=item and not self.failed)
                     os.fsync(self._file.fileno())
                     return
-                writer.write(pickle.loads(item))
+                writer.write(item)
             if self._clock() - flushed_at >= FLUSH_PERIOD:
                 writer.flush()
                 flushed_at = self._clock()

@@ -1,47 +1,56 @@
 """Collects what happens in an edge into bounded buffers. Nothing here waits, or does I/O."""
 
+import ctypes
 import logging
+import pickle
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 import trio
 
 from cmvr_es.base.messages import ClientFrame, ClientKind, Open, Refusal, RobotFrame
 from cmvr_es.base.pacing import Clock
+from cmvr_es.base.records import Name, Record
+from cmvr_es.base.ring import Ring
+from cmvr_es.base.texts import TextNews
 from cmvr_es.edges.base import Edge
 from cmvr_es.edges.robot.service import RobotEdge
-from cmvr_es.edges.samples import Inputs, Outputs
-from cmvr_es.recording.entries import Decided, Entry, Framed, Gap, Logged, Marked, Ticked
+from cmvr_es.edges.robot.slot import CommandSlot, PlannerInput
+from cmvr_es.recording.entries import KEPT_GUIDANCE, Decided, Entry, Feed, Framed, Layout, Logged, Marked
 from cmvr_es.wire.stream import ClientStream, Connect, RobotStream, Serve, Service, Stream
 
 BUFFERED_TICKS, BUFFERED_OTHERS = 2048, 4096
-"""About 2.5 s. Past that, the oldest are dropped, and counted."""
+"""Two seconds or more. Past that, the oldest are dropped, and counted."""
 
 Sent = TypeVar("Sent", ClientFrame, RobotFrame)
 Received = TypeVar("Received", ClientFrame, RobotFrame)
 
 
 class Tap(logging.Handler):
-    """`_on_tick` belongs to the device thread, and the rest to Trio."""
+    """It belongs to Trio. Ticks go round it, from the device thread straight into the ring."""
 
     def __init__(self, clock: Clock) -> None:
         super().__init__()
         self.clock = clock
-        self.dropped_ticks = 0
-        self._ticks: deque[Ticked] = deque(maxlen=BUFFERED_TICKS)
         self._others: deque[Entry] = deque(maxlen=BUFFERED_OTHERS)
         self._marks: deque[Marked] = deque(maxlen=BUFFERED_OTHERS)
-        self._ticked = self._dropped_others = self._next_index = 0
-        self._kept_until = clock()
+        self._guidance: deque[tuple[int, PlannerInput]] = deque(maxlen=KEPT_GUIDANCE)
+        self._texts, self._ring, self._dropped_others = TextNews(), Ring.__new__(Ring), 0
 
-    def watch(self, edge: Edge[Any, Any]) -> None:
+    def watch(self, edge: Edge[Any, Any]) -> Layout:
         """Call it before the edge runs: a replay must begin with the first tick."""
-        self._schedule = edge.loop.schedule
-        edge.loop.observers.append(self._on_tick)
+        kind = edge.loop.record_type
+        edge.loop.cycle.ring = Ring(kind, BUFFERED_TICKS + 1)  # One slot is always being written.
+        self._ring = ring = edge.loop.cycle.ring
         if isinstance(edge, RobotEdge):
             edge.robot.answer_taps.append(lambda _, answer: self.add(Decided(self.clock(), answer)))
+            edge.loop.guidance_taps.append(self._on_guidance)
+        return Layout(
+            ring.descriptor, ring.capacity, np.dtype(kind), [offset // 8 for offset in _text_offsets(kind)]
+        )
 
     def tapped_connect(self, connect: Connect) -> Connect:
         @asynccontextmanager
@@ -70,24 +79,31 @@ class Tap(logging.Handler):
             Logged(self.clock(), record.levelname, record.getMessage().encode(errors="replace").decode())
         )
 
-    def drain(self) -> list[Entry]:
-        """All that has come since the last call, with a `Gap` wherever something was dropped."""
-        entries: list[Entry] = [*self._others, *self._marks]
-        self._others.clear()
-        self._marks.clear()
-        for _ in range(len(self._ticks)):
-            tick = self._ticks.popleft()
-            if (dropped := tick.number - self._next_index) or self._dropped_others:
-                entries.append(Gap(tick.time, self._kept_until, dropped, self._dropped_others))
-                self.dropped_ticks, self._dropped_others = self.dropped_ticks + dropped, 0
-            entries.append(tick)
-            self._next_index, self._kept_until = tick.number + 1, tick.time
-        return entries
+    def drain(self) -> Feed:
+        """All that has come since the last call."""
+        ticks = self._ring.written  # First: whatever those ticks refer to is older than they are.
+        guidance = {number: pickle.dumps((aim.plan, aim.obstacle_set)) for number, aim in self._guidance}
+        self._guidance.clear()
+        # One at a time, since any thread may log.
+        entries = [buffer.popleft() for buffer in (self._others, self._marks) for _ in range(len(buffer))]
+        dropped, self._dropped_others = self._dropped_others, 0
+        return Feed(ticks, *self._texts.take(), guidance, pickle.dumps(entries), dropped)
 
-    def _on_tick(self, now: float, inputs: Inputs[Any], outputs: Outputs[Any]) -> None:
-        late, took = self._schedule.lateness(now), self.clock() - now
-        self._ticks.append(Ticked(now, self._ticked, late, took, inputs, outputs))
-        self._ticked += 1
+    def _on_guidance(self, number: int, slot: CommandSlot) -> None:
+        if isinstance(slot.aim, PlannerInput):
+            self._guidance.append((number, slot.aim))
+
+
+def _text_offsets(kind: Any, start: int = 0) -> Iterator[int]:
+    """In bytes, of every text in a record or an array, however deep."""
+    if issubclass(kind, ctypes.Array):
+        element: Any = kind._type_
+        for index in range(ctypes.sizeof(kind) // ctypes.sizeof(element)):
+            yield from _text_offsets(element, start + index * ctypes.sizeof(element))
+    elif issubclass(kind, Record):
+        for name, field, *_ in kind._fields_:
+            offset = start + getattr(kind, name).offset
+            yield from [offset] if kind.__annotations__[name] in (str, Name) else _text_offsets(field, offset)
 
 
 class _TappedStream(Generic[Sent, Received]):

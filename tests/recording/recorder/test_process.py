@@ -10,12 +10,14 @@ import pytest
 import trio
 import trio.testing
 
-from cmvr_es.recording.entries import Ticked
+from cmvr_es.base.ring import Ring
+from cmvr_es.control.robot.records import RobotTick
+from cmvr_es.recording.entries import Feed
 from cmvr_es.recording.header import Header
 from cmvr_es.recording.reader import Recording
 from cmvr_es.recording.recorder.files import create
 from cmvr_es.recording.recorder.flight import FlightRecorder
-from cmvr_es.recording.recorder.process import Batch, Dump, Goodbye, Setup, keep
+from cmvr_es.recording.recorder.process import Goodbye, Keeper, Setup, keep
 from cmvr_es.recording.recorder.sink import LONGEST_BACKLOG, Sink
 from cmvr_es.recording.schema import Topic
 from cmvr_es.recording.writer import RecordingWriter
@@ -24,7 +26,8 @@ from tests.recordings import recorded_world
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    """The header, and thirteen seconds of a passive robot at 100 Hz in batches of half a second."""
+    """The header, thirteen seconds of a passive robot at 100 Hz in batches of half a second, and the
+    layout."""
 
     async def record():
         rates = {"loop.rate_hz": 100, "link.command_rate_hz": 100, "link.state_rate_hz": 100}
@@ -34,19 +37,24 @@ def run(tmp_path_factory):
             await world.ume.kill()
             for _ in range(26):
                 await trio.sleep(0.5)
-                entries = tape.tap.drain()
-                batches.append(Batch(sum(type(entry) is Ticked for entry in entries), pickle.dumps(entries)))
-        return Recording(tape.path).header.model_dump(), batches
+                batches.append(tape.take())
+        return Recording(tape.path).header.model_dump(), batches, tape.layout
 
     return trio.run(record, clock=trio.testing.MockClock(autojump_threshold=0))
 
 
-def kept(run, folder, *last_orders, cut=0):
-    header, batches = run
-    news, descriptor = [], os.open(folder / "run.mcap", os.O_WRONLY | os.O_CREAT)
-    piped = b"".join(map(pickle.dumps, [Setup(header, descriptor, folder, 3), *batches, *last_orders]))
-    keep(io.BytesIO(piped[: len(piped) - cut]), lambda *told: news.append(told))
-    return news
+def set_up(run, folder):
+    """A recorder's setup, and a function that puts a batch's ticks in its ring and gives their feed."""
+    ring, descriptor = Ring(RobotTick, 2048), os.open(folder / "run.mcap", os.O_WRONLY | os.O_CREAT)
+
+    def play(batch):
+        for row in range(len(batch.ticks)):
+            ring.push(batch.ticks[row:].ctypes.data, ring.size)
+        return Feed(ring.written, [], batch.texts, {}, batch.entries[0], 0)
+
+    return Setup(
+        run[0], descriptor, folder, 3, run[2]._replace(descriptor=ring.descriptor, capacity=2048)
+    ), play
 
 
 def tick_times(recording):
@@ -54,7 +62,13 @@ def tick_times(recording):
 
 
 def test_a_dump_holds_the_last_ten_seconds_and_says_why(run, tmp_path):
-    ((kind, path),) = kept(run, tmp_path, Dump("a motor is hot"), Goodbye())
+    (setup, play), news = set_up(run, tmp_path), []
+    keeper = Keeper(setup, lambda *told: news.append(told))
+    for batch in run[1]:
+        keeper.collector.hear(play(batch))
+        keeper.collect()
+    keeper.finish(Goodbye("a motor is hot"))
+    ((kind, path),) = news
     whole, dump = Recording(tmp_path / "run.mcap"), Recording(tmp_path / path)
     assert (kind, dump.header.saved_because) == ("saved", "a motor is hot")
     times = tick_times(dump)
@@ -65,9 +79,12 @@ def test_a_dump_holds_the_last_ten_seconds_and_says_why(run, tmp_path):
 
 
 def test_a_killed_edge_leaves_its_recording_and_a_dump(run, tmp_path):
-    ((_, path),) = kept(run, tmp_path, cut=100)
+    (setup, play), news = set_up(run, tmp_path), []
+    piped = b"".join(map(pickle.dumps, [setup, *map(play, run[1])]))
+    keep(io.BytesIO(piped[:-20]), lambda *told: news.append(told))
+    _, (_, path) = news
     recording = Recording(tmp_path / "run.mcap")
-    assert len(tick_times(recording)) == sum(batch.ticks for batch in run[1][:-1])
+    assert len(tick_times(recording)) == sum(len(batch.ticks) for batch in run[1])
     assert recording.truncated
     assert Recording(tmp_path / path).header.saved_because == "the edge was killed"
 
@@ -78,7 +95,7 @@ def test_old_dumps_are_capped_and_nothing_else_is_touched(run, tmp_path):
         (tmp_path / name).touch()
     saved = []
     flight = FlightRecorder(run[0], tmp_path, 2, lambda kind, path: saved.append(path))
-    flight.keep(*run[1][0])
+    flight.keep(run[1][0])
     for _ in range(4):
         flight.save("again")
         flight.wait()
@@ -89,7 +106,7 @@ def test_a_flight_folder_that_cannot_be_made_is_reported(run, tmp_path):
     (tmp_path / "file").touch()
     news = []
     flight = FlightRecorder(run[0], tmp_path / "file" / "dumps", 2, lambda *told: news.append(told))
-    flight.keep(*run[1][0])
+    flight.keep(run[1][0])
     flight.save("a fault")
     flight.wait()
     assert news == [("unsaved", f"{tmp_path}/file/dumps: Not a directory")]
@@ -122,7 +139,7 @@ def test_a_full_disk_ends_the_recording_and_what_fitted_can_be_read(run, tmp_pat
     disk, failures, clock = Disk(tmp_path / "x.mcap", room=60_000), [], iter(range(10**6))
     sink = Sink(io.BufferedWriter(disk), run[0], failures.append, lambda: next(clock) * 0.1)
     for batch in run[1]:
-        sink.put(batch.entries)
+        sink.put(batch)
     disk.answers.set()
     sink.close(whole=True)
     assert failures == ["No space left on device"]
@@ -141,7 +158,7 @@ def test_a_dump_that_finds_the_disk_full_leaves_no_file_and_costs_no_older_one(r
     monkeypatch.setattr("cmvr_es.recording.recorder.flight.create", create_on_full_disk)
     news = []
     flight = FlightRecorder(run[0], tmp_path, 1, lambda *told: news.append(told))
-    flight.keep(*run[1][0])
+    flight.keep(run[1][0])
     flight.save("a fault")
     flight.wait()
     assert news == [("unsaved", "No space left on device")]
@@ -159,7 +176,7 @@ def test_closing_waits_for_as_long_as_the_file_grows(run, tmp_path, monkeypatch)
     sink = Sink((tmp_path / "x.mcap").open("xb"), run[0], failures.append, lambda: 0.0)
     batches, join = run[1][:4], sink._thread.join
     for batch in batches:
-        sink.put(batch.entries)
+        sink.put(batch)
     assert taken.acquire(timeout=60)
 
     def time_out_after_one_batch(timeout):
@@ -179,10 +196,10 @@ def test_a_hung_disk_ends_the_recording_and_holds_up_nothing(run, tmp_path):
     sink = Sink(io.BufferedWriter(disk), run[0], failures.append, lambda: now[0])
     assert disk.asked.wait(60)
     for now[0] in (1.0, LONGEST_BACKLOG):
-        sink.put(run[1][0].entries)
+        sink.put(run[1][0])
     assert not failures
     for now[0] in (LONGEST_BACKLOG + 1.0, 100.0):
-        sink.put(run[1][0].entries)
+        sink.put(run[1][0])
     sink.close(whole=True)
     (failure,) = failures
     assert "too slow" in failure
@@ -202,19 +219,19 @@ def test_a_recording_that_falls_behind_ends_with_all_that_was_waiting(run, tmp_p
     monkeypatch.setattr(RecordingWriter, "write", write_when_let)
     sink = Sink((tmp_path / "x.mcap").open("xb"), run[0], failures.append, lambda: now[0])
     for batch in run[1][:5]:
-        sink.put(batch.entries)
+        sink.put(batch)
     assert taken.acquire(timeout=60)
     now[0] = LONGEST_BACKLOG - 1.0  # The first batch was slow, but the disk has not hung.
     turns.release()
     assert taken.acquire(timeout=60)
     now[0] = LONGEST_BACKLOG + 1.0
     for batch in run[1][5:]:
-        sink.put(batch.entries)
+        sink.put(batch)
     join = sink._thread.join
     monkeypatch.setattr(sink._thread, "join", lambda timeout: (turns.release(len(run[1])), join(60)))
     sink.close(whole=True)
     recording = Recording(tmp_path / "x.mcap")
-    assert len(tick_times(recording)) == sum(batch.ticks for batch in run[1][:5])
+    assert len(tick_times(recording)) == sum(len(batch.ticks) for batch in run[1][:5])
     assert recording.truncated
     assert len(failures) == 1
 
@@ -224,10 +241,10 @@ def test_a_recorder_that_is_slow_to_load_is_not_taken_for_a_hung_disk(run, tmp_p
     monkeypatch.setattr(Header, "model_validate", lambda header: closing.wait(60) and validate(header))
     sink = Sink((tmp_path / "x.mcap").open("xb"), run[0], failures.append, lambda: now[0])
     for now[0], batch in zip((0.0, LONGEST_BACKLOG + 1.0), run[1], strict=False):
-        sink.put(batch.entries)
+        sink.put(batch)
     wait, join = sink._loaded.wait, sink._thread.join
     monkeypatch.setattr(sink._loaded, "wait", lambda: (closing.set(), wait(60)))
     monkeypatch.setattr(sink._thread, "join", lambda timeout: join(60))
     sink.close(whole=True)
-    assert len(tick_times(Recording(tmp_path / "x.mcap"))) == run[1][0].ticks
+    assert len(tick_times(Recording(tmp_path / "x.mcap"))) == len(run[1][0].ticks)
     assert len(failures) == 1

@@ -1,3 +1,6 @@
+import pickle
+
+import numpy as np
 import pytest
 import trio
 
@@ -8,7 +11,7 @@ from cmvr_es.recording.recorder import tap
 from cmvr_es.recording.writer import RecordingWriter
 from cmvr_es.tools.report import wording
 from cmvr_es.tools.report.page import page
-from tests.recordings import Tape
+from tests.recordings import Tape, entries_of
 from tests.tools.report.runs import engaged, reported, run_of
 
 REBOOTED = 86_400.0
@@ -24,17 +27,20 @@ async def test_two_files_align_whatever_their_clocks_and_calendars(autojump_cloc
             )
         return entry._replace(time=entry.time + REBOOTED) if edge == "robot" else entry
 
+    def write_on_another_clock(writer, batch):
+        edge = writer._header.edge
+        ticks = np.frombuffer(bytearray(batch.ticks.view(np.uint8)), batch.ticks.dtype)
+        ticks["tick"]["time"] += REBOOTED * (edge == "robot")
+        entries = [on_another_clock(entry, edge) for entry in entries_of(batch)]
+        write(writer, batch._replace(ticks=ticks, entries=[pickle.dumps(entries)]))
+
     def begin_in_another_year(tape, settings, edge):
         with monkeypatch.context() as patch:
             patch.setattr("time.time_ns", lambda: 10**18 if tape.path.stem == "robot" else 17 * 10**17)
             return begin(tape, settings, edge)
 
     monkeypatch.setattr(Tape, "begin", begin_in_another_year)
-    monkeypatch.setattr(
-        RecordingWriter,
-        "write",
-        lambda w, entries: write(w, [on_another_clock(e, w._header.edge) for e in entries]),
-    )
+    monkeypatch.setattr(RecordingWriter, "write", write_on_another_clock)
     async with engaged(tmp_path) as world:
         stopped_at = trio.current_time()
         await world.robot.command("estop")
@@ -81,7 +87,7 @@ async def test_what_the_recorder_dropped_is_a_gap_and_nothing_else(autojump_cloc
     report = reported(tmp_path, "ume")
     (gap,), ume = report["gap_list"], report["edges"]["ume"]
     assert (report["gaps"], report["stutters"], ume["skipped"], ume["sequences"]["lost"]) == (1, [], 0, 0)
-    assert gap["ticks"] == world.tapes["ume"].tap.dropped_ticks
+    assert gap["ticks"] == world.tapes["ume"].collector.dropped_ticks
     assert ume["sequences"]["unrecorded"] > 100
     assert report["episodes"][0]["flaws"] == ["1 gap"]
     middle = gap["at_s"] + gap["duration_s"] / 2
@@ -124,7 +130,7 @@ async def test_a_file_that_is_cut_anywhere_is_reported_as_far_as_it_goes(autojum
 async def test_a_flight_dump_says_why_the_arm_stopped(autojump_clock, tmp_path):
     async with engaged(tmp_path) as world:
         tape = world.tapes["robot"]
-        tape.tap.drain()  # A dump begins in the middle of everything.
+        tape.take()  # A dump begins in the middle of everything.
         with (tmp_path / "dump.mcap").open("xb") as file:
             header = tape.writer._header.model_copy(update={"saved_because": "a fault"})
             tape.writer, tape.paused = RecordingWriter(file, header), True
