@@ -1,6 +1,7 @@
 """Encodes the ring's records as `Tick` messages, many at a time. `recording.inputs` is the way back."""
 
 import pickle
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, Generic, TypeVar
@@ -23,7 +24,7 @@ Fields = dict[str, Any]
 R = TypeVar("R", RobotTick, UmeTick)
 
 
-class TickEncoder(Generic[R]):
+class TickEncoder(ABC, Generic[R]):
     """Takes an array of one edge's records, whose texts this process must know."""
 
     kind: type[R]
@@ -44,26 +45,28 @@ class TickEncoder(Generic[R]):
         """All that decides how long a list of numbers is."""
         return [rows["tick"]["readings"]["count"], rows["tick"]["arms"]["command"]["count"]]
 
-    def _link_keys(self, rows: Values) -> list[Values]:
-        raise NotImplementedError
+    @abstractmethod
+    def _link_keys(self, rows: Values) -> list[Values]: ...
 
-    def _link(self, rows: Values, guidance: Mapping[int, bytes]) -> Column:
-        raise NotImplementedError
+    @abstractmethod
+    def _link(self, rows: Values, guidance: Mapping[int, bytes]) -> Column: ...
 
-    def _arm_numbers(self, rows: Values, joints: slice) -> dict[str, Values]:
-        raise NotImplementedError
+    @abstractmethod
+    def _arm_numbers(self, rows: Values, joints: slice) -> dict[str, Values]: ...
 
-    def _own_outputs(self, rows: Values) -> list[Column]:
-        raise NotImplementedError
+    @abstractmethod
+    def _own_outputs(self, rows: Values) -> list[Column]: ...
 
     def _words(self, message: str, rows: Values, keys: list[Values], say: Callable[[R], Fields]) -> Column:
         """`keys` must cover all that `say` reads."""
         return words(
-            message, keys, lambda row: say(self.kind.from_buffer_copy(rows[row : row + 1].view(np.uint8)))
+            message,
+            keys,
+            lambda row: say(self.kind.from_buffer_copy(rows[row : row + 1].view(np.uint8).data)),
         )
 
     def _ticks(self, rows: Values, guidance: Mapping[int, bytes]) -> Column:
-        tick = rows["tick"]
+        tick: Values = rows["tick"]
         timing = {name: tick[name] for name in ("time", "woke_late", "took")}
         order_keys = [tick["order_count"], tick["orders"], tick["exiting"], tick["deadman"]["reason"]]
         inputs = [
@@ -88,7 +91,7 @@ class TickEncoder(Generic[R]):
         return nested("Inputs", "arms", numbers("Reading", **scalars, **lists), fault)
 
     def _new_links(self, rows: Values, guidance: Mapping[int, bytes]) -> Column:
-        keys = self._link_keys(rows)
+        keys: list[Values] = self._link_keys(rows)
         first, last = (b"".join(bytes_of(key)[row].tobytes() for key in keys) for row in (0, -1))
         new = np.flatnonzero([first != self._last_link, *changes(keys).tolist()])
         self._last_link, column = last, [b""] * len(rows)
@@ -98,14 +101,14 @@ class TickEncoder(Generic[R]):
         return column
 
     def _outputs(self, rows: Values) -> list[Column]:
-        tick = rows["tick"]
-        keys = [rows["outputs"]["mode"], tick["reason"], tick["order_count"], tick["refusals"]]
+        tick: Values = rows["tick"]
+        keys: list[Values] = [rows["outputs"]["mode"], tick["reason"], tick["order_count"], tick["refusals"]]
 
         def say(record: R) -> Fields:
             refusals = [str(refusal) for refusal in record.tick.refusals[: record.tick.order_count]]
             return {"mode": record.outputs.mode, "reason": str(record.tick.reason), "refusals": refusals}
 
-        arms = [self._arm_output(rows, arm) for arm in range(tick["arm_count"][0])]
+        arms: list[Column] = [self._arm_output(rows, arm) for arm in range(tick["arm_count"][0])]
         return [*arms, self._words("Outputs", rows, keys, say), *self._own_outputs(rows)]
 
     def _arm_output(self, rows: Values, arm: int) -> Column:

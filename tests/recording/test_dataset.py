@@ -234,7 +234,7 @@ def test_an_edge_does_not_load_what_only_readers_need():
 
 @pytest.mark.parametrize("command", ["report", "export"])
 def test_reading_loads_no_compiler(run, tmp_path, command):
-    arguments = ["cmvr-es", command, str(run / "robot.mcap"), *["x"] * (command == "export")]
+    arguments = ["cmvr-es", command, str(run / "robot.mcap"), *["x.csv"] * (command == "export")]
     code = (
         "import atexit, runpy, sys; atexit.register(lambda: print(*sys.modules));"
         f"from cmvr_es.recording import *; sys.argv = {arguments};"

@@ -41,7 +41,7 @@ class FaultWatch:
         troubled_at = self._troubled(rows)
         for row in np.flatnonzero(new_mode | ended).tolist():
             time, mode = float(tick["time"][row]), self._modes[modes[row + 1]]
-            why = Fault.from_buffer_copy(tick["reason"][row : row + 1].view(np.uint8))
+            why = Fault.from_buffer_copy(tick["reason"][row : row + 1].view(np.uint8).data)
             troubled = time - troubled_at[row] < _TROUBLE_LASTS
             link_failed = why.code in LINK_FAILURES or (troubled and _was_let_go(rows[row], engagements[row]))
             if self.reason is None and ((new_mode[row] and mode in _LATCHES) or (ended[row] and link_failed)):

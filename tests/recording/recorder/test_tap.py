@@ -74,6 +74,10 @@ async def stall(world):
     world.network.connections["ume"].stall(0.5)
 
 
+async def stall_commands(world):
+    world.network.connections["ume"].up.stalled_until = trio.current_time() + 0.105
+
+
 async def freeze(world):
     world.ume.thread_stalled_until = world.robot.thread_stalled_until = trio.current_time() + 0.08
 
@@ -83,9 +87,11 @@ async def freeze(world):
     [
         (cut, True),
         (stall, True),
+        (stall_commands, True),
         (freeze, True),
         (lambda world: world.ume.command("estop"), True),
         (lambda world: world.ume.command("disengage"), False),
+        (lambda world: world.robot.command("disengage"), False),
         (lambda world: world.robot.command("torque-off"), False),
     ],
 )

@@ -56,15 +56,15 @@ async def test_held_up_frames_are_the_link(autojump_clock, tmp_path, stall):
 @pytest.mark.parametrize("edge", ["ume", "robot"])
 async def test_ticks_that_outlast_their_period_are_controller_load(autojump_clock, tmp_path, edge):
     async with engaged(tmp_path) as world:
-        tick = getattr(world, edge).edge.loop._tick
-        step, slow_ticks = tick.step, iter(range(16))
+        loop = getattr(world, edge).edge.loop
+        step, slow_ticks = loop._step, iter(range(16))
 
-        def laboured_step(now, inputs):
+        def laboured_step(now):
             if next(slow_ticks, None) is not None:
                 autojump_clock.jump(0.006)
-            return step(now, inputs)
+            return step(now)
 
-        tick.step = laboured_step
+        loop._step = laboured_step
         await trio.sleep(0.2)
     for view in (VIEWS[0], (edge,)):
         assert blamed(tmp_path, *view) == [("controller_load", edge)]
