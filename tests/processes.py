@@ -1,4 +1,4 @@
-"""Edges and emulators as real processes, slow and patient enough for a loaded machine."""
+"""Edges and emulators as real processes, at the shipped rates, with watchdogs that suit a loaded machine."""
 
 import json
 import os
@@ -22,7 +22,6 @@ PATIENCE = 40.0
 """Seconds. Only a failing test waits this long."""
 
 _BOTH = {
-    "device.priority": 0,
     "device.watchdog_ms": 500,
     "device.reply_timeout_ms": 500,
     "device.shutdown_budget_s": 20,
@@ -32,7 +31,6 @@ _BOTH = {
 PATIENT = {
     "robot": _BOTH
     | {
-        "servo.rate_hz": 100,
         "servo.align_speed": 2.0,
         "servo.resume_tolerance": 0.5,
         "servo.max_tracking_error": 1.5,
@@ -41,13 +39,9 @@ PATIENT = {
     },
     "ume": _BOTH
     | {
-        "loop.rate_hz": 100,
         "loop.ramp_s": 0.25,
-        "link.command_rate_hz": 100,
-        "link.state_rate_hz": 100,
         "link.valid_for_ms": 200,
         "feedback.stale_after_ms": 200,
-        "feedback.half_gain_round_trip_ms": 1000,
         "hardware.motor_timeout_ms": 1000,
     },
 }
@@ -66,11 +60,11 @@ def eventually(condition, explain=lambda: "it never happened"):
 class Process:
     """`cmvr-es ARGUMENTS`, with its output in a file unless `options` for Popen say otherwise."""
 
-    def __init__(self, log, arguments, **options):
+    def __init__(self, log, arguments, python=("-m", "cmvr_es"), **options):
         self._log = log
         with log.open("w") as output:
             options = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output} | options
-            command = [sys.executable, "-m", "cmvr_es", *map(str, arguments)]
+            command = [sys.executable, *python, *map(str, arguments)]
             self.popen = subprocess.Popen(command, start_new_session=True, **options)
 
     @property

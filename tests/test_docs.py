@@ -36,7 +36,7 @@ def test_every_test_that_the_safety_page_names_exists():
         "settings/robot-hardware.toml",
         "settings/ume-hardware.toml",
         "protos/cmvr/teleop/v1/teleop.proto",
-        "cmvr_es/panel/render.py",
+        "cmvr_es/tools/panel/render.py",
     ],
 )
 def test_every_place_that_offers_a_stop_says_that_it_is_not_a_physical_one(path):

@@ -15,6 +15,7 @@ from cmvr_es.base.compiled import prepare
 from cmvr_es.base.errors import InputError
 from cmvr_es.cli.console import JsonFlag, print_json
 from cmvr_es.cli.options import ArmChoice, ArmsOption
+from cmvr_es.sim.processes import LIVE_ENTRIES
 from cmvr_es.tools.bench.figures import figures, targets
 from cmvr_es.tools.bench.link import measure_link
 from cmvr_es.tools.bench.live import measure_live
@@ -35,7 +36,7 @@ def bench(
     if math.isnan(seconds + rate):
         raise InputError("--seconds and --rate must be numbers.")
     machine, progress = particulars(), Console(stderr=True)
-    prepare(*TICK_ENTRIES)
+    prepare(*TICK_ENTRIES, *LIVE_ENTRIES)
     with progress.status("Timing the tick", refresh_per_second=1) as status:
         tick = measure_tick(rate)
         status.update("Timing the link, and the Safety Gate")

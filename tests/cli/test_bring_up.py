@@ -14,7 +14,6 @@ from cmvr_es.base.models.rigid_body import RigidBody
 from cmvr_es.base.settings.loading import load_robot_settings
 from tests.calibrating import move_hand
 from tests.cli.rehearsal import Rehearsal
-from tests.processes import PATIENT
 
 SETTINGS = {edge: Path(f"rig/{edge}.toml") for edge in ("robot", "ume")}
 ELBOW, GRIPPER = 3, 7
@@ -30,6 +29,7 @@ def guide(lab, cli, monkeypatch):
         yield Rehearsal(lab, cli, stack)
 
 
+@pytest.mark.slow
 def test_the_whole_guide_can_be_followed_on_the_emulator(guide):
     guide.up_to_pass("The physical emergency stop")  # It has no emulator.
     bus(guide)
@@ -125,19 +125,13 @@ def feedback(guide):
     felt = []
 
     def has_squeezed(status):
-        if status["feedback"]["level"] >= whole_feedback(status["link"]["round_trip_ms"]):
+        if status["feedback"]["level"] > 0.9:
             felt.append(status["arms"]["right"]["feedback"][GRIPPER])
         return len(felt) >= 50 and max(felt) > 0.1  # A right exoskeleton's gripper opens toward positive.
 
     stay_engaged_until(guide, has_squeezed)
     assert np.quantile(felt, 0.1) > -0.1
     assert "oscillat" not in guide.edges["ume"].log
-
-
-def whole_feedback(round_trip_ms):
-    """Exactly 1 up to 10 ms, and beyond that all that the delay allows."""
-    half_at = PATIENT["ume"]["feedback.half_gain_round_trip_ms"]
-    return 1.0 / (1.0 + max(0.0, round_trip_ms - 10.0) / (half_at - 10.0))
 
 
 def stay_engaged_until(guide, condition):

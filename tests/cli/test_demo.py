@@ -9,15 +9,35 @@ from cmvr_es.sim.measure import Measurements
 FIGURES = {"loop_hz", "tracking_rms_deg", "contact_force_n", "contact_force_sd_n", "feedback_nm"}
 
 
-def test_the_demo_prints_one_document_and_its_exit_status_agrees():
-    """At the shipped watchdogs a loaded machine may stop the arms, so either outcome is taken."""
-    command = [sys.executable, "-m", "cmvr_es", "demo", "--json", "--scenario=free", "--seconds=1"]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120)
-    summary = json.loads(done.stdout)
-    assert summary.keys() == FIGURES | {"engaged", "faults"}, done.stderr
-    assert summary["engaged"] or summary["faults"]
+def demo(*options):
+    """At the shipped watchdogs, which a machine that is loaded by other tests may trip. Nothing else may."""
+    command = [sys.executable, "-m", "cmvr_es", "demo", "--json", *options]
+    for _ in range(3):
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120)
+        summary = json.loads(done.stdout)
+        assert done.returncode == (1 if summary["faults"] else 0), done.stderr
+        if not any("watchdog" in fault for fault in summary["faults"]):
+            break
+    assert (summary["engaged"], summary["faults"]) == (True, []), done.stderr
+    assert "Compiling" not in done.stderr
+    return summary
+
+
+def test_the_demo_engages_and_the_robot_copies_the_wearer():
+    summary = demo("--scenario=free", "--seconds=1")
+    assert summary.keys() == FIGURES | {"engaged", "faults"}
+    assert 0.0 < summary["tracking_rms_deg"] < 5.0
     assert summary["contact_force_n"] is None
-    assert done.returncode == (1 if summary["faults"] else 0)
+
+
+@pytest.mark.slow
+def test_both_arms_press_on_the_wall_and_their_recordings_replay(cli, tmp_path):
+    summary = demo("--arms=both", "--seconds=6", f"--record={tmp_path}")
+    assert 5.0 < summary["contact_force_n"] < 12.0
+    assert summary["feedback_nm"] > 0.3
+    for path in summary["recordings"].values():
+        replayed = json.loads(cli("replay", path, "--json").out)
+        assert (replayed["mismatches"], replayed["ticks"] > 1000) == (0, True)
 
 
 @pytest.mark.parametrize(("late", "overloaded"), [(50, False), (600, True)])

@@ -1,9 +1,12 @@
 """Each edge is killed and frozen while engaged. The motors are other processes, and outlive it."""
 
+import signal
 import time
 
 import pytest
 
+from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.rigid_body import RigidBody
 from tests.processes import engage, eventually
 
 ENABLED, TIMED_OUT = 1, 0xD
@@ -27,6 +30,11 @@ def pose(emulator, poll=False):
     return [motor.q for motor in emulator.motors(poll)]
 
 
+def weight_at(pose):
+    """The largest torque that holds the follower there, in Nm. Hanging, it needs none."""
+    return max(map(abs, RigidBody(load_model("openarm_right")).torque(pose, [0.0] * 8)))
+
+
 def resting_pose(follower, poll=False):
     def at_rest():
         before = pose(follower, poll)
@@ -34,7 +42,7 @@ def resting_pose(follower, poll=False):
         return pose(follower, poll) == pytest.approx(before, abs=0.003) and before
 
     held = eventually(at_rest)
-    assert max(map(abs, held[:4])) > 0.3, "the arm is hanging, not held up"
+    assert weight_at(held) > 0.5, "the arm is hanging, not held up"
     return held
 
 
@@ -100,3 +108,23 @@ def test_when_the_robots_edge_freezes_or_dies_the_arm_holds_and_a_restart_adopts
     assert_still_holding(follower, held)
     assert statuses(leader) == {ENABLED}
     assert_moves_again(ume, robot, follower, held)
+
+
+HOLD_THE_GIL = """
+import ctypes, runpy, signal
+signal.signal(signal.SIGUSR1, lambda *_: ctypes.PyDLL(None).sleep(2))
+runpy.run_module("cmvr_es", run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize(("edge", "mode"), [("ume", "floating"), ("robot", "holding")])
+def test_while_a_c_call_holds_the_gil_the_loop_goes_on_and_the_arm_stays_up(lab, edge, mode):
+    """The watchdogs and the motors' TIMEOUT are far shorter than the call, so a pause would latch a fault."""
+    edges = {name: lab.edge(name, python=("-c", HOLD_THE_GIL)) for name in ("robot", "ume")}
+    engage(edges["ume"].ready(), edges["robot"].ready())
+    edges[edge].signal(signal.SIGUSR1)
+    status = edges[edge].reaches(mode)
+    assert "link watchdog" in status["reason"]
+    assert all(status["arms"]["right"]["enabled"])
+    assert weight_at(edges["robot"].reaches("holding")["arms"]["right"]["q"]) > 0.5
+    engage(edges["ume"], edges["robot"])
