@@ -153,7 +153,7 @@ def report_robot(cycle: Cycle, robot: RobotController, ended: float) -> None:
     cycle.report(ended, robot.io.tick, address_of(robot.io), size_of(robot.io))
 
 
-@entry
+@compiled
 def robot_period(cycle: Cycle, robot: RobotController, now: float) -> None:
     cycle.read_arms(now, robot.io.tick)
     take_robot_inputs(cycle, robot, now)
@@ -184,7 +184,7 @@ def report_ume(cycle: Cycle, ume: UmeController, ended: float) -> None:
         cycle.outbox.publish(address_of(intent), size_of(intent))
 
 
-@entry
+@compiled
 def ume_period(cycle: Cycle, ume: UmeController, now: float) -> None:
     cycle.read_arms(now, ume.io.tick)
     take_ume_inputs(cycle, ume, now)

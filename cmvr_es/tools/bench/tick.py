@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import trio
 import trio.testing
 
+from cmvr_es.base.compiled import entry
 from cmvr_es.base.errors import CmvrError
 from cmvr_es.base.identity import local_arm
 from cmvr_es.base.joints import Side
@@ -18,10 +19,12 @@ from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.control.modes import Control
+from cmvr_es.control.robot.controller import RobotController
 from cmvr_es.control.robot.records import Permit, Setpoint
 from cmvr_es.control.tick import Order
+from cmvr_es.control.ume.controller import UmeController
 from cmvr_es.devices.arm import RobotArm
-from cmvr_es.devices.cycle import robot_period, ume_period
+from cmvr_es.devices.cycle import Cycle, robot_period, ume_period
 from cmvr_es.devices.damiao.arm import OpenArm, UmeRobotArm
 from cmvr_es.devices.setup import arm_setup
 from cmvr_es.edges.device import DeviceLoop
@@ -30,16 +33,32 @@ from cmvr_es.edges.robot.shared import Robot
 from cmvr_es.edges.robot.slot import CommandSlot
 from cmvr_es.edges.ume.loop import UmeHapticLoop
 from cmvr_es.edges.ume.status import RobotView
+from cmvr_es.sim.rig import RIG_ENTRIES
 from cmvr_es.sim.rigs import rig_for
 from cmvr_es.tools.bench.crowd import Crowd
 from cmvr_es.tools.bench.sockets import PairedBus
-from cmvr_es.tools.bench.timing import timed
 
-TICK_ENTRIES = (robot_period, ume_period)
 _ROUNDS, _TICKS_A_ROUND = 30, 200
 _AHEAD = 1e5
 """Seconds by which the simulated time leads the real one, so that no batch is ever past its deadline."""
 _RING_TICKS = 4096
+
+
+@entry
+def _time_robot(cycle: Cycle, robot: RobotController, now: float) -> float:
+    began = cycle.clock.now()
+    robot_period(cycle, robot, now)
+    return cycle.clock.now() - began
+
+
+@entry
+def _time_ume(cycle: Cycle, ume: UmeController, now: float) -> float:
+    began = cycle.clock.now()
+    ume_period(cycle, ume, now)
+    return cycle.clock.now() - began
+
+
+TICK_ENTRIES = (_time_robot, _time_ume, *RIG_ENTRIES)
 
 
 class TickTimes(NamedTuple):
@@ -62,11 +81,11 @@ class _Host:
             self.arms[side] = backend(arm_setup(settings, side, trio.current_time), lambda: bus)  # noqa: B023
             stack.callback(self.arms[side].close)
 
-    def attach(self, loop: DeviceLoop[Any, Any], period: Callable[[float], None]) -> None:
+    def attach(self, loop: DeviceLoop[Any, Any], period: Callable[[float], float]) -> None:
         loop.cycle.ring, self._period = Ring(loop.record_type, _RING_TICKS), period
 
     def tick(self, now: float) -> float:
-        took = timed(partial(self._period, now))
+        took = self._period(now)
         for bus, rig in self._buses.values():
             bus.answer(rig, now)
         return took
@@ -79,7 +98,7 @@ class _HotLoops:
         self._clock, self._rate_hz, self._host = clock, settings.servo.rate_hz, _Host(settings, stack)
         models = [local_arm(settings, side).model for side in settings.sides]
         self.loop = ServoLoop(settings, models, self._host.arms, effort_verified=True)
-        self._host.attach(self.loop, partial(robot_period, self.loop.cycle, self.loop.controller))
+        self._host.attach(self.loop, partial(_time_robot, self.loop.cycle, self.loop.controller))
         self.robot = Robot(self.loop, settings, models, EffortSource.MOTOR_CURRENT)
         self.before_tick: Callable[[float], None] = lambda now: None
 
@@ -111,7 +130,7 @@ def _teleoperate(rate_hz: float, rounds: int, clock: trio.testing.MockClock, tim
             _Host(settings, stack),
         )
         ume, permit = UmeHapticLoop(settings, leader.arms), Permit(1, "bench", ClientKind.TELEOPERATOR, 1)
-        leader.attach(ume, partial(ume_period, ume.cycle, ume.controller))
+        leader.attach(ume, partial(_time_ume, ume.cycle, ume.controller))
 
         def lead(now: float) -> None:
             if status := hot.loop.status:
