@@ -94,10 +94,11 @@ class RigCore(Record):
         for joint in range(self.count - 1, -1, -1):
             motor = self.motors[joint]
             if motor.registers[ESC_ID] == named:
+                if not is_register:
+                    motor.take_command(now, frame, reply)
+                elif not motor.take_register(frame, reply):
+                    return False
                 reply.id, reply.flags = int(motor.registers[MST_ID]), FD_FLAGS
-                if is_register:
-                    return motor.take_register(frame, reply)
-                motor.take_command(now, frame, reply)
                 return True
         return False
 
