@@ -1,10 +1,9 @@
-from types import SimpleNamespace
-
 import pytest
 
 from cmvr_es.algorithms.drag import Drag
+from cmvr_es.base.joint_records import Reading, Target
 from cmvr_es.base.models.description import load_model
-from cmvr_es.base.models.rigid_body import RigidBody
+from cmvr_es.base.models.rigid_body import Dynamics, RigidBody
 from cmvr_es.base.settings.loading import load_robot_settings
 from tests.planners import RAISED
 
@@ -12,12 +11,15 @@ BODY = RigidBody(load_model("openarm_right"))
 
 
 def drag_with(**keys):
-    return Drag(load_robot_settings(None, {f"right.{key}": keys[key] for key in keys}).right, BODY)
+    return Drag(load_robot_settings(None, {f"right.{key}": keys[key] for key in keys}).right)
 
 
 def left_of(drag, effort, now, speed):
-    reading = SimpleNamespace(q=RAISED, dq=(speed,) * 8)
-    return drag.remove(effort, now, reading, BODY.torque(reading.q, reading.dq))
+    reading, body = Reading(count=8), Dynamics(load_model("openarm_right"))
+    reading.q[:8], reading.dq[:8], left = RAISED, (speed,) * 8, Target.of(effort, effort).q
+    body.steady_torque(reading.q, reading.dq)
+    drag.remove(left, now, reading, body, body.torque[:])
+    return left[:8]
 
 
 @pytest.mark.parametrize("sign", [1.0, -1.0])
