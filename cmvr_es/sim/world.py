@@ -60,9 +60,12 @@ class Host(Generic[EdgeT]):
     def reason(self) -> str:
         return self.edge.status.reason or ""
 
-    async def command(self, control: Control | str) -> str | None:
+    def announce(self, control: Control) -> None:
         for tap in self.order_taps:
-            tap(Control(control))
+            tap(control)
+
+    async def command(self, control: Control | str) -> str | None:
+        self.announce(Control(control))
         if self.edge.loop.status is None:
             return "the edge is still starting"
         return await self.edge.command(Control(control))

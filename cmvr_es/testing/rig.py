@@ -1,0 +1,145 @@
+"""Both production edges, their link and their physics, behind the few calls that a test needs."""
+
+import json
+import math
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from typing import Any, Literal, NamedTuple
+
+import trio
+
+from cmvr_es.base.errors import CmvrError, InputError
+from cmvr_es.base.identity import follower_model, local_arm
+from cmvr_es.base.joints import Side, Vector
+from cmvr_es.base.messages import Refusal
+from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
+from cmvr_es.base.settings.ume import UmeSettings
+from cmvr_es.client import Robot, open_robot
+from cmvr_es.client.opening import Transport
+from cmvr_es.control.modes import Control
+from cmvr_es.edges.program import Program
+from cmvr_es.sim.posing import wearer_pose
+from cmvr_es.sim.rig import Rig as Arm
+from cmvr_es.sim.world import Host, World, open_world
+
+Edge = Literal["robot", "ume"]
+
+
+class Truth(NamedTuple):
+    """One arm as the physics has it, and not as any sensor reads it. Units are rad, s, Nm and N."""
+
+    q: Vector
+    dq: Vector
+    torque: Vector
+    """What the motors are applying."""
+    contact_force: float
+    """Between the robot's tool and the wall."""
+
+
+class Rig:
+    """`open_rig` makes it."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+
+    async def ask(self, edge: Edge, command: str, **arguments: Any) -> dict[str, Any]:
+        """Gives a control command, and returns the control socket's answer."""
+        host, request = self._host(edge), {"command": command, **arguments}
+        if command in list(Control):
+            host.announce(Control(command))
+        answer = await Program(host.edge, host.settings.device.shutdown_budget_s).handle(command, request)
+        await trio.lowlevel.checkpoint()
+        plain: dict[str, Any] = json.loads(json.dumps(answer))
+        return plain
+
+    async def engage(self) -> None:
+        """From passive to following, as an operator would."""
+        if problem := await self._world.engage():
+            raise CmvrError(f"the rig did not engage: {problem}")
+
+    def wear(self, side: Side, aim: Callable[[float], Sequence[float]], grip: float = 1.0) -> None:
+        """From now on, the wearer pulls the exoskeleton toward `aim(trio time)`. A `grip` of 0 lets go."""
+        arm = self._arm("ume", side)
+        angles = tuple(aim(trio.current_time()))
+        if len(angles) != len(arm.motors) or not math.isfinite(sum(angles)):
+            raise InputError(
+                f"aim gave {angles}. Return the exoskeleton's {len(arm.motors)} angles, in radians."
+            )
+        if not 0.0 <= grip <= 100.0:
+            raise InputError(f"grip is {grip}. Use 0 to 100; 1 is a relaxed arm.")
+        arm.wear(aim, grip)
+
+    def wearer_pose(self, side: Side, q: Sequence[float]) -> Vector:
+        """The exoskeleton's angles that send the robot's arm to `q`."""
+        settings = self._world.ume.settings
+        assert isinstance(settings, UmeSettings)
+        leader, closed = self._arm("ume", side).model, settings.arm(side).gripper_closed
+        return wearer_pose(leader, follower_model(settings, side), q, closed)
+
+    def stall(self, what: Edge | Literal["link"], seconds: float) -> None:
+        """Holds up a device thread, or every connection in both directions. It returns at once."""
+        if what == "link":
+            for connection in self._world.network.connections.values():
+                connection.stall(seconds)
+        else:
+            self._host(what).thread_stalled_until = trio.current_time() + seconds
+
+    def truth(self, edge: Edge, side: Side) -> Truth:
+        arm = self._arm(edge, side)
+        plant, count = arm.plant, len(arm.motors)
+        q, dq, torque = (tuple(values[:count]) for values in (plant.angles, plant.speeds, plant.torques))
+        return Truth(q, dq, torque, plant.contact_force)
+
+    def planner(self, **options: Any) -> AbstractAsyncContextManager[Robot]:
+        """A session for the robot's arms, without the lease. `options` are those of `open_robot`."""
+        world, settings = self._world, self._world.robot.settings
+
+        async def fetch_refusals() -> list[Refusal]:
+            return world.robot.edge.service.refusals()
+
+        ours: dict[str, Any] = {
+            "arms": settings.arms,
+            "models": {side: model for side in settings.sides if (model := settings.arm(side).model)},
+            "calibration_hashes": {
+                s: local_arm(settings, s).calibration.fingerprint() for s in settings.sides
+            },
+        }
+        transport = Transport(lambda: world.network.connect("planner"), fetch_refusals)
+        return open_robot(_transport=transport, **(ours | options))
+
+    def _host(self, edge: Edge) -> Host[Any]:
+        if edge not in ("robot", "ume"):
+            raise InputError(f"there is no edge {edge!r}. Use 'robot' or 'ume'.")
+        return self._world.robot if edge == "robot" else self._world.ume
+
+    def _arm(self, edge: Edge, side: Side) -> Arm:
+        """With its physics brought up to date, which a stalled edge would not do."""
+        cables = self._host(edge).cables
+        if side not in cables:
+            raise InputError(f"the {edge} has no {side!r} arm. Use {' or '.join(cables)}, or set `arms`.")
+        cables[side].rig.advance(trio.current_time())
+        return cables[side].rig
+
+
+@asynccontextmanager
+async def open_rig(
+    robot: Mapping[str, Any] | None = None, ume: Mapping[str, Any] | None = None, delay: float = 0.0005
+) -> AsyncIterator[Rig]:
+    """`robot` and `ume` override the simulated settings by dotted key. `delay` is the link's, each way.
+
+    Run it under `trio.testing.MockClock(autojump_threshold=0)`. Whatever the settings name, every arm is
+    simulated.
+    """
+    if not 0.0 <= delay <= 10.0:
+        raise InputError(f"delay is {delay}. Give 0 to 10 seconds.")
+    robot, ume = dict(robot or {}), dict(ume or {})
+    arms = {"arms": robot.get("arms") or ume.get("arms")}  # Given for one edge, it is for both.
+    settings = load_robot_settings(None, arms | robot), load_ume_settings(None, arms | ume)
+    try:
+        async with open_world(*settings, lambda world: setattr(world.network, "delay", delay)) as world:
+            yield Rig(world)
+    except BaseExceptionGroup as group:
+        if len(group.exceptions) > 1:
+            raise
+        error = group.exceptions[0]  # Bare, so that a failed assertion reads as one.
+        raise error from error.__cause__

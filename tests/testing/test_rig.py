@@ -1,0 +1,63 @@
+import re
+from pathlib import Path
+
+import pytest
+import trio
+
+from cmvr_es.client import CmvrError, InputError
+from cmvr_es.testing import open_rig
+
+pytestmark = pytest.mark.usefixtures("autojump_clock")
+MANUAL = (Path(__file__).parents[2] / "docs/testing.md").read_text()
+
+
+@pytest.mark.parametrize("name", re.findall(r"async def (test_\w+)", MANUAL))
+async def test_the_manuals_examples_pass(name):
+    exec(re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1], examples := {})
+    await examples[name](None)
+
+
+@pytest.mark.parametrize("side", ["right", "left"])
+async def test_the_robot_goes_where_the_wearers_pose_sends_it(side):
+    sign = 1.0 if side == "right" else -1.0
+    goal = (sign * 0.6, sign * 0.4, 0.2, 0.9, -0.3, 0.2, 0.3, -0.4)
+    async with open_rig(ume={"arms": side}) as rig:
+        pose = rig.wearer_pose(side, goal)
+        rig.wear(side, lambda _: pose, grip=10.0)
+        await rig.engage()
+        await trio.sleep(0.3)
+        assert rig.truth("robot", side).q == pytest.approx(goal, abs=0.03)
+        assert rig.truth("ume", side).q == pytest.approx(pose, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("what", "edge", "why"), [("link", "ume", "link"), ("robot", "robot", "local watchdog")]
+)
+async def test_a_stall_trips_its_watchdog(what, edge, why):
+    async with open_rig(robot={"servo.align_speed": 4.0}) as rig:
+        await rig.engage()
+        rig.stall(what, 0.15)
+        await trio.sleep(0.2)
+        assert why in (await rig.ask(edge, "status"))["reason"]
+
+
+async def test_answers_are_the_control_sockets_and_failures_say_why():
+    async with open_rig() as rig:
+        assert await rig.ask("ume", "engage") == {
+            "ok": False,
+            "error": "motors are disabled: send torque-on first",
+        }
+        assert isinstance((await rig.ask("robot", "status"))["arms"]["right"]["q"], list)
+        await rig.ask("robot", "estop")
+        with pytest.raises(CmvrError, match="estop is latched"):
+            await rig.engage()
+        with pytest.raises(InputError, match="no 'left' arm"):
+            rig.truth("robot", "left")
+        with pytest.raises(InputError, match="8 angles"):
+            rig.wear("right", lambda _: (0.0,) * 7)
+
+
+async def test_an_error_in_the_block_comes_out_bare():
+    with pytest.raises(KeyError):
+        async with open_rig():
+            raise KeyError
