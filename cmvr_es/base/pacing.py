@@ -42,6 +42,11 @@ def edge_clock() -> Clock:
     return trio.lowlevel.current_clock().current_time
 
 
+def sleeper() -> Callable[[float], Awaitable[None]]:
+    """`trio.sleep_until`, unless this run's clock has its own, which then needs no cancel scope."""
+    return getattr(trio.lowlevel.current_clock(), "sleep_until", trio.sleep_until)
+
+
 class Timing(NamedTuple):
     ticks: int
     skipped: int
@@ -122,9 +127,10 @@ class Pacer(Protocol):
 async def pace_in_task(
     tick: Tick, schedule: Schedule, compiled_loop: Callable[[], None] | None = None
 ) -> None:
+    clock, sleep_until = edge_clock(), sleeper()
     with trio.CancelScope(shield=True):
-        while tick(now := trio.current_time()):
-            await trio.sleep_until(schedule.advance(now, now))
+        while tick(now := clock()):
+            await sleep_until(schedule.advance(now, now))
 
 
 class ThreadPacer:

@@ -12,8 +12,9 @@ import typer
 from rich.console import Console
 from rich.progress import track
 
+from cmvr_es.base.pacing import freeze_heap
 from cmvr_es.cli.console import JsonFlag, print_json
-from cmvr_es.sim.campaign.run import Outcome, run_once
+from cmvr_es.sim.campaign.run import Outcome, compile_all, run_once
 
 
 def campaign(
@@ -29,6 +30,8 @@ def campaign(
 ) -> None:
     """Run both edges on a mock clock under random faults, with a checker on their buses and their link."""
     logging.disable()
+    compile_all()
+    freeze_heap()
     errors, began, simulated = Console(stderr=True), time.monotonic(), 0.0
     faults: Counter[str] = Counter()
     violations: list[dict[str, Any]] = []
@@ -45,13 +48,17 @@ def campaign(
             ]
             if outcome.violations or timeline:
                 errors.out(_story(outcome), highlight=False)
+    took = time.monotonic() - began
     if as_json:
         report = {"runs": runs, "faults_injected": dict(sorted(faults.items())), "violations": violations}
-        print_json(report | {"simulated_s": round(simulated, 3)})
+        print_json(
+            report | {"simulated_s": round(simulated, 3), "runs_per_minute": round(60.0 * runs / took, 1)}
+        )
     else:
         print("\n".join(f"{count:6}  {kind}" for kind, count in sorted(faults.items())))
-        speed = simulated / (time.monotonic() - began)
+        speed = simulated / took
         print(f"{runs} runs, {faults.total()} faults, {simulated:.0f} s simulated at {speed:.1f}x real time.")
+        print(f"{60.0 * runs / took:.0f} runs a minute.")
         print(f"Violations: {len(violations) or 'none'}.")
     raise typer.Exit(1 if violations else 0)
 

@@ -2,6 +2,7 @@
 
 import errno
 import os
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -75,6 +76,18 @@ class Port(Record):
             self.failure.about(self.name, Code.BUS_OFF)
 
 
+class BatchBus(can.BusABC):
+    """A bus with no socket that can move a whole batch at once. When it declines, frames go one by one."""
+
+    @abstractmethod
+    def send_batch(self, batch: Batch) -> bool:
+        """Takes all of it, or none."""
+
+    @abstractmethod
+    def receive_batch(self, batch: Batch) -> bool:
+        """Gives all that has arrived, or none."""
+
+
 class CanPort:
     """Python's side of a bus, through python-can: for opening it, for set-up tools and for the mock clock."""
 
@@ -126,6 +139,23 @@ class CanPort:
         except (can.CanError, OSError) as error:
             self._note(error)
         return frames
+
+    def send_whole(self) -> bool:
+        """Sends `port.outgoing`, if the bus takes it as a batch."""
+        port, bus = self.port, self._bus
+        if (
+            not isinstance(bus, BatchBus)
+            or self._clock() > port.deadline
+            or not bus.send_batch(port.outgoing)
+        ):
+            return False
+        port.sent, port.was_late = port.outgoing.count, False
+        return True
+
+    def receive_whole(self) -> bool:
+        """Fills `port.incoming`, if the bus gives a batch."""
+        port, bus = self.port, self._bus
+        return isinstance(bus, BatchBus) and not port.failure.code and bus.receive_batch(port.incoming)
 
     def reopen(self) -> None:
         """From any thread. If it cannot, the old bus stays, and fails again when it is next used."""

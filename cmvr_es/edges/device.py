@@ -168,14 +168,20 @@ class DeviceLoop(ABC, Generic[Link, Status]):
     def _run_period(self, now: float) -> bool:
         tick = self._tick
         for index, arm in enumerate(self._arms.values()):
-            tick.readings[index].take(arm.read(now))
+            if isinstance(arm, DamiaoArm):
+                arm.read_into(now, tick.readings[index])
+            else:
+                tick.readings[index].take(arm.read(now))
         self._step(now)
         for index, arm in enumerate(self._arms.values()):
             output = tick.arms[index]
             if (switch := output.switch) is Switch.TORQUE_OFF:
                 self.cycle.disables[index].note(arm.torque_off(now))
                 continue
-            arm.servo(now, output.command.plain())
+            if isinstance(arm, DamiaoArm):
+                arm.servo_checked(now, output.command)
+            else:
+                arm.servo(now, output.command.plain())
             if switch is Switch.TORQUE_ON:
                 arm.torque_on(now)
             elif switch is Switch.CLEAR:

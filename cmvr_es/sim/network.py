@@ -10,6 +10,7 @@ import trio
 
 from cmvr_es.base.errors import LinkError
 from cmvr_es.base.messages import ClientFrame, RobotFrame
+from cmvr_es.base.pacing import sleeper
 from cmvr_es.wire.stream import ClientStream, Service
 
 T = TypeVar("T", ClientFrame, RobotFrame)
@@ -49,7 +50,7 @@ class Pipe(Generic[T]):
         while not self._frames:
             await self._changed.park()
         while trio.current_time() < (arrival := max(self._frames[0][1], self.stalled_until)):
-            await trio.sleep_until(arrival)
+            await sleeper()(arrival)
         sent_at, _, frame = self._frames[0]
         if isinstance(frame, LinkError):
             raise type(frame)(*frame.args)

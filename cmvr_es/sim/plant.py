@@ -9,7 +9,7 @@ import numpy as np
 from cmvr_es.base.compiled import compiled
 from cmvr_es.base.joints import Vector, zeros
 from cmvr_es.base.models.description import ArmModel
-from cmvr_es.base.models.mjcf import chain_xml, document_xml, numbers
+from cmvr_es.base.models.mjcf import build_model, chain_xml, document_xml, numbers
 from cmvr_es.base.models.rigid_body import EARTH_GRAVITY
 from cmvr_es.base.native import DOUBLE, address_of, memcpy, mj_step
 from cmvr_es.base.records import MAX_ARM_JOINTS, ArmJoints, Array, Floats, Record
@@ -81,7 +81,7 @@ class Plant(Record):
         wall_x: float | None = None,
         payload: Payload | None = None,
     ) -> None:
-        self._model = physics = mujoco.MjModel.from_xml_string(_xml(model, wall_x, payload))
+        self._model = physics = build_model(_xml(model, wall_x, payload))
         self._data = data = mujoco.MjData(physics)
         physics.opt.gravity[:] = gravity
         physics.dof_armature[:] = [MOTORS[joint.motor].rotor_inertia for joint in model.joints]

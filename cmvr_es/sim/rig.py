@@ -12,7 +12,7 @@ from cmvr_es.base.joints import Vector, clamp, zeros
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.records import MAX_ARM_JOINTS, Array, Pointer, Record
 from cmvr_es.base.settings.robot import RobotSimulationSettings
-from cmvr_es.devices.frames import FD_FLAGS, CanFrame
+from cmvr_es.devices.frames import FD_FLAGS, Batch, CanFrame
 from cmvr_es.sim import operator
 from cmvr_es.sim.hand import Hand
 from cmvr_es.sim.motor import ESC_ID, FILTER_HZ, MOTORS, MST_ID, EmulatedMotor
@@ -102,8 +102,15 @@ class RigCore(Record):
                 return True
         return False
 
+    @entry
+    def answer_all(self, now: float, frames: Batch, replies: Batch) -> None:
+        """Adds to `replies`, which must have the room."""
+        for index in range(frames.count):
+            if self.answer(now, frames.frames[index], replies.frames[replies.count]):
+                replies.count += 1
 
-RIG_ENTRIES: tuple[Function, ...] = (RigCore.plan, RigCore.step, RigCore.answer)
+
+RIG_ENTRIES: tuple[Function, ...] = (RigCore.plan, RigCore.step, RigCore.answer, RigCore.answer_all)
 """What `Rig.advance` and `Rig.deliver` need compiled."""
 
 
@@ -156,6 +163,11 @@ class Rig:
             return None
         reply_id, length, payload = _FRAME.unpack_from(self._reply)
         return reply_id, payload[:length]
+
+    def deliver_all(self, now: float, frames: Batch, replies: Batch) -> None:
+        if now >= self._step_due:
+            self.advance(now)
+        self.core.answer_all(now, frames, replies)
 
     def truth(self) -> dict[str, Any]:
         """What no sensor on the arm could tell. Safe from any thread."""

@@ -9,7 +9,7 @@ import trio
 
 from cmvr_es.base import compiled
 from cmvr_es.base.joints import Side
-from cmvr_es.base.pacing import Schedule, Tick, edge_clock, pace_in_task
+from cmvr_es.base.pacing import Schedule, Tick, edge_clock, pace_in_task, sleeper
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.control.modes import Control
@@ -83,7 +83,7 @@ class Host(Generic[EdgeT]):
 
     async def stopped(self) -> None:
         while self.running:
-            await trio.sleep(0.005)
+            await sleeper()(trio.current_time() + 0.005)
 
     async def _run(self, task_status: trio.TaskStatus[None]) -> None:
         backend = UmeRobotArm if isinstance(self.settings, UmeSettings) else OpenArm
@@ -123,7 +123,7 @@ class World:
     async def until(self, condition: Callable[[], object], seconds: float) -> bool:
         with trio.move_on_after(seconds):
             while not condition():
-                await trio.sleep(0.005)
+                await sleeper()(trio.current_time() + 0.005)
         return bool(condition())
 
     async def engage(self) -> str | None:

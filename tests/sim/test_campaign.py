@@ -89,7 +89,7 @@ def enable_on_clear(patch):
             driver.procedure.goal = Goal.ENABLE
 
     before_each(patch, Driver, "read", go_on_to_enable)
-    patch.setattr("cmvr_es.sim.campaign.bus_watch._ORDER_REACH", 0.2)
+    patch.setattr("cmvr_es.sim.campaign.bus._ORDER_REACH", 0.2)
 
 
 def carry_the_engagement_over(patch):

@@ -1,7 +1,10 @@
 """Turns an arm description into MuJoCo's XML. Every body's axes are the base frame's at the zero pose."""
 
+import copy
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
+import mujoco
 import numpy as np
 
 from cmvr_es.base.models.description import ArmModel, Point
@@ -32,3 +35,13 @@ def box_attributes(low: Point, high: Point) -> str:
 
 def document_xml(world: str, sections: str = "") -> str:
     return f'<mujoco><compiler angle="radian"/><worldbody>{world}</worldbody>{sections}</mujoco>'
+
+
+def build_model(xml: str) -> mujoco.MjModel:
+    """The caller's own copy. Copying is far quicker than compiling the same text again."""
+    return copy.copy(_compile(xml))
+
+
+@lru_cache(maxsize=64)
+def _compile(xml: str) -> mujoco.MjModel:
+    return mujoco.MjModel.from_xml_string(xml)

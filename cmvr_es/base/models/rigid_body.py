@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from cmvr_es.base.compiled import compiled
 from cmvr_es.base.joints import Vector, zeros
 from cmvr_es.base.models.description import ArmModel
-from cmvr_es.base.models.mjcf import chain_xml, document_xml
+from cmvr_es.base.models.mjcf import build_model, chain_xml, document_xml
 from cmvr_es.base.native import DOUBLE, address_of, memcpy, mj_com_pos, mj_com_vel, mj_kinematics, mj_rne
 from cmvr_es.base.records import MAX_ARM_JOINTS, ArmJoints, Floats, Record, Triple
 from cmvr_es.base.records import Array as Fixed
@@ -25,7 +25,7 @@ class RigidBody:
     """For Python. It holds scratch state, so each thread needs its own, and each call rewrites its arrays."""
 
     def __init__(self, model: ArmModel, gravity: Vector = EARTH_GRAVITY) -> None:
-        self.model = mujoco.MjModel.from_xml_string(document_xml(chain_xml(model)))
+        self.model = build_model(document_xml(chain_xml(model)))
         self.model.opt.gravity[:] = gravity
         self.data = mujoco.MjData(self.model)
         self._tool = model.tool

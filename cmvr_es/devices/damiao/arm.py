@@ -37,14 +37,21 @@ class DamiaoArm(RobotArm):
         return self._bus.port.descriptor >= 0
 
     def read(self, now: float) -> ArmReading:
+        self.read_into(now, self._reading)
+        return self._reading.plain()
+
+    def read_into(self, now: float, reading: Reading) -> None:
+        if not self._bus.receive_whole():
+            self._receive_each()
+        self.driver.read(now, reading)
+
+    def _receive_each(self) -> None:
         incoming, messages = self._bus.port.incoming, self._bus.receive()
         incoming.count, frames = len(messages), incoming.frames
         for index, message in enumerate(messages):
             frame, length = frames[index], len(message.data)
             frame.id = message.arbitration_id | EXTENDED_FLAG * message.is_extended_id
             frame.length, frame.data[:length] = length, message.data
-        self.driver.read(now, self._reading)
-        return self._reading.plain()
 
     def servo(self, now: float, command: ServoCommand) -> None:
         if not math.isfinite(sum(map(sum, command))):
@@ -52,7 +59,11 @@ class DamiaoArm(RobotArm):
         if self.is_worn and any(command.kp):
             raise ValueError("the exoskeleton must never be given a position gain: a person is wearing it")
         self._command.take(command)
-        self.driver.prepare_commands(now, self._command)
+        self.servo_checked(now, self._command)
+
+    def servo_checked(self, now: float, command: MotorCommand) -> None:
+        """For a command that has passed the last check, which is what the compiled loop sends too."""
+        self.driver.prepare_commands(now, command)
         self._send()
         self.driver.note_commands_sent(now)
 
@@ -77,6 +88,8 @@ class DamiaoArm(RobotArm):
         self._bus.close()
 
     def _send(self) -> None:
+        if self._bus.send_whole():
+            return
         port = self._bus.port
         frames = port.outgoing.frames[: port.outgoing.count]
         port.sent = self._bus.send([(frame.id, frame.payload) for frame in frames], port.deadline)

@@ -45,7 +45,7 @@ class LinkWatch:
         """When the exoskeleton was last given effort that it may let the wearer feel."""
         self.held_back_at = -math.inf
         """When it was last told that the gate is holding the robot back."""
-        self.moving_joints: set[str] = set()
+        self.moving_arms: set[str] = set()
         self.owes_a_rest = False
         """The lease has passed on, and the arm has not yet stopped."""
         self.ume_ran_since_stop: float | None = None
@@ -78,12 +78,12 @@ class LinkWatch:
     def obstacles(self) -> tuple[Obstacle, ...]:
         return self._holder.obstacles if self._holder.proposing else ()
 
-    def joint_commanded(self, name: str, moving: bool) -> None:
+    def arm_commanded(self, name: str, moving: bool) -> None:
         if moving:
-            self.moving_joints.add(name)
+            self.moving_arms.add(name)
             return
-        self.moving_joints.discard(name)
-        if not self.moving_joints:
+        self.moving_arms.discard(name)
+        if not self.moving_arms:
             self.owes_a_rest = False
             for session in self._sessions.values():
                 session.rested = True
@@ -175,7 +175,7 @@ class LinkWatch:
             )
             session.heard = frame.sequence
             if isinstance(body, m.Engage):
-                session.engagement, session.rested = body.engagement, not self.moving_joints
+                session.engagement, session.rested = body.engagement, not self.moving_arms
                 session.rivals = frozenset(self._moving_sessions() - self._told - {frame.session})
             judge = self._judge_planner if session.is_planner else self._judge
             judge(session, frame.body, now, now - sent_at)
@@ -196,7 +196,7 @@ class LinkWatch:
                     each
                     for each in world.obstacles
                     if not (any(each.velocity) or each.path)
-                    and (each in session.obstacles or not self.moving_joints)
+                    and (each in session.obstacles or not self.moving_arms)
                 )
             if body.mode in (ControlMode.IDLE, ControlMode.EMERGENCY_STOP) or body.action is Action.WAIT:
                 session.proposing = False

@@ -9,7 +9,8 @@ import numpy as np
 
 from cmvr_es.base.models.description import ArmModel, Box
 from cmvr_es.base.models.rigid_body import Array
-from cmvr_es.sim.campaign.bus_watch import FollowerWatch
+from cmvr_es.devices.frames import Batch
+from cmvr_es.sim.campaign.follower_watch import FollowerWatch
 from cmvr_es.sim.campaign.link_watch import LinkWatch
 from cmvr_es.sim.campaign.record import Record
 
@@ -56,6 +57,13 @@ def free_links(model: ArmModel, q: Sequence[float]) -> list[Solid]:
     return solids
 
 
+def _commanded_pose(arm: FollowerWatch) -> list[float]:
+    """Empty unless every joint is being positioned, and has a believable encoder."""
+    motors = arm.rules.bus.motors[: arm.rules.bus.count]
+    pose = [motor.last.q for motor in motors if motor.last.exists and motor.last.kp and not motor.jumped]
+    return pose if len(pose) == len(motors) else []
+
+
 class PoseWatch:
     """A limp arm may come to rest anywhere, so only being driven from a clear pose into overlap counts."""
 
@@ -65,13 +73,13 @@ class PoseWatch:
         self._checked_at = -math.inf
         self._clear_of: set[str] = set()
 
-    def on_sent(self, now: float, can_id: int, data: bytes) -> None:
-        if can_id != 1 or now < self._checked_at + _PERIOD:
+    def on_sent(self, now: float, batch: Batch) -> None:
+        if now < self._checked_at + _PERIOD:
             return
         was_clear_of = self._clear_of if now < self._checked_at + 2.0 * _PERIOD else set()
         self._checked_at, self._clear_of = now, set()
-        poses = [arm.commanded_pose() for arm in self._arms]
-        if all(poses) and any(arm.is_moving for arm in self._arms):
+        poses = [_commanded_pose(arm) for arm in self._arms]
+        if all(poses) and self._link.moving_arms:
             for thing, links, solids in self._neighbours(poses):
                 if not any(itertools.starmap(overlap, itertools.product(links, solids))):
                     self._clear_of.add(thing)

@@ -9,20 +9,24 @@ from random import Random
 from typing import Any, NamedTuple
 
 import trio
-import trio.testing
 from trio._core import _run as trio_scheduler
 
+from cmvr_es.base.compiled import prepare
+from cmvr_es.base.pacing import sleeper
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.control.modes import Control
-from cmvr_es.sim.campaign.bus_watch import FollowerWatch, LeaderWatch
+from cmvr_es.sim.campaign.bus import Bus
 from cmvr_es.sim.campaign.faults import FAULTS
+from cmvr_es.sim.campaign.follower_watch import FollowerRules, FollowerWatch
+from cmvr_es.sim.campaign.leader_watch import LeaderRules, LeaderWatch
 from cmvr_es.sim.campaign.link_watch import LinkWatch
 from cmvr_es.sim.campaign.planner_faults import PLANNER_FAULTS
 from cmvr_es.sim.campaign.pose_watch import PoseWatch
 from cmvr_es.sim.campaign.record import Record, Violation
-from cmvr_es.sim.world import Host, World, open_world
+from cmvr_es.sim.clock import JumpingClock
+from cmvr_es.sim.world import WORLD_ENTRIES, Host, World, open_world
 
 KINDS = (*FAULTS, *PLANNER_FAULTS)
 FAULTS_A_RUN = 3
@@ -76,7 +80,7 @@ def attach_checker(record: Record, world: World) -> None:
     link = LinkWatch(record, world.network, robot)
     cables = list(world.robot.cables.values())
     poses = PoseWatch(record, link, [FollowerWatch(record, link, cable, robot) for cable in cables])
-    cables[0].sent_taps.append(poses.on_sent)
+    cables[-1].sent_batch_taps.append(poses.on_sent)
     for cable in world.ume.cables.values():
         LeaderWatch(record, link, cable, ume)
 
@@ -103,9 +107,15 @@ def attach_checker(record: Record, world: World) -> None:
     world.ume.order_taps.append(at_ume)
 
 
+def compile_all() -> None:
+    """Before workers are started, so that it is done once."""
+    prepare(*WORLD_ENTRIES, Bus.hear, FollowerRules.judge, LeaderRules.judge)
+
+
 def run_once(seed: int, faults: Sequence[str] | None = None) -> Outcome:
     """The same seed gives the same run. Given `faults`, nothing else is struck or commanded."""
-    rng, record, clock = Random(seed), Record(), trio.testing.MockClock(autojump_threshold=0)
+    compile_all()
+    rng, record, clock = Random(seed), Record(), JumpingClock()
     chosen = rng.choices(KINDS, k=FAULTS_A_RUN) if faults is None else list(faults)
     struck: list[str] = []
     # Trio shuffles its tasks on purpose. This is its hook for test tools that need that to be repeatable.
@@ -113,7 +123,7 @@ def run_once(seed: int, faults: Sequence[str] | None = None) -> Outcome:
     trio_scheduler._ALLOW_DETERMINISTIC_SCHEDULING = True  # type: ignore[misc]
     trio_scheduler._r.seed(seed)
     try:
-        trio.run(_run, rng, record, chosen, struck, faults is None, clock=clock)
+        trio.run(_run, rng, record, chosen, struck, faults is None, clock=clock, instruments=[clock])
     except Exception:
         record.violations.append(Violation(clock.current_time(), "nothing crashes", traceback.format_exc()))
     finally:
@@ -199,4 +209,4 @@ async def _note_modes(record: Record, world: World) -> None:
                 seen[host.edge.name] = host.mode
                 reason = host.reason.replace(str(settings.gate.estop_input), "its file")  # A random path.
                 record.note(f"{host.edge.name} is {host.mode} (last stop: {reason or 'none'})")
-        await trio.sleep(0.02)
+        await sleeper()(trio.current_time() + 0.02)
