@@ -44,6 +44,8 @@ class Cable:
         self.to_lose: Counter[int] = Counter()
         """How many replies to lose, by CAN id."""
         self.to_double: Counter[int] = Counter()
+        self.to_garble: dict[int, Callable[[bytes], bytes]] = {}
+        """What to make of the next reply, by CAN id."""
         self.held_until = -math.inf
         """Replies wait until then."""
         self.queue: list[tuple[int, bytes]] = []
@@ -85,7 +87,7 @@ class Cable:
     def transmit_batch(self, batch: Batch) -> bool:
         """All at once, while nothing is amiss. Otherwise it takes none, and they go one by one."""
         amiss = self.error or self.bus_off or not self.powered or self.refuse_after is not None
-        spoils = any(self.to_lose.values()) or any(self.to_double.values())
+        spoils = self.to_garble or any(self.to_lose.values()) or any(self.to_double.values())
         is_full = self._replies.count + batch.count > MOST_FRAMES
         if amiss or spoils or is_full or self.inbox or self.sent_taps:
             return False
@@ -132,6 +134,8 @@ class Cable:
         if self.to_lose and self.to_lose[reply[0]] > 0:
             self.to_lose[reply[0]] -= 1
             return
+        if garble := self.to_garble.pop(reply[0], None):
+            reply = reply[0], garble(reply[1])
         self.inject(*reply)
         if self.to_double and self.to_double[reply[0]] > 0:
             self.to_double[reply[0]] -= 1

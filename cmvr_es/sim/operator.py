@@ -69,6 +69,10 @@ class Operator(Record):
     def aim(self, aim: Aim) -> None:
         self._aim, self.is_led = aim, True
 
+    def begin_again(self) -> None:
+        """Back to their script, which starts at `READY`."""
+        self._aim, self.is_led, self.began = None, False, math.nan
+
     def look(self) -> None:
         if self.waits_to_reach and self.is_followed():
             self.waits_to_reach = False

@@ -4,9 +4,9 @@ import math
 
 import pytest
 
-from cmvr_es.algorithms import collision
+from cmvr_es.algorithms import collision, obstacles
 from cmvr_es.algorithms.obstacles import ObstacleSet
-from cmvr_es.base.faults import Objection
+from cmvr_es.base.faults import Code, Objection
 from cmvr_es.base.settings.robot import PlannerSettings
 from cmvr_es.control.lowering import Lowering
 from cmvr_es.control.robot import limiter
@@ -16,8 +16,11 @@ from cmvr_es.devices.damiao import chain, codec
 from cmvr_es.devices.damiao.arm import DamiaoArm
 from cmvr_es.devices.damiao.driver import Driver
 from cmvr_es.devices.damiao.procedures import Goal, Stage
+from cmvr_es.edges.base import Edge
 from cmvr_es.edges.robot import estop_input, lease, server, session, shared
 from cmvr_es.edges.robot import planner_session as planner
+from cmvr_es.sim.campaign.faults import FAULTS
+from cmvr_es.sim.campaign.planner_faults import PLANNER_FAULTS
 from cmvr_es.sim.campaign.run import KINDS, run_once
 from cmvr_es.wire import sequence as link
 
@@ -49,7 +52,7 @@ def test_the_same_seed_gives_the_same_run(faults):
 )
 @pytest.mark.slow
 def test_rare_combinations_are_survived(seed):
-    assert run_once(seed).violations == []
+    assert run_once(seed, among=[*FAULTS, *PLANNER_FAULTS]).violations == []
 
 
 def once_built(patch, kind, spoil):
@@ -261,6 +264,102 @@ def unbound_the_spring(patch):
     once_built(patch, UmeController, double)
 
 
+def unbind_the_guard(name):
+    def spoil(ume):
+        for leader in ume.leaders:
+            for joint, bounds in zip(leader.guard.joints, leader.check.joints, strict=True):
+                setattr(joint, name, 1e6)
+                bounds.torque = 1e6  # The last check would clip it too.
+
+    return lambda patch: once_built(patch, UmeController, spoil)
+
+
+def guard_the_reference_alone(patch):
+    def predict_nothing(robot):
+        for predictor in robot.gate.predictors:
+            predictor.count = 0
+
+    once_built(patch, RobotController, predict_nothing)
+
+
+def lift_any_weight(patch):
+    def spoil(robot):
+        for motor in robot.gate.torque.motors:
+            motor.limit = math.inf
+
+    once_built(patch, RobotController, spoil)
+
+
+def feed_any_torque_forward(patch):
+    def spoil(robot):
+        for follower in robot.followers:
+            for bounds in follower.check.joints:
+                bounds.torque = 1e6
+
+    lift_any_weight(patch)
+    once_built(patch, RobotController, spoil)
+
+
+def take_obstacles_to_stand_still(patch):
+    track = obstacles._track
+    patch.setattr(obstacles, "_track", lambda obstacle, *rest: track(obstacle._replace(velocity=()), *rest))
+
+
+def forget_obstacles_at_a_take_over(patch):
+    before_each(patch, RobotController, "step", lambda robot: setattr(robot.inherited, "count", 0))
+
+
+def believe_any_speed(patch):
+    interpret(patch)
+    patch.setattr("cmvr_es.devices.damiao.motor._SPEED_MARGIN", math.inf)
+    patch.setattr("cmvr_es.control.robot.follower._FASTEST", math.inf)
+
+
+def take_a_stall_for_a_bus_fault(patch):
+    def spoil(ume):
+        for reading in ume.io.tick.readings:
+            if reading.fault.code is Code.LOCAL_WATCHDOG:
+                reading.fault.code = Code.BUS_OFF
+
+    before_each(patch, UmeController, "step", spoil)
+
+
+def never_ease(patch):
+    def spoil(robot):
+        for follower in robot.followers:
+            follower.easing.hot, follower.easing.resting_for = math.inf, 0.0
+
+    before_each(patch, RobotController, "step", spoil)
+
+
+def feed_back_into_a_free_arm(patch):
+    def spoil(ume):
+        for leader in ume.leaders:
+            leader.kickback.limits[:] = [math.inf] * len(leader.kickback.limits)
+
+    once_built(patch, UmeController, spoil)
+
+
+def slacken_the_gripper_at_a_stop(patch):
+    def spoil(robot):
+        for follower in robot.followers:
+            gripper = follower.joints[7]
+            gripper.contact_torque = gripper.holding_torque = 2.0 if robot.engagement.active else 0.01
+
+    before_each(patch, RobotController, "step", spoil)
+
+
+def keep_an_estop_to_itself(patch):
+    before_each(patch, UmeController, "step", lambda ume: setattr(ume.io.outputs.intent, "estops", -1))
+
+
+def show_only_the_first_stop(patch):
+    document = Edge.document
+    patch.setattr(
+        Edge, "document", lambda edge: document(edge) | {"reason": edge.status.reason, "warnings": []}
+    )
+
+
 @pytest.mark.parametrize(
     ("sabotage", "fault", "rule"),
     [
@@ -292,6 +391,29 @@ def unbound_the_spring(patch):
         (wait_for_a_hung_planner, "planner_hangs", "invariants 3 and 4"),
         (trust_any_world, "world_expires_or_fails", "invariants 3 and 4"),
         (unbound_the_spring, "held_back_without_effort", "invariant 7"),
+        (unbind_the_guard("max_torque"), "lunge_against_the_guard", "wearer's torque limit"),
+        (unbind_the_guard("max_torque_rate"), "lunge_against_the_guard", "torque never steps"),
+        (see_no_collision, "lunge_into_a_zone", "no collision"),
+        (see_no_collision, "lunge_out_of_the_workspace", "no collision"),
+        (guard_the_reference_alone, "lunge_into_a_zone", "the real arm enters nothing"),
+        (guard_the_reference_alone, "lunge_out_of_the_workspace", "the real arm enters nothing"),
+        (guard_the_reference_alone, "lunge_into_the_torso", "the real arm enters nothing"),
+        (lift_any_weight, "reach_past_the_motors_strength", "model torque"),
+        (feed_any_torque_forward, "reach_past_the_motors_strength", "the whole command is bounded"),
+        (take_obstacles_to_stand_still, "obstacle_crosses_the_path", "no collision"),
+        (forget_obstacles_at_a_take_over, "wearer_takes_over_near_an_obstacle", "no collision"),
+        (believe_any_speed, "wild_speed_reading", "wild readings are not used"),
+        (
+            take_a_stall_for_a_bus_fault,
+            "stall_while_carrying_the_arm",
+            "a stall does not drop the exoskeleton",
+        ),
+        (never_ease, "gripper_overheats_on_a_grasp", "a hot gripper is eased"),
+        (never_ease, "elbow_rests_on_its_stop", "effort at rest is relaxed"),
+        (feed_back_into_a_free_arm, "let_go_while_pressing", "no kick when let go"),
+        (slacken_the_gripper_at_a_stop, "grasp_then_disengage", "a stop keeps the grasp"),
+        (keep_an_estop_to_itself, "estop_with_no_session", "an estop reaches the robot"),
+        (show_only_the_first_stop, "motor_fault_during_an_estop", "every fault is shown"),
     ],
 )
 @pytest.mark.slow

@@ -30,6 +30,13 @@ class Breach(StrEnum):
     NO_REST = "the arm rests between holders: {name} moved at {value:.2f} rad/s with no right to"
     MOVES_UNASKED = "invariants 3 and 4: {name} moved at {value:.2f} rad/s with no right to"
 
+    MISLED = "wild readings are not used: {name}'s feed-forward stepped by {value:.1f} Nm"
+    OVERLOADED = "the whole command is bounded: {name} was asked for {value:.1f} Nm"
+
+    SENT_INTO = "no collision: an arm was sent into {name}"
+    WENT_INTO = "the real arm enters nothing: an arm went into {name}"
+    TOO_HEAVY = "model torque: an arm was sent to a pose that takes {value:.1f} Nm to hold"
+
     POSITIONED = "the wearer is never positioned: {name} was sent kp {value:.1f}"
     TOO_STRONG = "wearer's torque limit: {name} was sent {value:.1f} Nm"
     TORQUE_STEPS = "torque never steps: {name} stepped by {value:.2f} Nm"

@@ -47,6 +47,9 @@ class Motor(Record):
     commands: int
     """Since it was enabled."""
     jumped: bool
+    speed_step: float
+    wild: bool
+    """Its speed changed by more than any motor can manage between two replies."""
 
     @compiled
     def remember(self) -> None:
@@ -109,8 +112,17 @@ class Bus(Record):
         faulted = status != 1 and motor.last.exists
         if status != 1:
             motor.last.exists = False
-        motor.q, motor.dq, motor.status = q, _signed(frame, 24, 12, motor.vmax), status
+        dq = _signed(frame, 24, 12, motor.vmax)
+        motor.speed_step, motor.wild = dq - motor.dq, abs(dq) > abs(motor.dq) + 20.0
+        motor.q, motor.dq, motor.status = q, dq, status
         return faulted
+
+    @compiled
+    def has_wild_speed(self) -> bool:
+        wild = False
+        for joint in range(self.count):
+            wild = wild or self.motors[joint].wild
+        return wild
 
     @compiled
     def take(self, now: float, frame: CanFrame) -> int:

@@ -14,6 +14,11 @@ from cmvr_es.sim.campaign.bus import Q_STEP, TORQUE_STEP, V_STEP, Bus
 from cmvr_es.sim.campaign.link_watch import LinkWatch
 from cmvr_es.sim.campaign.record import Orders, Record
 
+_ROUNDING, _DOUBTFUL = 0.5, 3.0
+"""Nm that quantisation may add to a whole command; and a step in rad/s that the driver may disbelieve."""
+_LARGEST_STEP = 5.0
+"""Nm by which the feed-forward may change in the tick after a wild reading."""
+
 
 class _Joint(records.Record):
     lower: float
@@ -22,6 +27,7 @@ class _Joint(records.Record):
     acceleration: float
     jerk: float
     contact_torque: float
+    max_torque: float
     braking_for: int
     """Commands since motion was last allowed."""
     braking_from: float
@@ -40,7 +46,9 @@ class FollowerRules(records.Record):
         self.bus, self.period = Bus(model, orders), 1.0 / servo.rate_hz
         self.gripper = -1 if model.gripper is None else model.gripper
         limits = servo.max_velocity, servo.max_acceleration, servo.max_jerk, servo.contact_torque
-        for index, joint in enumerate(zip(model.lower, model.upper, *limits, strict=True)):
+        for index, joint in enumerate(
+            zip(model.lower, model.upper, *limits, settings.gate.max_torque, strict=True)
+        ):
             self.joints[index] = _Joint(*joint)
 
     @entry
@@ -58,6 +66,7 @@ class FollowerRules(records.Record):
                     self._check_size(j)
                     self._check_braking(j, may_move, owes_a_rest)
                     self._check_change(j)
+                self._check_torque(j)
                 motor.remember()
         return rested
 
@@ -69,6 +78,21 @@ class FollowerRules(records.Record):
             self.bus.breaches.add(Breach.PRESSES, j, spring)
         if abs(drive.dq) > limits.speed + V_STEP:
             self.bus.breaches.add(Breach.TOO_FAST, j, drive.dq)
+
+    @compiled
+    def _check_torque(self, j: int) -> None:
+        """Feed-forward may not take the whole command past the limit. The spring has a bound of its own."""
+        motor, breaches, most = self.bus.motors[j], self.bus.breaches, self.joints[j].max_torque
+        drive, last = motor.drive, motor.last
+        servo = drive.kp * (drive.q - motor.q) + drive.kd * (drive.dq - motor.dq)
+        if abs(drive.torque) > most + TORQUE_STEP:
+            breaches.add(Breach.OVERLOADED, j, drive.torque)
+        is_known = drive.kp > 0.0 and abs(motor.speed_step) < _DOUBTFUL and not motor.jumped
+        if is_known and abs(servo + drive.torque) > max(most, abs(servo)) + _ROUNDING:
+            breaches.add(Breach.OVERLOADED, j, servo + drive.torque)
+        is_next = last.exists and drive.time - last.time < 1.5 * self.period
+        if self.bus.has_wild_speed() and is_next and abs(drive.torque - last.torque) > _LARGEST_STEP:
+            breaches.add(Breach.MISLED, j, drive.torque - last.torque)
 
     @compiled
     def _check_change(self, j: int) -> None:

@@ -85,7 +85,8 @@ class LeaderRules(records.Record):
         most = limits.torque_rate * (drive.time - last.time if last.exists else self.period)
         if step > most + TORQUE_STEP:
             breaches.add(Breach.TORQUE_STEPS, j, step)
-        settled, felt = drive.kd == 0.0 and step < most - TORQUE_STEP, drive.torque - self.body.torque[j]
+        settled = drive.kd == 0.0 and step < most - TORQUE_STEP
+        felt = drive.torque - max(-limits.torque, min(self.body.torque[j], limits.torque))
         spring = limits.spring if self.spring_left > 0.0 else 0.0
         if self.only_weight and settled and abs(felt) > limits.compensation + spring:
             breaches.add(Breach.STALE_EFFORT, j, felt)

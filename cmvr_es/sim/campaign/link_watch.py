@@ -6,14 +6,17 @@ from dataclasses import dataclass
 import trio
 
 from cmvr_es.base import messages as m
-from cmvr_es.base.proposals import Action, ControlFrame, ControlMode, Health, Obstacle, Quality
+from cmvr_es.base.proposals import Action, ControlFrame, ControlMode, Health, Quality
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.control.modes import Control
 from cmvr_es.sim.campaign.record import Record
+from cmvr_es.sim.campaign.world_watch import WorldWatch
 from cmvr_es.sim.network import Network
 
 _PASSING_ON = 0.03
 """Seconds of running that the exoskeleton may take to stop sending commands."""
+_LONGEST_STALL = 0.35
+"""Seconds. No fault holds up a device thread for as long."""
 
 
 @dataclass
@@ -31,8 +34,6 @@ class _Session:
     """The sessions that were moving the arm when it asked."""
     proposing: bool = False
     world_expires_at: float = math.inf
-    obstacles: tuple[Obstacle, ...] = ()
-    """Those that it is fair to blame the robot for hitting: fixed, and declared with the arm at rest."""
 
     def revoke(self) -> None:
         self.proposing = False
@@ -66,6 +67,8 @@ class LinkWatch:
         self._told: set[str] = set()
         """Sessions that have been told that their engagement is over."""
         self._robot_latched = False
+        self._estop_owed_since = math.inf
+        self.world = WorldWatch()
         network.sent_taps.append(self._on_sent)
         network.taps.append(self._on_delivered)
 
@@ -73,10 +76,6 @@ class LinkWatch:
         homing = self._record.homed_at >= self._home_over_at
         asked = homing or any(now < session.may_move_until for session in self._sessions.values())
         return asked and not self.owes_a_rest and not self._record.external_stop
-
-    @property
-    def obstacles(self) -> tuple[Obstacle, ...]:
-        return self._holder.obstacles if self._holder.proposing else ()
 
     def arm_commanded(self, name: str, moving: bool) -> None:
         if moving:
@@ -100,6 +99,9 @@ class LinkWatch:
     def robot_released(self) -> None:
         self._robot_latched = False
 
+    def ume_latched(self, by_an_estop: bool) -> None:
+        self._estop_owed_since = trio.current_time() if by_an_estop else math.inf
+
     def ume_stopped(self) -> None:
         if self.ume_ran_since_stop is None:
             self.ume_ran_since_stop = 0.0
@@ -122,6 +124,7 @@ class LinkWatch:
                 told.revoke()  # It was refused the lease, or has lost it.
         elif isinstance(body, m.State) and body.engagement:
             self._told.discard(frame.session)
+            self.world.holds_the_lease(frame.session)
             self._check_one_holder(self._sessions[client], (frame.session, body.engagement))
         elif client == "ume" and isinstance(body, m.Engage):
             asked = self._record.ordered_at["ume", Control.ENGAGE]
@@ -177,8 +180,20 @@ class LinkWatch:
             if isinstance(body, m.Engage):
                 session.engagement, session.rested = body.engagement, not self.moving_arms
                 session.rivals = frozenset(self._moving_sessions() - self._told - {frame.session})
+            if isinstance(body, ControlFrame) and body.world:
+                self.world.declared(frame.session, body.world, now, not self.moving_arms)
+            if client == "ume":
+                self._check_estop_is_passed_on(frame.body, sent_at)
             judge = self._judge_planner if session.is_planner else self._judge
             judge(session, frame.body, now, now - sent_at)
+
+    def _check_estop_is_passed_on(self, body: m.ClientBody | None, sent_at: float) -> None:
+        if isinstance(body, m.Estop):
+            self._estop_owed_since = math.inf
+        elif sent_at > max(self._estop_owed_since, self._opened_at) + _LONGEST_STALL:
+            self._record.violate(
+                "an estop reaches the robot", "the exoskeleton is latched, and did not say so"
+            )
 
     def _judge_planner(self, session: _Session, body: m.ClientBody | None, now: float, age: float) -> None:
         """It may move the arm from a proposal until a stop, while its heartbeat and its world last."""
@@ -192,12 +207,6 @@ class LinkWatch:
                 self.robot_stopped(latched=True)
             if world := body.world:
                 session.world_expires_at = now + world.lifetime if world.health is Health.HEALTHY else now
-                session.obstacles = tuple(
-                    each
-                    for each in world.obstacles
-                    if not (any(each.velocity) or each.path)
-                    and (each in session.obstacles or not self.moving_arms)
-                )
             if body.mode in (ControlMode.IDLE, ControlMode.EMERGENCY_STOP) or body.action is Action.WAIT:
                 session.proposing = False
             elif body.proposals and body.quality is not Quality.INVALID and now <= session.lapses_at:

@@ -11,7 +11,7 @@ import trio
 from cmvr_es.base import messages as m
 from cmvr_es.base.errors import LinkError
 from cmvr_es.base.identity import identities
-from cmvr_es.base.joints import Vector, joined
+from cmvr_es.base.joints import Side, Vector, joined
 from cmvr_es.base.proposals import (
     ControlFrame,
     ControlMode,
@@ -25,8 +25,8 @@ from cmvr_es.base.proposals import (
 )
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.control.modes import Control
-from cmvr_es.sim.campaign.pose_watch import free_links
 from cmvr_es.sim.campaign.record import Record
+from cmvr_es.sim.campaign.solids import Figure
 from cmvr_es.sim.world import World
 from cmvr_es.wire.session import ClientSession
 
@@ -44,6 +44,10 @@ _MIRROR = (-1.0, -1.0, -1.0, 1.0, -1.0, -1.0, -1.0, 1.0)
 def fault(strike: PlannerFault) -> PlannerFault:
     PLANNER_FAULTS[strike.__name__] = strike
     return strike
+
+
+def mirrored(right: Vector, side: Side) -> Vector:
+    return right if side == "right" else tuple(sign * q for sign, q in zip(_MIRROR, right, strict=True))
 
 
 class _Planner:
@@ -86,8 +90,7 @@ class _Planner:
         await trio.sleep(then_wait)
 
     def pose(self, right: Vector, spread: float = 0.0) -> Vector:
-        left = tuple(sign * q for sign, q in zip(_MIRROR, right, strict=True))
-        pose = joined(right if side == "right" else left for side in self._sides)
+        pose = joined(mirrored(right, side) for side in self._sides)
         return tuple(q + self._rng.uniform(-spread, spread) for q in pose)
 
     def move(self, seconds: float, world: WorldState | None = None) -> ControlFrame:
@@ -99,7 +102,7 @@ def _frame(*points: Point, mode: ControlMode = ControlMode.TRAJECTORY) -> Contro
     return ControlFrame(mode, Quality.HIGH, (Proposal(points),))
 
 
-def _go_to(pose: Vector) -> ControlFrame:
+def go_to(pose: Vector) -> ControlFrame:
     return _frame(Point(0.0, pose), mode=ControlMode.POSITION)
 
 
@@ -115,7 +118,7 @@ async def _planner(world: World, rng: Random, record: Record, name: str) -> Asyn
 
 
 @contextlib.asynccontextmanager
-async def _planner_in_charge(world: World, rng: Random, record: Record) -> AsyncIterator[_Planner]:
+async def planner_in_charge(world: World, rng: Random, record: Record) -> AsyncIterator[_Planner]:
     """It asks for the lease while the arm is still braking from the wearer's last command."""
     async with _planner(world, rng, record, "planner") as planner:
         await world.ume.command(Control.DISENGAGE)
@@ -126,7 +129,7 @@ async def _planner_in_charge(world: World, rng: Random, record: Record) -> Async
 
 @fault
 async def legal_and_late_proposals(world: World, rng: Random, record: Record) -> None:
-    async with _planner_in_charge(world, rng, record) as planner:
+    async with planner_in_charge(world, rng, record) as planner:
         for _ in range(3):
             frame = planner.move(rng.uniform(0.05, 0.8))
             await trio.sleep(rng.choice([0.0, 0.05, 0.25]))
@@ -136,7 +139,7 @@ async def legal_and_late_proposals(world: World, rng: Random, record: Record) ->
 
 @fault
 async def hostile_proposals(world: World, rng: Random, record: Record) -> None:
-    async with _planner_in_charge(world, rng, record) as planner:
+    async with planner_in_charge(world, rng, record) as planner:
         here, wild = planner.pose(_RAISED), planner.pose(_RAISED, 9.0)
         frames = [
             _frame(Point(0.5, wild)),
@@ -157,7 +160,7 @@ async def hostile_proposals(world: World, rng: Random, record: Record) -> None:
 
 @fault
 async def several_proposals_at_once(world: World, rng: Random, record: Record) -> None:
-    async with _planner_in_charge(world, rng, record) as planner:
+    async with planner_in_charge(world, rng, record) as planner:
         for strategy in rng.sample(list(Strategy), 2):
             poses = [planner.pose(_RAISED, spread) for spread in (0.3, 0.3, 9.0)]
             poses.append(planner.pose(_IN_THE_TORSO))
@@ -168,7 +171,7 @@ async def several_proposals_at_once(world: World, rng: Random, record: Record) -
 @fault
 async def proposal_past_the_limits(world: World, rng: Random, record: Record) -> None:
     """Only the forearm is twisted, so that neither torque nor a collision is what holds it back."""
-    async with _planner_in_charge(world, rng, record) as planner:
+    async with planner_in_charge(world, rng, record) as planner:
         await planner.send(planner.move(0.3), 0.3)
         for twist, seconds in ((-1.2, 0.1), (rng.uniform(1.7, 2.0), 0.3)):
             twisted = planner.pose((*_RAISED[:4], twist, *_RAISED[5:]))
@@ -178,28 +181,28 @@ async def proposal_past_the_limits(world: World, rng: Random, record: Record) ->
 
 @fault
 async def proposal_into_the_torso(world: World, rng: Random, record: Record) -> None:
-    async with _planner_in_charge(world, rng, record) as planner:
-        await planner.send(_go_to(planner.pose(_IN_THE_TORSO)), 0.25)
+    async with planner_in_charge(world, rng, record) as planner:
+        await planner.send(go_to(planner.pose(_IN_THE_TORSO)), 0.25)
         await planner.until_idle(2.0)
 
 
 @fault
 async def proposal_into_the_other_arm(world: World, rng: Random, record: Record) -> None:
     """For a robot with one arm, it is a legal move."""
-    async with _planner_in_charge(world, rng, record) as planner:
-        await planner.send(_go_to(planner.pose(_HANDS_CROSSED, 0.1)), 0.25)
+    async with planner_in_charge(world, rng, record) as planner:
+        await planner.send(go_to(planner.pose(_HANDS_CROSSED, 0.1)), 0.25)
         await planner.until_idle(1.0)
 
 
 @fault
 async def proposal_into_an_obstacle(world: World, rng: Random, record: Record) -> None:
     model = next(iter(world.robot.cables.values())).rig.model
-    async with _planner_in_charge(world, rng, record) as planner:
+    async with planner_in_charge(world, rng, record) as planner:
         goal = planner.pose(_REACHING, 0.1)
-        hand = free_links(model, goal)[-1].centre
-        seen = WorldState((Obstacle("crate", (0.1,) * 3, tuple(hand.tolist())),), 9.0)
+        hand = Figure(model).at(goal).placed.tool
+        seen = WorldState((Obstacle("crate", (0.1,) * 3, (hand.x, hand.y, hand.z)),), 1.5)
         await trio.sleep(0.15)
-        await planner.send(_go_to(goal)._replace(world=seen), 0.25)
+        await planner.send(go_to(goal)._replace(world=seen), 0.25)
         await planner.until_idle(2.0)
 
 
@@ -207,7 +210,7 @@ async def proposal_into_an_obstacle(world: World, rng: Random, record: Record) -
 async def rival_planner(world: World, rng: Random, record: Record) -> None:
     """It is refused the lease, and proposes all the same. Then the holder lets go, and it may."""
     async with _planner(world, rng, record, "rival") as rival:
-        async with _planner_in_charge(world, rng, record) as planner:
+        async with planner_in_charge(world, rng, record) as planner:
             if rng.random() < 0.5:
                 await planner.send(planner.move(0.6), 0.0)
             await trio.sleep(0.15)
@@ -219,7 +222,7 @@ async def rival_planner(world: World, rng: Random, record: Record) -> None:
 
 @fault
 async def planner_vanishes_or_stops(world: World, rng: Random, record: Record) -> None:
-    async with _planner_in_charge(world, rng, record) as planner:
+    async with planner_in_charge(world, rng, record) as planner:
         await planner.send(planner.move(1.0), rng.uniform(0.15, 0.4))
         if rng.random() < 0.5:
             world.network.connections["planner"].up.close()
@@ -231,7 +234,7 @@ async def planner_vanishes_or_stops(world: World, rng: Random, record: Record) -
 
 @fault
 async def planner_hangs(world: World, rng: Random, record: Record) -> None:
-    async with _planner_in_charge(world, rng, record) as planner:
+    async with planner_in_charge(world, rng, record) as planner:
         await planner.send(planner.move(1.5), rng.uniform(0.0, 0.1))
         planner.alive.cancel()
         await trio.sleep(0.75)
@@ -239,7 +242,7 @@ async def planner_hangs(world: World, rng: Random, record: Record) -> None:
 
 @fault
 async def world_expires_or_fails(world: World, rng: Random, record: Record) -> None:
-    async with _planner_in_charge(world, rng, record) as planner:
+    async with planner_in_charge(world, rng, record) as planner:
         await planner.send(planner.move(1.0, WorldState((), 0.4)), 0.3)
         if rng.random() < 0.5:
             await planner.send(planner.move(1.0, WorldState((), 9.0, Health.UNHEALTHY)), 0.0)
@@ -248,19 +251,19 @@ async def world_expires_or_fails(world: World, rng: Random, record: Record) -> N
 
 @fault
 async def obstacle_appears(world: World, rng: Random, record: Record) -> None:
-    async with _planner_in_charge(world, rng, record) as planner:
+    async with planner_in_charge(world, rng, record) as planner:
         await planner.send(planner.move(0.7), 0.25)
         if planner.status:
             near = tuple(x + rng.uniform(-0.15, 0.15) for x in rng.choice(planner.status.tools).position)
             drift = tuple(rng.uniform(-0.3, 0.3) for _ in near)
-            seen = WorldState((Obstacle("hand", (0.08,) * 3, near, velocity=drift),), 9.0)
+            seen = WorldState((Obstacle("hand", (0.08,) * 3, near, velocity=drift),), 0.6)
             await planner.send(planner.move(0.7, seen), 0.3)
 
 
 @fault
 async def wearer_preempts(world: World, rng: Random, record: Record) -> None:
     """Only some runs' settings allow it."""
-    async with _planner_in_charge(world, rng, record) as planner:
+    async with planner_in_charge(world, rng, record) as planner:
         await planner.send(planner.move(0.6), rng.uniform(0.15, 0.4))
         await world.ume.command(Control.ENGAGE)
         await planner.send(planner.move(0.6), 0.2)

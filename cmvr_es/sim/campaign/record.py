@@ -33,6 +33,7 @@ class Record:
         self.ordered_at: defaultdict[tuple[str, Control], float] = defaultdict(lambda: -math.inf)
         """When the operator last gave each command at each edge."""
         self.orders = {edge: Orders(-math.inf, -math.inf, -math.inf) for edge in ("robot", "ume")}
+        self.order_count = 0
         self.homed_at = -math.inf
         """When the robot was last told to go home, unless it refused."""
         self.external_stop = False
@@ -43,6 +44,7 @@ class Record:
 
     def order(self, edge: str, control: Control) -> None:
         self.ordered_at[edge, control] = trio.current_time()
+        self.order_count += 1
         self.orders[edge].torque_on_at = self.ordered_at[edge, Control.TORQUE_ON]
         self.orders[edge].clear_at = self.ordered_at[edge, Control.CLEAR]
         self.note(f"operator: {control} at {edge}")

@@ -2,7 +2,7 @@
 
 import tempfile
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -13,7 +13,6 @@ from trio._core import _run as trio_scheduler
 
 from cmvr_es.base.compiled import prepare
 from cmvr_es.base.pacing import sleeper
-from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.control.modes import Control
@@ -23,14 +22,18 @@ from cmvr_es.sim.campaign.follower_watch import FollowerRules, FollowerWatch
 from cmvr_es.sim.campaign.leader_watch import LeaderRules, LeaderWatch
 from cmvr_es.sim.campaign.link_watch import LinkWatch
 from cmvr_es.sim.campaign.planner_faults import PLANNER_FAULTS
-from cmvr_es.sim.campaign.pose_watch import PoseWatch
+from cmvr_es.sim.campaign.pose_watch import PoseWatch, Space
 from cmvr_es.sim.campaign.record import Record, Violation
+from cmvr_es.sim.campaign.scenes import settings_for
+from cmvr_es.sim.campaign.solids import Figure
+from cmvr_es.sim.campaign.wearer_faults import WEARER_FAULTS
 from cmvr_es.sim.clock import JumpingClock
 from cmvr_es.sim.world import WORLD_ENTRIES, Host, World, open_world
 
-KINDS = (*FAULTS, *PLANNER_FAULTS)
+KINDS = (*FAULTS, *PLANNER_FAULTS, *WEARER_FAULTS)
 FAULTS_A_RUN = 3
 _WAY_OUT_TIME, _LONGEST_RUN = 10.0, 120.0
+_Scene = Callable[[Random, Path], tuple[RobotSettings, UmeSettings]]
 
 
 class Outcome(NamedTuple):
@@ -42,45 +45,14 @@ class Outcome(NamedTuple):
     """On the mock clock."""
 
 
-def settings_for(rng: Random, estop_input: Path) -> tuple[RobotSettings, UmeSettings]:
-    """Most runs tick at a quarter of the usual rate, and ramps are short, to meet more faults in an hour.
-
-    Every watchdog, validity and limit is the shipped one.
-    """
-    rate = 800.0 if rng.random() < 0.05 else 200.0
-    shared = {"arms": rng.choices(["right", "left", "both"], [5, 3, 1])[0]}
-    robot = {
-        "servo.rate_hz": rate,
-        "gate.estop_input": str(estop_input),
-        "planner.teleoperator_preempts": rng.random() < 0.7,
-        "right.home": [0.0, 0.3, 0.0, 1.2, 0.0, 0.0, 0.0, -0.5],
-        "left.home": [0.0, -0.3, 0.0, 1.2, 0.0, 0.0, 0.0, -0.5],
-        "servo.align_speed": 3.0,
-        "servo.lowering_s": 0.6,
-        "hardware.on_exit": rng.choice(["hold", "torque-off"]),
-        "simulation.wall_x": rng.choice([None, 0.24]),
-        "simulation.grasped_at": rng.choice([None, -0.55]),
-    }
-    ume = {
-        "loop.rate_hz": rate,
-        "loop.ramp_s": 0.15,
-        "link.command_rate_hz": rate / 2,
-        "link.state_rate_hz": rate / 2,
-        "feedback.ramp_in_s": 0.1,
-        "feedback.ramp_out_s": 0.1,
-    }
-    return load_robot_settings(None, shared | robot), load_ume_settings(None, shared | ume)
-
-
 def attach_checker(record: Record, world: World) -> None:
-    """It is shown the CAN frames, the messages and the operator's commands, and nothing inside an edge."""
+    """It is shown the CAN frames, the messages, the commands and the physics, and nothing inside an edge."""
     robot, ume = world.robot.settings, world.ume.settings
     assert isinstance(robot, RobotSettings)
     assert isinstance(ume, UmeSettings)
     link = LinkWatch(record, world.network, robot)
-    cables = list(world.robot.cables.values())
-    poses = PoseWatch(record, link, [FollowerWatch(record, link, cable, robot) for cable in cables])
-    cables[-1].sent_batch_taps.append(poses.on_sent)
+    arms = [(cable, FollowerWatch(record, link, cable, robot)) for cable in world.robot.cables.values()]
+    PoseWatch(record, link, arms, robot)
     for cable in world.ume.cables.values():
         LeaderWatch(record, link, cable, ume)
 
@@ -97,33 +69,43 @@ def attach_checker(record: Record, world: World) -> None:
         record.order("ume", control)
         if control in (Control.ESTOP, Control.TORQUE_OFF, Control.DISENGAGE):
             link.ume_stopped()
+        if control in (Control.ESTOP, Control.CLEAR):
+            link.ume_latched(control is Control.ESTOP)
 
     world.robot.order_taps.append(at_robot)
     world.robot.start_taps += [
         partial(record.started, "robot"),
         partial(link.robot_stopped, latched=False),
         link.robot_released,
+        link.world.robot_restarted,
     ]
+    world.ume.start_taps.append(partial(link.ume_latched, False))
     world.ume.order_taps.append(at_ume)
 
 
 def compile_all() -> None:
     """Before workers are started, so that it is done once."""
-    prepare(*WORLD_ENTRIES, Bus.hear, FollowerRules.judge, LeaderRules.judge)
+    prepare(*WORLD_ENTRIES, Bus.hear, FollowerRules.judge, LeaderRules.judge, Space.judge, Figure.place)
 
 
-def run_once(seed: int, faults: Sequence[str] | None = None) -> Outcome:
-    """The same seed gives the same run. Given `faults`, nothing else is struck or commanded."""
+def run_once(seed: int, faults: Sequence[str] | None = None, among: Sequence[str] = ()) -> Outcome:
+    """The same seed gives the same run. Given `faults`, nothing else is struck or commanded.
+
+    `among` narrows the kinds that are drawn. With either, the scene has only what the faults need.
+    """
     compile_all()
     rng, record, clock = Random(seed), Record(), JumpingClock()
-    chosen = rng.choices(KINDS, k=FAULTS_A_RUN) if faults is None else list(faults)
+    chosen = rng.choices(among or KINDS, k=FAULTS_A_RUN) if faults is None else list(faults)
     struck: list[str] = []
+    scene = partial(
+        settings_for, faults=chosen, scenery=Random(f"scene {seed}"), varied=faults is None and not among
+    )
     # Trio shuffles its tasks on purpose. This is its hook for test tools that need that to be repeatable.
     before = trio_scheduler._ALLOW_DETERMINISTIC_SCHEDULING
     trio_scheduler._ALLOW_DETERMINISTIC_SCHEDULING = True  # type: ignore[misc]
     trio_scheduler._r.seed(seed)
     try:
-        trio.run(_run, rng, record, chosen, struck, faults is None, clock=clock, instruments=[clock])
+        trio.run(_run, rng, record, scene, chosen, struck, faults is None, clock=clock, instruments=[clock])
     except Exception:
         record.violations.append(Violation(clock.current_time(), "nothing crashes", traceback.format_exc()))
     finally:
@@ -131,10 +113,12 @@ def run_once(seed: int, faults: Sequence[str] | None = None) -> Outcome:
     return Outcome(seed, struck, record.violations, record.timeline, clock.current_time())
 
 
-async def _run(rng: Random, record: Record, faults: list[str], struck: list[str], meddle: bool) -> None:
+async def _run(
+    rng: Random, record: Record, scene: _Scene, faults: list[str], struck: list[str], meddle: bool
+) -> None:
     with trio.fail_after(_LONGEST_RUN), tempfile.TemporaryDirectory() as folder:
         (estop_input := Path(folder, "estop")).write_text("1")
-        async with open_world(*settings_for(rng, estop_input), partial(attach_checker, record)) as world:
+        async with open_world(*scene(rng, estop_input), partial(attach_checker, record)) as world:
             world.network.delay = rng.choice([0.0005, 0.002, 0.01])
             world.nursery.start_soon(_note_modes, record, world)
             for name in faults:
@@ -158,7 +142,11 @@ async def _run(rng: Random, record: Record, faults: list[str], struck: list[str]
 
 
 async def _strike(name: str, world: World, rng: Random, record: Record) -> None:
-    await (FAULTS[name](world, rng) if name in FAULTS else PLANNER_FAULTS[name](world, rng, record))
+    await (
+        FAULTS[name](world, rng)
+        if name in FAULTS
+        else (PLANNER_FAULTS | WEARER_FAULTS)[name](world, rng, record)
+    )
 
 
 def _hosts(world: World) -> list[Host[Any]]:
