@@ -28,7 +28,8 @@ class Values(Record):
 
 @entry
 def track(limiter: Limiter, target: Target, dt: float) -> None:
-    limiter.track(target, dt)
+    limiter.steer(target, 0)
+    limiter.step(dt, 1.0)
 
 
 @entry

@@ -24,6 +24,8 @@ from cmvr_es.base.settings.robot import GateSettings
 
 RESOLUTION = 0.003
 """Metres. Pieces are halved no further than this, so a margin may be entered by this much."""
+_GIVE = 0.005
+"""Metres of a wide margin that the real arm may use, so that its reference can still reach that margin."""
 _NUDGE = 1e-3
 """Radians."""
 _MOST_POSES, _DEEPEST = 256, 64
@@ -48,6 +50,11 @@ class Clearance(Record):
 
     start: Pose
     pieces_left: int
+    is_forecast: bool
+    """The path is one that the real arm will take.
+
+    Then every pair inside its margin is a hit, one at a time.
+    """
     hit: int
     """The pair whose margin the path enters, or -1."""
     objection: Objection
@@ -89,18 +96,24 @@ class Clearance(Record):
             pair = distances.pairs[index]
             if pair.level < level:
                 continue
-            pair.level, slack = level, distances.travel(pair)
-            if pair.at_least >= pair.margin + slack:
+            pair.level, slack, margin = level, distances.travel(pair), self._margin(pair)
+            if pair.at_least >= margin + slack:
                 continue
             if not placed:
                 distances.place(self.at)
-            placed, pair.at_least = True, distances.at_least(pair, pair.margin + slack)
+            placed, pair.at_least = True, distances.at_least(pair, margin + slack)
             if slack <= RESOLUTION:
-                if pair.at_least < pair.margin:
+                if pair.at_least < margin and self.is_forecast:
+                    # The piece stays on the stack, so that the sweep can go on without this pair.
+                    pair.level, waiting = -1, self.waiting + 1
+                    self._object(index)
+                    self.waiting = waiting
+                    return False
+                if pair.at_least < margin:
                     if pair.at_least < self._distance_at_start(pair):
                         return self._object(index)
                     placed = False
-            elif not pair.at_least >= pair.margin + slack:
+            elif not pair.at_least >= margin + slack:
                 pair.level = level + 1
                 if nearest < 0 or pair.at_least < distances.pairs[nearest].at_least:
                     nearest = index
@@ -117,6 +130,10 @@ class Clearance(Record):
             self._push(first, last, (begins + ends) / 2.0, ends, level + 1)
             self._push(first, last, begins, (begins + ends) / 2.0, level + 1)
         return True
+
+    @compiled
+    def _margin(self, pair: Pair) -> float:
+        return pair.margin - (_GIVE if self.is_forecast and pair.margin >= 3.0 * _GIVE else 0.0)
 
     @compiled
     def _push(self, first: int, last: int, begins: float, ends: float, level: int) -> None:

@@ -87,7 +87,7 @@ class Distances(Record):
         self.time, self.link_count = sum(len(arm.joints) for arm in models), len(geometry.links)
         self.solid_count, self.fixed_pairs = MAX_OBSTACLES + len(parts), len(geometry.pairs)
         if self.solid_count > MAX_SOLIDS or self.fixed_pairs + MAX_OBSTACLES * self.link_count > MAX_PAIRS:
-            raise InputError("the models have too many collision boxes. Use 40 or fewer for each arm.")
+            raise InputError("the models have too many collision boxes. Use 20 or fewer for each arm.")
         for part, place in index.items():
             self.solids[place] = _solid(part, model)
         for place, (moving, other, reason) in enumerate(geometry.pairs):

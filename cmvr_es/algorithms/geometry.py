@@ -1,13 +1,15 @@
 """Lists the solids that must stay apart, and builds their MuJoCo model. Base frame, metres."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import mujoco
 import numpy as np
 
-from cmvr_es.base.models.description import ArmModel, Box
+from cmvr_es.base.errors import InputError
+from cmvr_es.base.models.description import ArmModel, Box, Link
 from cmvr_es.base.models.mjcf import box_attributes, chain_xml, document_xml, numbers
 from cmvr_es.base.models.rigid_body import Array
 from cmvr_es.base.proposals import MAX_OBSTACLES, Reason
@@ -15,10 +17,8 @@ from cmvr_es.base.settings.robot import GateSettings, Region
 
 FAR = 10.0
 """Distances are not told apart beyond this."""
-_FIRST_FREE_LINK = 3
-"""The links before it are mounted on the torso, so their boxes touch it by construction."""
-_FOLDING_LINKS = 4
-"""An arm can strike a link of its own that is this many further back. Nearer ones are neighbours."""
+_SHORTEST_LINK = 0.02
+"""Metres. A shorter one lies inside its neighbours, and needs no box."""
 
 
 class Part(NamedTuple):
@@ -52,18 +52,27 @@ class Geometry:
 
         arms = [self._parts(model, names.index(model.joint_names[0])) for model in models]
         self.links, tools = [part for arm in arms for part in arm[:-1]], [arm[-1] for arm in arms]
-        free = [[part for part in arm[:-1] if part.link >= _FIRST_FREE_LINK] for arm in arms]
-        exposed = {Reason.TORSO: [*itertools.chain(*free)], Reason.KEEP_OUT_ZONE: self.links}
+        if settings.keep_out and (bare := unboxed_links(models)):
+            raise InputError(f"gate.keep_out: {bare} Give it boxes in the model file, or remove the zones.")
+        free = [
+            part
+            for model, arm in zip(models, arms, strict=True)
+            for part in arm[:-1]
+            if _can_meet(model, 0, part.link)
+        ]
+        exposed = {Reason.TORSO: free, Reason.KEEP_OUT_ZONE: self.links}
         self.pairs = [
             (part, Part(geom, name, self._still), reason)
             for geom, (name, _, reason) in enumerate(fixed, start=MAX_OBSTACLES)
             for part in exposed.get(reason, tools)
         ]
         """The moving part, the other, and what it means if they meet. Obstacles are not among them."""
-        for one, other in itertools.combinations(free, 2):
-            self.pairs += [(a, b, Reason.OTHER_ARM) for a, b in itertools.product(one, other)]
-        for arm in free:
-            self.pairs += [self._folded(a, b) for a in arm for b in arm if a.link - b.link >= _FOLDING_LINKS]
+        for one, other in itertools.combinations(arms, 2):
+            both = itertools.product(one[:-1], other[:-1])
+            self.pairs += [(a, b, Reason.OTHER_ARM) for a, b in both if a in free or b in free]
+        for model, arm in zip(models, arms, strict=True):
+            both = itertools.product(arm[:-1], arm[:-1])
+            self.pairs += [self._folded(a, b) for a, b in both if _can_meet(model, b.link, a.link)]
 
     def _parts(self, model: ArmModel, first: int) -> list[Part]:
         """Each link's boxes, and last the tool point."""
@@ -85,6 +94,31 @@ class Geometry:
         """The joints that carry both links do not change the distance between them."""
         between = tuple(0.0 if both else own for own, both in zip(outer.reach, inner.reach, strict=True))
         return outer._replace(reach=between), inner._replace(reach=self._still), Reason.OWN_ARM
+
+
+def unboxed_links(models: Sequence[ArmModel]) -> str | None:
+    """Says which link nothing could be kept clear of, if there is one."""
+    for model in models:
+        ends = [*(link.point for link in model.links[1:]), model.tool.position]
+        for number, (link, end) in enumerate(zip(model.links, ends, strict=True), start=1):
+            if not link.boxes and math.dist(link.point, end) > _SHORTEST_LINK:
+                return f"link {number} of the {model.side} arm has no link.boxes, so it cannot be checked."
+    return None
+
+
+def _can_meet(model: ArmModel, inner: int, outer: int) -> bool:
+    """Whether two links, counted from 1, are far enough apart along the arm to be checked. 0 is the torso.
+
+    Links that are nearer than they are thick share a joint's housing. Their boxes overlap where the real
+    parts are shaped to pass, and the joints' ranges are what keeps them apart.
+    """
+    between = model.links[inner:outer]
+    length = sum(math.dist(a.point, b.point) for a, b in itertools.pairwise(between))
+    return length > sum(_thickness(model.links[number - 1]) for number in (inner, outer) if number)
+
+
+def _thickness(link: Link) -> float:
+    return max((min(high - low for low, high in zip(*box, strict=True)) for box in link.boxes), default=0.0)
 
 
 def _link_xml(model: ArmModel) -> dict[int, str]:

@@ -26,7 +26,8 @@ _FARTHEST = 1000.0
 """Metres, or metres a second."""
 _HORIZON = 3600.0
 """Seconds: the longest lifetime, and how far a velocity is extrapolated."""
-_versions = count(1)
+_versions = count(1, MAX_OBSTACLES + 1)
+"""With room between them, for each obstacle to expire."""
 
 
 class Track(NamedTuple):
@@ -56,6 +57,7 @@ class _Obstacle(Record):
     shape: Shape
     size: Triple
     top_speed: float
+    expires_at: float
     count: int
     times: Annotated[Floats, MAX_WAYPOINTS + 1]
     centres: Annotated[Array[Triple], MAX_WAYPOINTS + 1]
@@ -63,6 +65,7 @@ class _Obstacle(Record):
     def __init__(self, track: Track) -> None:
         self.name, self.shape, self.top_speed = f"obstacle {track.name!r}", track.shape, track.top_speed
         self.count, self.size[:] = len(track.times), track.size
+        self.expires_at = track.expires_at
         fill(self.times, track.times)
         for index, centre in enumerate(track.centres):
             self.centres[index][:] = centre
@@ -92,6 +95,13 @@ class Obstacles(Record):
         self.version, self.count = next(_versions) if tracks else 0, len(tracks)
         fill(self.each, map(_Obstacle, tracks))
 
+    @compiled
+    def drop_expired(self, now: float) -> None:
+        for index in range(self.count - 1, -1, -1):
+            if now >= self.each[index].expires_at:
+                self.count, self.version = self.count - 1, self.version + 1
+                self.each[index] = self.each[self.count]
+
 
 class ObstacleSet(NamedTuple):
     tracks: tuple[Track, ...] = ()
@@ -104,6 +114,17 @@ class ObstacleSet(NamedTuple):
         if self.doubt is None and now >= self.expires_at:
             return Finding(Verdict.TIMEOUT, Reason.WORLD_EXPIRED, Code.WORLD_EXPIRED.wording)
         return self.doubt
+
+    def with_those_left(self, tracks: Sequence[Track], now: float) -> "ObstacleSet":
+        """Adds what an earlier holder of the lease saw, unless it has expired or is known anew."""
+        names = {track.name for track in self.tracks}
+        left = tuple(track for track in tracks if now < track.expires_at and track.name not in names)
+        if len(self.tracks) + len(left) > MAX_OBSTACLES:
+            detail = (
+                f"with the last planner's, over {MAX_OBSTACLES} obstacles are alive: reuse their ids, or wait"
+            )
+            return self._replace(doubt=rejected(Reason.TOO_LARGE, detail))
+        return self._replace(tracks=self.tracks + left) if left else self
 
     def updated(
         self, world: WorldState, observed_at: float, min_confidence: float, stale: bool

@@ -45,7 +45,11 @@ class Code(IntEnum):
     ENABLE_UNCONFIRMED = "{motors} did not confirm Enable: check the bus, and try again"
     STILL_SILENT = "{joint} still does not reply: check power and cable"
     STILL_JUMPED = "{joint} has jumped: send torque-off, and check its encoder, before clear"
-    TOO_HOT = "{joint} is too hot (MOS {value:.0f} C, coil {second:.0f} C): let it cool"
+    TOO_HOT = (
+        "{joint} is too hot (MOS {value:.0f} C, coil {second:.0f} C): let it cool. "
+        "Send torque-off, or take its load off, and then clear"
+    )
+    IMPLAUSIBLE_SPEED = "{joint} reports {value:.1f} rad/s, which its encoder does not show: check the motor"
     JUMPED = "{joint} jumped by {value:.2f} rad: send torque-off, and check its encoder"
     TORQUE_WRAPPED = "{joint}'s torque reading wrapped past {bound:g} Nm: check for a jam"
     BAD_STATUS = "{joint} reports status {whole:X}, {text}"
@@ -100,6 +104,11 @@ class Code(IntEnum):
     OFF_REFERENCE = "{joint} is {value:.2f} rad from its reference: check for an overload"
     WRONG_TORQUE = (
         "{joint} gives {value:.1f} Nm when asked for {bound:.1f} Nm: send torque-off, and check the motor"
+    )
+    PUSHING_AT_REST = "{joint} was pushing with {size:.1f} Nm at rest, and is eased: see what is in its way"
+    PUSHING_ON_STOP = (
+        "{joint} was pushing on its stop with {size:.1f} Nm, and is eased: "
+        "its zero is probably wrong, so run `cmvr-es calibrate`"
     )
     MOVED_WHILE_PAUSED = "commands paused, and {joint} moved {value:.2f} rad"
     ALIGNING_TOO_LONG = "aligning took over {bound:g} s: hold still, nearer to the robot's pose"

@@ -31,7 +31,7 @@ class _Bounds(Record):
     spring: float
     """Nm, of kp x (position - measured)."""
     torque: float
-    """Nm, of the feed-forward."""
+    """Nm, of the feed-forward together with any pull of the spring and damper in the same direction."""
     damping: float
     """The kd with which it is let down."""
 
@@ -83,7 +83,10 @@ class LastCheck(Record):
                 self._fall_back(reading, may_let_down, dt)
                 return passed
         for j in range(passed.count):
-            torque = clamp(wanted.torque[j], -self.joints[j].torque, self.joints[j].torque)
+            most, error = self.joints[j].torque, wanted.q[j] - reading.q[j]
+            servo = wanted.kp[j] * error + wanted.kd[j] * (wanted.dq[j] - reading.dq[j])
+            servo = clamp(servo, -most, most) if math.isfinite(servo) and wanted.kp[j] > 0.0 else 0.0
+            torque = clamp(wanted.torque[j], -most - min(servo, 0.0), most - max(servo, 0.0))
             passed.set_joint(j, wanted.q[j], wanted.dq[j], wanted.kp[j], wanted.kd[j], torque)
         self.stiffness = passed.kp
         return passed

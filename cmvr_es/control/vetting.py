@@ -18,14 +18,21 @@ from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.models.rigid_body import Array
 from cmvr_es.base.proposals import ControlFrame, Finding, Proposal, Reason, Strategy, Verdict, rejected
 from cmvr_es.base.settings.robot import RobotSettings
-from cmvr_es.control.robot.limiter import OVERRUN, limits_for
+from cmvr_es.control.robot.limiter import limits_for
 from cmvr_es.control.robot.torque import ModelTorque
 
-VETTING_ENTRIES = (*collision.ENTRIES, ModelTorque.compute)
+VETTING_ENTRIES = (*collision.ENTRIES, ModelTorque.compute, ModelTorque.tool_speed)
 RANGE_TOLERANCE = 0.005
 """Radians. A pose that was measured at a limit may read this far past it."""
 MOST_STRETCH = 50.0
 _ATTEMPTS = 8
+_TOOL_SPEED_SHARE = 0.97
+"""The rest is for the peaks between samples, and for catching up."""
+_SWING = 0.1
+"""Seconds for which the real arm swings on past a hard stop.
+
+It is more than the servo thread will predict.
+"""
 _PIECES, _PIECES_A_POINT = 4000, 40
 _COOL, _HOT = 40.0, 80.0
 """Degrees Celsius between which using a joint goes from free to dear."""
@@ -64,7 +71,7 @@ class Vetter:
         self._torque = ModelTorque(settings, models)
         self.names = [name for model in models for name in model.joint_names]
         self._max_torque = settings.gate.max_torque * len(models)
-        self._align_speed = settings.servo.align_speed
+        self._align_speed, self._max_tool_speed = settings.servo.align_speed, settings.gate.max_tool_speed
 
     def vet(
         self, frame: ControlFrame, start: Start, obstacle_set: ObstacleSet, temperatures: Vector
@@ -178,7 +185,7 @@ class Vetter:
         # Where the arm would come to rest if it had to brake at each instant, and when.
         braking = np.abs(dq) / self._acceleration + self._acceleration / self._jerk
         rest = np.column_stack(
-            [q + dq * (braking / 2.0 + OVERRUN), start.time + times + braking.max(axis=1) + OVERRUN]
+            [q + dq * (braking / 2.0 + _SWING), start.time + times + braking.max(axis=1) + _SWING]
         )
         rest[0] = (*start.q, start.time)
         if hit := (yield from self.clearance.sweep(rest, pieces)):
@@ -190,11 +197,16 @@ class Vetter:
         """Acceleration peaks at a segment's ends, so those are among the samples taken."""
         steps = [*range(0, samples.q.shape[1] - 1, 2), -1]
         q, dq, ddq = (part[:, steps].reshape(-1, part.shape[2]) for part in samples[1:4])
-        torque = np.empty_like(q)
+        torque, fastest = np.empty_like(q), 0.0
         for index, state in enumerate(zip(q.tolist(), dq.tolist(), ddq.tolist(), strict=True)):
             torque[index] = self._torque.needed_for(*state)
+            fastest = max(fastest, self._torque.tool_speed()) if self._max_tool_speed else 0.0
             yield
         shares = np.abs(torque) / self._max_torque
+        if (limit := self._max_tool_speed) and fastest > _TOOL_SPEED_SHARE * limit:
+            detail = f"the tool would reach {fastest:.2f} m/s, and gate.max_tool_speed is {limit:g}"
+            finding = rejected(Reason.VELOCITY, detail, "", fastest, limit)
+            return _Excess(1.02 * fastest / (_TOOL_SPEED_SHARE * limit), finding), shares
         row, joint = np.unravel_index(shares.argmax(), shares.shape)
         if shares[row, joint] <= 1.0:
             return None, shares

@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 from cmvr_es.base.identity import local_arm
 from cmvr_es.base.joints import Side
-from cmvr_es.base.settings.common import EdgeSettings
+from cmvr_es.base.settings.common import EMULATED_TEMPERATURE_LIMITS, EdgeSettings
 from cmvr_es.devices.arm import ArmSetup
 
-_EMULATED_MOTORS = {"status_whitelist": (0, 1), "max_mos_temperature": 80, "max_coil_temperature": 90}
+_MOS, _COIL = EMULATED_TEMPERATURE_LIMITS
+_EMULATED_MOTORS = {"status_whitelist": (0, 1), "max_mos_temperature": _MOS, "max_coil_temperature": _COIL}
 """Kept out of the settings files, so that naming a real interface there cannot inherit them unreviewed."""
 
 

@@ -13,6 +13,8 @@ from cmvr_es.base.settings.common import EdgeSettings
 from cmvr_es.control.modes import WAY_ON, Control
 from cmvr_es.control.tick import Order
 from cmvr_es.edges.device import DeviceLoop, Link, Status
+from cmvr_es.edges.heat import Heat, warm_motors
+from cmvr_es.edges.status import EdgeStatus
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +39,13 @@ def widest_gap(names: Sequence[str], target: Vector, q: Vector) -> Document:
     gaps = {name: goal - x for name, goal, x in zip(names, target, q, strict=True)}
     joint = max(gaps, key=lambda name: 0.0 if name.endswith("gripper") else abs(gaps[name]))
     return {"joint": joint, "error": gaps[joint]}
+
+
+def _way_on(status: EdgeStatus, heat: Sequence[Heat]) -> Control | None:
+    """A motor that is still too hot would latch again, so until it has cooled the way on is to unload it."""
+    if status.mode == "fault" and any(motor.is_too_hot for motor in heat):
+        return Control.TORQUE_OFF if any(any(reading.driven) for reading in status.readings) else None
+    return WAY_ON.get(status.mode)
 
 
 class Edge(ABC, Generic[Link, Status]):
@@ -95,16 +104,16 @@ class Edge(ABC, Generic[Link, Status]):
     def document(self) -> Document:
         """The answer to `status`; docs/operating.md lists its keys."""
         status, timing, now = self.status, self.loop.schedule.timing(), trio.current_time()
-        age = now - status.tick.time
+        age, heat = now - status.tick.time, self._warm_motors(status)
         document: Document = {
             "edge": self.name,
             "mode": status.mode,
             "session": None,
-            "reason": status.reason,
-            "next": WAY_ON.get(status.mode),
+            "reason": status.explanation,
+            "next": _way_on(status, heat),
             "simulated": not self._settings.is_physical,
             "exiting": self.loop.exiting,
-            "warnings": [],
+            "warnings": [*(motor.warning for motor in heat), *filter(None, [status.warning])],
             "alignment": None,
             "time": status.tick.time,
             "loop": {
@@ -130,15 +139,25 @@ class Edge(ABC, Generic[Link, Status]):
         self._describe(status, document)
         return document
 
+    def _warm_motors(self, status: Status) -> list[Heat]:
+        arms = zip(self.loop.arms.values(), status.readings, strict=True)
+        return [heat for arm in arms for heat in warm_motors(*arm, self._settings.temperature_limits)]
+
     async def _log_changes(self) -> None:
         """The device thread may not log, so its news is picked up here."""
-        mode = reason = None
+        mode = reason = warning = None
         while True:
             status = self.status
-            if (status.mode, status.reason) != (mode, reason):
+            if (status.mode, explanation := status.explanation) != (mode, reason):
                 level = logging.ERROR if status.mode in ("fault", "estop") else logging.INFO
-                why = f": {status.reason}" if status.reason and status.reason != reason else ""
-                log.log(level, "%s%s", status.mode, why)
-                mode, reason = status.mode, status.reason
+                log.log(
+                    level,
+                    "%s%s",
+                    status.mode,
+                    f": {explanation}" if explanation and explanation != reason else "",
+                )
+                mode, reason = status.mode, explanation
+            if warning != (warning := status.warning) and warning:
+                log.warning("%s", warning)
             self.loop.log_news()
             await trio.sleep(0.05)

@@ -58,7 +58,7 @@ class DeviceLoop(ABC, Generic[Link, Status]):
             FromDevice(cycle.answers, Tickets),
         )
         self._newest: tuple[Record, Status | None] = (self._records.peek(), None)
-        self._tick, self._arms, self._last_resort = tick, dict(arms), last_resort
+        self._tick, self.arms, self._last_resort = tick, dict(arms), last_resort
         self._tickets, self._issued = Tickets(), 0
         self._logged = [Disables() for _ in arms]
         self._on_sockets = [arm for arm in arms.values() if isinstance(arm, DamiaoArm) and arm.has_socket]
@@ -120,7 +120,7 @@ class DeviceLoop(ABC, Generic[Link, Status]):
 
         Being cancelled stops them too.
         """
-        self._clock, all_compiled = edge_clock(), len(self._on_sockets) == len(self._arms)
+        self._clock, all_compiled = edge_clock(), len(self._on_sockets) == len(self.arms)
         try:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._exit_when_cancelled)
@@ -139,7 +139,7 @@ class DeviceLoop(ABC, Generic[Link, Status]):
 
     def log_news(self) -> None:
         """The device thread may not log, so Trio does it."""
-        for index, side in enumerate(self._arms):
+        for index, side in enumerate(self.arms):
             before, self._logged[index] = self._logged[index], self.cycle.disables[index].copy()
             if self._logged[index].sent > before.sent:
                 log.info("%s arm: Disable sent", side)
@@ -167,10 +167,10 @@ class DeviceLoop(ABC, Generic[Link, Status]):
 
     def _run_period(self, now: float) -> bool:
         tick = self._tick
-        for index, arm in enumerate(self._arms.values()):
+        for index, arm in enumerate(self.arms.values()):
             tick.readings[index].take(arm.read(now))
         self._step(now)
-        for index, arm in enumerate(self._arms.values()):
+        for index, arm in enumerate(self.arms.values()):
             output = tick.arms[index]
             if (switch := output.switch) is Switch.TORQUE_OFF:
                 self.cycle.disables[index].note(arm.torque_off(now))

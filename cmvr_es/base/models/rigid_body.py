@@ -1,5 +1,6 @@
 """Kinematics and inverse dynamics of one arm, in its base frame."""
 
+import math
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -78,6 +79,11 @@ class Dynamics(Record):
     torque: ArmJoints
     """The last inverse dynamics, in Nm. Joints without a link stay at zero."""
     staged: ArmJoints
+    tool_link: int
+    tool: Triple
+    """With all joints at zero."""
+    origin: Triple
+    anchor: Triple
     model: int
     data: int
     qpos: int
@@ -85,13 +91,16 @@ class Dynamics(Record):
     qacc: int
     xaxis: int
     xmat: int
+    xpos: int
+    xanchor: int
     body: object
 
     def __init__(self, model: ArmModel, gravity: Vector = EARTH_GRAVITY) -> None:
         self.body = body = RigidBody(model, gravity)
         self.links, self.model, self.data = len(model.links), body.model._address, body.data._address
+        self.tool_link, self.tool[:] = model.tool.after_joint, model.tool.position
         assert body.model.nq == body.model.nv == body.model.nbody - 1 == self.links <= MAX_ARM_JOINTS
-        for name in ("qpos", "qvel", "qacc", "xaxis", "xmat"):
+        for name in ("qpos", "qvel", "qacc", "xaxis", "xmat", "xpos", "xanchor"):
             setattr(self, name, getattr(body.data, name).ctypes.data)
 
     @compiled
@@ -116,6 +125,30 @@ class Dynamics(Record):
         """To the motion that `steady_torque` was last given."""
         self._put(self.qacc, ddq, first)
         mj_rne(self.model, self.data, 1, address_of(self.torque))
+
+    @compiled
+    def tool_motion(self, joint: int) -> tuple[float, float, float]:
+        """The tool's velocity for each rad/s of one joint, as last placed."""
+        if not 0 <= joint < self.tool_link:
+            return 0.0, 0.0, 0.0
+        memcpy(address_of(self.origin), self.xpos + 3 * DOUBLE * self.tool_link, 3 * DOUBLE)
+        memcpy(address_of(self.anchor), self.xanchor + 3 * DOUBLE * joint, 3 * DOUBLE)
+        r, a = self.origin, self.axes[joint]
+        for axis in range(3):
+            row = self.rotations[self.tool_link][axis]
+            r[axis] += (
+                row[0] * self.tool[0] + row[1] * self.tool[1] + row[2] * self.tool[2] - self.anchor[axis]
+            )
+        return a[1] * r[2] - a[2] * r[1], a[2] * r[0] - a[0] * r[2], a[0] * r[1] - a[1] * r[0]
+
+    @compiled
+    def tool_speed(self, dq: Floats, first: int) -> float:
+        """In m/s, as last placed."""
+        vx = vy = vz = 0.0
+        for joint in range(self.tool_link):
+            (x, y, z), speed = self.tool_motion(joint), dq[first + joint]
+            vx, vy, vz = vx + speed * x, vy + speed * y, vz + speed * z
+        return math.sqrt(vx * vx + vy * vy + vz * vz)
 
     @compiled
     def _put(self, address: int, values: Floats, first: int) -> None:

@@ -15,6 +15,7 @@ FORMAT_VERSION = 1
 DEFAULT_ADDRESS = "127.0.0.1:50551"
 SIMULATED = "sim"
 EMULATOR_PREFIX = "unix:"
+EMULATED_TEMPERATURE_LIMITS = (80, 90)
 
 Arms = Literal["right", "left", "both"]
 Celsius = Annotated[StrictInt, Field(ge=20, le=120)]
@@ -108,6 +109,12 @@ class EdgeSettings(Table):
     @property
     def is_physical(self) -> bool:
         return any(self.arm(side).is_physical for side in self.sides)
+
+    @property
+    def temperature_limits(self) -> tuple[int, int]:
+        """Of the MOS and of the coil, in degrees Celsius. Real motors do not start without their own."""
+        hardware, (mos, coil) = self.hardware, EMULATED_TEMPERATURE_LIMITS
+        return hardware.max_mos_temperature or mos, hardware.max_coil_temperature or coil
 
     def arm(self, side: Side) -> ArmSettings:
         arm: ArmSettings = getattr(self, side)

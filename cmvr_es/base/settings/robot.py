@@ -131,6 +131,8 @@ class GateSettings(Table):
     margin: Annotated[StrictFloat, Field(ge=0.006, le=0.2)] = 0.008
     obstacle_margin: Annotated[StrictFloat, Field(ge=0.006, le=1)] = 0.02
     max_torque: Torques = (40.0, 40.0, 27.0, 27.0, 7.0, 7.0, 7.0, 7.0)
+    max_tool_speed: Annotated[StrictFloat, Field(ge=0.02, le=10)] | None = None
+    unknown_payload: Annotated[StrictFloat, Field(ge=0, le=MAX_PAYLOAD)] = 0.5
     keep_out: Annotated[tuple[Zone, ...], Field(max_length=16)] = ()
     workspace: Region | None = None
     estop_input: NearbyPath | None = None

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Annotated
 
+from cmvr_es.algorithms.obstacles import Obstacles
 from cmvr_es.base.compiled import compiled, entry
 from cmvr_es.base.faults import REFUSED, STILL_PRESSED, Code, Fault
 from cmvr_es.base.joints import Switch
@@ -43,6 +44,7 @@ class RobotController(Record):
     engagement: Engagement
     teleoperation: Teleoperation
     tracker: TrajectoryTracker
+    inherited: Obstacles
     gate: SafetyGate
     guidance: Guidance
 
@@ -71,6 +73,7 @@ class RobotController(Record):
         dt, self.stepped_at = tick.time - self.stepped_at, tick.time
         for arm in range(tick.arm_count):
             reading = tick.readings[arm]
+            self.gate.predictors[arm].sense(tick.time, reading, self.followers[arm].check.passed, dt)
             if self.followers[arm].sense(tick.time, reading, self.gate, why) and not self.interlock.latch:
                 self.error = ErrorCode.DEVICE if reading.fault.code else ErrorCode.TRACKING
                 self._stop(Cause.FAULT, why)
@@ -80,8 +83,10 @@ class RobotController(Record):
             tick.refusals[index].clear()
             self._obey(tick.orders[index], tick.refusals[index])
         tick.finished = tick.exiting and self._wind_down()
-        if not self._follow(dt):
+        aimed = self._follow(dt)
+        if not aimed:
             self.gate.brake(dt)
+        self._ease(aimed, dt)
         self._command_arms(dt)
         self._report()
 
@@ -106,6 +111,9 @@ class RobotController(Record):
             if aimed and gate.track(tick.time, engagement.aim, dt):
                 self.tracker.interrupt(self.guidance, gate.in_the_way)
         else:
+            # What the last planner saw is still there, though nobody is keeping it up to date.
+            self.inherited.drop_expired(tick.time)
+            gate.clearance.surround(self.inherited, 0.0)
             aimed = self.teleoperation.aim(tick.time, slot.setpoint, engagement, gate)
             if aimed and gate.track(tick.time, engagement.aim, dt):
                 self.teleoperation.interrupt(engagement, gate.in_the_way.fault)
@@ -130,7 +138,21 @@ class RobotController(Record):
         engagement.begin(now, permit, self.planner_watchdog if is_planner else self.link_watchdog)
         self.tracker.begin(now)
         if not is_planner:
-            self.teleoperation.begin(now, self.gate)
+            self.inherited = self.guidance.obstacles
+            self.teleoperation.begin(now)
+
+    @compiled
+    def _ease(self, aimed: bool, dt: float) -> None:
+        tick, outputs = self.io.tick, self.io.outputs
+        outputs.strain.clear()
+        for arm in range(tick.arm_count):
+            follower, reading = self.followers[arm], tick.readings[arm]
+            if aimed or self.lowering.active or not reading.driven_count():
+                follower.easing.reset()
+            else:
+                follower.easing.step(reading, follower.check.passed, follower.body, dt)
+            if follower.easing.strain.code:
+                outputs.strain = follower.easing.strain
 
     @compiled
     def _command_arms(self, dt: float) -> None:

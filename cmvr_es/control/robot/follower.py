@@ -15,11 +15,13 @@ from cmvr_es.base.records import MAX_ARM_JOINTS, ArmJoints, Array, Name, Record
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.control.last_check import LastCheck
 from cmvr_es.control.lowering import Lowering
+from cmvr_es.control.robot.easing import Easing
 from cmvr_es.control.robot.engagement import LEASH
 from cmvr_es.control.robot.gate import SafetyGate
 from cmvr_es.control.tick import ArmOutput
 
 _RELAXING_TIME = 0.5
+_FASTEST = 6.0
 _PATIENCE = 0.2
 """Seconds for which a joint must be wrong before it is a fault; an impact is over sooner."""
 
@@ -30,6 +32,8 @@ class _Joint(Record):
     kd: float
     contact_torque: float
     holding_torque: float
+    fastest: float
+    """rad/s that the model is told, whatever the backend reports."""
     was_driven: bool
 
 
@@ -43,6 +47,8 @@ class Follower(Record):
     measures_torque: bool
     body: Dynamics
     drag: Drag
+    easing: Easing
+    speed: ArmJoints
     support: ArmJoints
     effort: ArmJoints
     firmness: float
@@ -62,19 +68,22 @@ class Follower(Record):
         for j, name in enumerate(model.joint_names):
             # A stop must not drop what the gripper holds.
             holding = servo.contact_torque[j] if j == self.gripper else servo.holding_torque[j]
-            self.joints[j] = _Joint(name, servo.kp[j], servo.kd[j], servo.contact_torque[j], holding)
+            fastest = max(_FASTEST, 1.5 * servo.max_velocity[j])
+            self.joints[j] = _Joint(name, servo.kp[j], servo.kd[j], servo.contact_torque[j], holding, fastest)
         self.max_error, self.measures_torque, self.wrong_since = (
             servo.max_tracking_error,
             measures_torque,
             math.inf,
         )
         self.body, self.drag = Dynamics(as_loaded(model, arm)), Drag(arm)
-        self.check = LastCheck.for_follower(model, robot)
+        self.check, self.easing = LastCheck.for_follower(model, robot), Easing(model, robot)
 
     @compiled
     def sense(self, now: float, reading: Reading, gate: SafetyGate, fault: Fault) -> bool:
         """Returns whether the arm has a fault."""
-        self.body.steady_torque(reading.q, reading.dq)
+        for j in range(self.count):
+            self.speed[j] = clamp(reading.dq[j], -self.joints[j].fastest, self.joints[j].fastest)
+        self.body.steady_torque(reading.q, self.speed)
         self.support = self.body.torque
         for j in range(self.count):
             self.effort[j] = reading.torque[j] - self.support[j]
@@ -144,7 +153,7 @@ class Follower(Record):
         for j in range(self.count):
             joint, goal = self.joints[j], gate.reference()[self.first + j]
             bound = joint.holding_torque + self.firmness * (joint.contact_torque - joint.holding_torque)
-            error = abs(goal - reading.q[j])
+            bound, error = min(bound, self.easing.joints[j].bound), abs(goal - reading.q[j])
             kp = bound / error if joint.kp * error > bound else joint.kp
             self.wanted.set_joint(
                 j, goal, gate.reference_speed()[self.first + j], kp, joint.kd, self.support[j]

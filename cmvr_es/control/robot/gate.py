@@ -1,26 +1,32 @@
 """The Safety Gate's last word: in each tick, the one way from anyone's target to the motors' reference.
 
-A step is taken only if the arm could still brake to rest from it without entering a margin. Otherwise the
-arm brakes instead, which the step before has already proved safe.
+A step is taken only if the reference could still brake to rest from it without entering a margin. Otherwise
+it brakes instead, which the step before has already proved safe. The real arm does not stay on its reference,
+so a joint also brakes as soon as its stop would swing or sag the real arm into a margin.
 """
 
 import math
 from collections.abc import Sequence
+from typing import Annotated
 
 from cmvr_es.algorithms.collision import Clearance
+from cmvr_es.algorithms.distances import Pose
 from cmvr_es.base.compiled import compiled
 from cmvr_es.base.faults import Objection
 from cmvr_es.base.joint_records import Target
 from cmvr_es.base.joints import clamp
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.proposals import Verdict
-from cmvr_es.base.records import Floats, Record
+from cmvr_es.base.records import MAX_ARMS, Array, Floats, Record
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.control.robot.limiter import STOPPING_POSES, JointLimiter, Limiter, Motion, limits_for
+from cmvr_es.control.robot.prediction import PREDICTED_POSES, ArmPredictor
 from cmvr_es.control.robot.torque import ModelTorque
 
 _MOST_PIECES = 24
 """Bounds a tick's work. Very near something, it therefore bounds the speed too."""
+_MOST_PREDICTED_PIECES, _MOST_PREDICTED_HITS = 64, 16
+_EVERY_JOINT = -1
 _ATTEMPTS = 3
 _ACCELERATION_SCALES = (1.0, 0.2, 0.03)
 _CATCH_UP = 0.05
@@ -34,6 +40,11 @@ class SafetyGate(Record):
 
     _limiter: Limiter
     torque: ModelTorque
+    predictors: Annotated[Array[ArmPredictor], MAX_ARMS]
+    max_tool_speed: float
+    start: Pose
+    end: Pose
+    """Of the reference's stop."""
     before: Motion
     gentlest: Motion
     catching_up: bool
@@ -46,7 +57,9 @@ class SafetyGate(Record):
     def __init__(self, settings: RobotSettings, models: Sequence[ArmModel], period: float) -> None:
         self._limiter = Limiter(limits_for(settings, models), period)
         self.clearance, self.torque = Clearance(models, settings.gate), ModelTorque(settings, models)
-        self.intervened_at = -math.inf
+        self.intervened_at, self.max_tool_speed = -math.inf, settings.gate.max_tool_speed or math.inf
+        for arm, model in enumerate(models):
+            self.predictors[arm] = ArmPredictor(model, settings, arm * len(model.joints))
 
     @compiled
     def reference(self) -> Floats:
@@ -86,29 +99,55 @@ class SafetyGate(Record):
         if self.catching_up:
             self._keep_near(target)
         held, blocked = 0, False
-        start, end = clearance.path[0], clearance.path[STOPPING_POSES]
         for joint in range(limiter.count):
-            start[joint] = before.q[joint]
-        start[limiter.count] = now
+            self.start[joint] = before.q[joint]
+        self.start[limiter.count] = now
         for _ in range(_ATTEMPTS):
             self._step_within_torque(now, target, dt, held)
             limiter.stopping_path(now, clearance.path, 1)
-            too_heavy = self.torque.too_heavy(start, end, self.intervention)
-            if not too_heavy and self._path_is_clear():
-                return blocked
-            limiter.motion, self.catching_up, self.intervened_at = before, True, now
-            if too_heavy:
+            clearance.path[0], self.end = self.start, clearance.path[STOPPING_POSES]
+            if self.torque.too_heavy(self.start, self.end, self.intervention):
+                self.intervened_at = now
                 break
+            # Only the joints that close a gap are held, so that the rest of the robot can go on.
+            if self._path_is_clear():
+                closing = self._closing_for_the_real_arm(now, held)
+                if not closing:
+                    return blocked
+            else:
+                closing = clearance.closing_joints(self.start, self.end) & ~held
             if not blocked:
                 self.in_the_way, blocked = clearance.objection, True
-            self.intervention = self.in_the_way
-            # Only the joints that close the gap are held, so that the rest of the robot can go on.
-            closing = clearance.closing_joints(start, end)
-            if closing | held == held:
+            self.intervention, self.intervened_at, self.catching_up = self.in_the_way, now, True
+            if not closing or closing == _EVERY_JOINT:
                 break
             held |= closing
+        limiter.motion, self.catching_up = before, True
         limiter.brake(dt)
         return blocked
+
+    @compiled
+    def _closing_for_the_real_arm(self, now: float, held: int) -> int:
+        """A bit for each joint, not yet held, that is moving toward a margin which the real arm would
+        enter."""
+        clearance, count = self.clearance, self._limiter.count
+        for pose in range(PREDICTED_POSES):
+            clearance.path[pose] = self.start
+            clearance.path[pose][count] = now + pose * self.predictors[0].pose_period()
+        for arm in range(self.torque.arm_count):
+            self.predictors[arm].predict(self._limiter, clearance.path)
+        clearance.is_forecast, clearance.pieces_left = True, _MOST_PREDICTED_PIECES
+        clearance.begin(PREDICTED_POSES)
+        for _ in range(_MOST_PREDICTED_HITS):
+            clearance.hit = -1
+            while clearance.examine_next():
+                pass
+            if clearance.hit < 0:
+                return 0
+            closing = clearance.closing_joints(self.start, self.end) & ~held
+            if closing or not clearance.waiting:  # With nothing waiting, the sweep has given up.
+                return closing if clearance.waiting else _EVERY_JOINT
+        return _EVERY_JOINT
 
     @compiled
     def _keep_near(self, target: Target) -> None:
@@ -121,19 +160,34 @@ class SafetyGate(Record):
     @compiled
     def _path_is_clear(self) -> bool:
         clearance = self.clearance
-        clearance.start, clearance.pieces_left = clearance.path[0], _MOST_PIECES
+        clearance.start, clearance.pieces_left, clearance.is_forecast = self.start, _MOST_PIECES, False
         clearance.begin(1 + STOPPING_POSES)
         while clearance.examine_next():
             pass
         return clearance.hit < 0
 
     @compiled
+    def _slow_the_tools(self) -> None:
+        """Scales all of an arm's joints together, which keeps the tool's direction."""
+        wanted = self._limiter.wanted
+        for arm in range(self.torque.arm_count):
+            body, first = self.torque.bodies[arm], arm * self.torque.arm_joints
+            body.place(self.before.q, first)
+            share = self.max_tool_speed / max(self.max_tool_speed, body.tool_speed(wanted, first))
+            for joint in range(first, first + body.tool_link):
+                wanted[joint] *= share
+
+    @compiled
     def _step_within_torque(self, now: float, target: Target, dt: float, held: int) -> None:
         """Tries ever gentler steps, and last a brake, which is taken if it needs less torque still."""
         limiter, model, joint = self._limiter, self.torque, -1
+        limiter.motion = self.before
+        limiter.steer(target, held)
+        if self.max_tool_speed < math.inf:
+            self._slow_the_tools()
         for acceleration_scale in _ACCELERATION_SCALES:
             limiter.motion = self.before
-            limiter.track(target, dt, held, acceleration_scale)
+            limiter.step(dt, acceleration_scale)
             model.compute(limiter.motion)
             joint = model.worst_joint()
             if joint < 0:

@@ -103,6 +103,7 @@ class Limiter(Record):
     longest_step: float
     joints: Annotated[Array[JointLimiter], MAX_JOINTS]
     motion: Motion
+    wanted: Joints
 
     def __init__(self, limits: Limits, period: float) -> None:
         self.count, self.longest_step = len(limits.lower), LONGEST_STEP * period
@@ -124,26 +125,28 @@ class Limiter(Record):
         self.motion.q[joint], self.motion.dq[joint], self.motion.ddq[joint] = q, 0.0, 0.0
 
     @compiled
-    def track(self, target: Target, dt: float, held: int = 0, acceleration_scale: float = 1.0) -> None:
-        """One step toward the target.
-
-        Joints whose bits are set in `held` brake. The others may use a share of their acceleration to gain
-        speed.
-        """
+    def steer(self, target: Target, held: int) -> None:
+        """Chooses the `wanted` velocities. Joints whose bits are set in `held` are to brake."""
         for j in range(self.count):
-            joint, q, v = self.joints[j], self.motion.q[j], self.motion.dq[j]
+            joint, q = self.joints[j], self.motion.q[j]
             error = target.q[j] - q
             wanted = target.dq[j] + math.copysign(joint.stopping_speed(abs(error)), error)
             wanted = clamp(
                 wanted, -joint.stopping_speed(q - joint.lower), joint.stopping_speed(joint.upper - q)
             )
-            if held >> j & 1 or not math.isfinite(error + target.dq[j]):
-                wanted = 0.0
+            is_held = held >> j & 1 or not math.isfinite(error + target.dq[j])
+            self.wanted[j] = 0.0 if is_held else clamp(wanted, -joint.velocity, joint.velocity)
+
+    @compiled
+    def step(self, dt: float, acceleration_scale: float) -> None:
+        """Toward the `wanted` velocities. Each joint may use this share of its acceleration to gain speed."""
+        for j in range(self.count):
+            joint, v, wanted = self.joints[j], self.motion.dq[j], self.wanted[j]
             if acceleration_scale < 1.0:
                 a = acceleration_scale * joint.acceleration
                 gain = a * (dt + a / (2.0 * joint.jerk))
                 wanted = clamp(wanted, min(v, 0.0) - gain, max(v, 0.0) + gain)
-            self._advance(j, clamp(wanted, -joint.velocity, joint.velocity), dt)
+            self._advance(j, wanted, dt)
 
     @compiled
     def brake(self, dt: float) -> None:

@@ -73,6 +73,8 @@ class RobotOutputs(Record):
     halted_run: int
     """The newest that was cut short. Nothing spliced onto it will be followed."""
     halted_because: Objection
+    strain: Fault
+    """Which joint went on pushing at rest, and has been eased."""
     error: ErrorCode
     estop_input: EstopInput
 

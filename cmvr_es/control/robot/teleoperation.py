@@ -2,7 +2,6 @@
 
 from typing import Annotated
 
-from cmvr_es.algorithms.obstacles import Obstacles
 from cmvr_es.base.compiled import compiled
 from cmvr_es.base.faults import WHILE_ALIGNING, Code, Fault
 from cmvr_es.base.joints import ALIGNED_WITHIN, clamp, smoothstep
@@ -98,15 +97,13 @@ class Teleoperation(Record):
     aligned: bool
     alignment: Alignment
     grippers: Annotated[Array[_GripperHold], MAX_JOINTS]
-    no_obstacles: Obstacles
 
     def __init__(self, servo: ServoSettings) -> None:
         self.resume_tolerance = servo.resume_tolerance
         self.alignment = Alignment(servo.align_speed, servo.align_timeout_s)
 
     @compiled
-    def begin(self, now: float, gate: SafetyGate) -> None:
-        gate.clearance.surround(self.no_obstacles, 0.0)
+    def begin(self, now: float) -> None:
         self.setpoint.target.count, self.alignment.clear_at = 0, now
         self.expired = self.started = self.aligned = self.alignment.active = False
 

@@ -58,6 +58,14 @@ class ModelTorque(Record):
             for joint in range(self.arm_joints):
                 self.needed[first + joint] = body.torque[joint]
 
+    @entry
+    def tool_speed(self) -> float:
+        """Of the quickest tool, in m/s, for the motion that `needed_for` was last given."""
+        fastest = 0.0
+        for arm in range(self.arm_count):
+            fastest = max(fastest, self.bodies[arm].tool_speed(self.motion.dq, arm * self.arm_joints))
+        return fastest
+
     def needed_for(self, q: Sequence[float], dq: Sequence[float], ddq: Sequence[float]) -> list[float]:
         """For Python."""
         motion, count = self.motion, self.count

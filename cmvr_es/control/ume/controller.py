@@ -206,7 +206,8 @@ class UmeController(Record):
         self.engagement.active = False
         intent.session, intent.engagement, intent.sampled_at, intent.target.count = NO_TEXT, 0, 0.0, 0
         intent.number, intent.reason = intent.number + 1, reason
-        intent.estops += 1 if cause == Cause.ESTOP else 0
+        if cause == Cause.ESTOP:
+            intent.estops, intent.is_estopped = intent.estops + 1, True
         for arm in range(self.io.tick.arm_count):
             leader = self.leaders[arm]
             if reaction.latch == Latch.ESTOP:
@@ -269,6 +270,8 @@ class UmeController(Record):
             refusal.set(Code.RAMPING_DOWN)
             return
         self.interlock.clear()
+        intent = self.io.outputs.intent
+        intent.number, intent.is_estopped = intent.number + 1, False
         for arm in range(self.io.tick.arm_count):
             leader = self.leaders[arm]
             leader.faulted, leader.switch = False, Switch.CLEAR

@@ -62,6 +62,8 @@ class Intent(Record):
     reason: Fault
     estops: int
     """How many have been given at this edge."""
+    is_estopped: bool
+    """One of them is still latched."""
     sampled_at: float
     target: Target
 

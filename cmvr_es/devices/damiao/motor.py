@@ -31,6 +31,9 @@ _UNKNOWN = -1
 _RANGE_MARGIN = 0.35
 """Radians beyond its model's range at which a joint's reading is still plausible."""
 _JUMP_MARGIN = 0.15
+_SPEED_MARGIN, _MOST_DOUBTED = 3.0, 8
+"""rad/s; and how many replies in a row may be doubted before it is a fault."""
+_SHORTEST_INTERVAL = 0.0005
 _SAME_RANGE = 5e-4
 
 
@@ -78,6 +81,7 @@ class Motor(Record):
     asked_at: float
     waiting_since: float
     unanswered: int
+    doubted: int
     silent: bool
     armed: bool
     """It has a right to be enabled. Any other motor that is found enabled is disabled."""
@@ -145,6 +149,7 @@ class Motor(Record):
         problem.clear()
         if self.driven and reply.status == ENABLED:
             self._judge_leap(problem)
+            self._judge_speed(problem)
         self.q, self.dq, self.torque, self.measured_at = reply.q, reply.dq, reply.torque, self.asked_at
         self.temperature = max(reply.mos, reply.coil)
         self._take_status(reply.status, problem)
@@ -177,6 +182,26 @@ class Motor(Record):
             problem.set(Code.JUMPED, self.name, jump)
         elif abs(reply.torque - self.torque) > 1.5 * scales.torque_range:
             problem.set(Code.TORQUE_WRAPPED, self.name, reply.torque, scales.torque_range)
+
+    @compiled
+    def _judge_speed(self, problem: Fault) -> None:
+        """A speed is believed only if it is near the last one, or the encoder bears it out.
+
+        Otherwise the last one stands, since the model's torque grows with its square.
+        """
+        reply, elapsed = self.reply, max(self.asked_at - self.measured_at, _SHORTEST_INTERVAL)
+        moved = 2.0 * (reply.q - self.q) / elapsed  # From rest, it ends at twice its mean.
+        if (
+            min(self.dq, min(moved, 0.0)) - _SPEED_MARGIN
+            <= reply.dq
+            <= max(self.dq, max(moved, 0.0)) + _SPEED_MARGIN
+        ):
+            self.doubted = 0
+            return
+        self.doubted += 1
+        if self.doubted >= _MOST_DOUBTED and not problem.code:
+            problem.set(Code.IMPLAUSIBLE_SPEED, self.name, reply.dq)
+        reply.dq = self.dq
 
     @compiled
     def _take_status(self, status: int, problem: Fault) -> None:

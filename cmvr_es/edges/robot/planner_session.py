@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import trio
 
-from cmvr_es.algorithms.obstacles import ObstacleSet
+from cmvr_es.algorithms.obstacles import ObstacleSet, Track
 from cmvr_es.algorithms.shaping import Start
 from cmvr_es.algorithms.steps import Steps
 from cmvr_es.base.joints import clamp, joined, zeros
@@ -51,7 +51,8 @@ class PlannerSession:
     def __init__(self, robot: Robot, session: str) -> None:
         self.answer = Answer(0, PASSED)
         self.unsent: deque[Answer] = deque(maxlen=_UNSENT_ANSWERS)
-        self.obstacle_set = ObstacleSet()
+        self._seen = ObstacleSet()
+        self._inherited: tuple[Track, ...] = ()
         self.task: tuple[str, float] | None = None
         self._robot, self._session = robot, session
         self._executor: Executor | None = None
@@ -63,6 +64,14 @@ class PlannerSession:
         self._runs, self._lead = 0, _SHORTEST_LEAD
         self._work = trio.lowlevel.ParkingLot()
 
+    @property
+    def obstacle_set(self) -> ObstacleSet:
+        return (
+            self._seen.with_those_left(self._inherited, trio.current_time())
+            if self._inherited
+            else self._seen
+        )
+
     def heard(self, now: float) -> None:
         self._heard_at = now
         self._offer()
@@ -72,7 +81,9 @@ class PlannerSession:
         request, planner = _Request(sequence, frame, origin), self._robot.settings.planner
         if world := frame.world:
             observed_at = trio.current_time() if origin is None else origin
-            self.obstacle_set = self.obstacle_set.updated(world, observed_at, planner.min_confidence, stale)
+            self._seen = self._seen.updated(world, observed_at, planner.min_confidence, stale)
+            if world.obstacles and self._robot.unboxed:
+                self._seen = self._seen._replace(doubt=rejected(Reason.OBSTACLE, self._robot.unboxed))
             self.task = (world.task, world.progress if 0.0 <= world.progress <= 1.0 else 0.0)
         if frame.mode in (ControlMode.IDLE, ControlMode.EMERGENCY_STOP) or frame.action is Action.WAIT:
             self._drop(rejected(Reason.SUPERSEDED, "a stop came after it"))
@@ -88,7 +99,7 @@ class PlannerSession:
         self._offer()
 
     def take(self, executor: Executor) -> None:
-        self._executor, self._runs = executor, 0
+        self._executor, self._runs, self._inherited = executor, 0, self._robot.last_obstacles
 
     def give_up(self, finding: Finding, always_answer: bool = False) -> None:
         """The engagement is over."""

@@ -68,6 +68,8 @@ class RobotEdge(Edge[CommandSlot, RobotStatus]):
         document["session"] = session.id if session else None
         document["lease"] = (HOME if holder.session == HOME else holder.kind) if holder else None
         document["gate"] = self._describe_gate(status, session.planner if session else None)
+        if self.robot.unboxed and (len(self._models) > 1 or self._models[0].torso):
+            document["warnings"].append(f"collisions are not prevented: {self.robot.unboxed}")
         document["effort"] = {"source": self.robot.effort_source, "valid": status.effort_valid}
         if status.mode is RobotMode.ALIGNING and (target := self._aligning_to()):
             names = [name for model in self._models for name in model.joint_names]
@@ -97,7 +99,9 @@ class RobotEdge(Edge[CommandSlot, RobotStatus]):
     def _describe_gate(self, status: RobotStatus, planner: PlannerSession | None) -> Document:
         now, gate = trio.current_time(), self.robot.settings.gate
         finding = planner.answer.gate if planner and status.gate == PASSED else status.gate
-        obstacle_set = planner.obstacle_set if planner else ObstacleSet()
+        obstacle_set = (
+            planner.obstacle_set if planner else ObstacleSet().with_those_left(self.robot.last_obstacles, now)
+        )
         return {
             "verdict": finding.verdict,
             "reason": finding.reason,

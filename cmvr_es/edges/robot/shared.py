@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable, Sequence
 
 import trio
 
+from cmvr_es.algorithms.geometry import unboxed_links
+from cmvr_es.algorithms.obstacles import Track
 from cmvr_es.base.identity import identities
 from cmvr_es.base.joints import joined
 from cmvr_es.base.messages import EffortSource, Refusal, State
@@ -36,6 +38,9 @@ class Robot:
         self.vetter = Vetter(settings, models)
         """For the lease holder alone."""
         self.proximity = ProximityMonitor(settings, models)
+        self.last_obstacles: tuple[Track, ...] = ()
+        """Those that the servo thread was last given. They bind whoever comes next, until they expire."""
+        self.unboxed = unboxed_links(models)
         self.refusals: deque[Refusal] = deque(maxlen=KEPT_REFUSALS)
         self.answer_taps: list[Callable[[ControlFrame, Answer], None]] = []
         """Told of each of the gate's decisions about a control frame. They must not block or raise."""
@@ -98,6 +103,8 @@ class Executor:
     def offer(self, aim: Setpoint | PlannerInput | None) -> None:
         if self._robot.lease.holder == self.permit:
             self._robot.loop.link.send(CommandSlot(self.permit, aim))
+            if isinstance(aim, PlannerInput):
+                self._robot.last_obstacles = aim.obstacle_set.tracks
 
     def end(self, reason: str, link_failed: bool = False) -> None:
         self.reason, self._link_failed = reason, link_failed

@@ -66,5 +66,9 @@ class RobotStatus(EdgeStatus):
         return self._outputs.gate.finding()
 
     @property
+    def warning(self) -> str:
+        return str(self._outputs.strain)
+
+    @property
     def halted(self) -> Halted:
         return Halted(self._outputs.halted_run, self._outputs.halted_because.finding())

@@ -78,7 +78,10 @@ class _Session:
         self._problem: str | None = None
         self._engagement = 0
         self._commanded_at = 0.0
-        self._estops_told = loop.outbox.peek().estops
+        intent = loop.outbox.peek()
+        self._estops_told = (
+            intent.estops - intent.is_estopped
+        )  # An earlier session may not have got it through.
 
     async def run(self) -> str:
         """Returns why the session ended."""
@@ -130,6 +133,7 @@ class _Session:
                 self._loop.submit(Order(Control.ESTOP, body.reason, session.id))
 
     async def _send(self) -> None:
+        await self._tell_estop(self._loop.outbox.peek())
         await self._session.send(Heartbeat())
         while True:
             intent = None
@@ -138,12 +142,15 @@ class _Session:
             if intent is None or not await self._say(intent):
                 await self._session.send(Heartbeat())
 
+    async def _tell_estop(self, intent: Intent) -> None:
+        if intent.estops > self._estops_told:
+            self._estops_told = intent.estops
+            await self._session.send(Estop("estop given at the exoskeleton"))
+
     async def _say(self, intent: Intent) -> bool:
         """Returns whether commands are flowing, which makes a heartbeat needless."""
         session = self._session
-        if intent.estops > self._estops_told:
-            self._estops_told = intent.estops
-            await session.send(Estop("estop given at the exoskeleton"))
+        await self._tell_estop(intent)
         # An engagement belongs to the session in which it was asked for, and never carries over.
         engagement = intent.engagement if intent.session == session.id else 0
         if engagement != self._engagement:

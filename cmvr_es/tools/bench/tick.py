@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import trio
 import trio.testing
 
+from cmvr_es.base.call_graph import Function
 from cmvr_es.base.compiled import entry
 from cmvr_es.base.errors import CmvrError
 from cmvr_es.base.identity import local_arm
@@ -58,7 +59,7 @@ def _time_ume(cycle: Cycle, ume: UmeController, now: float) -> float:
     return cycle.clock.now() - began
 
 
-TICK_ENTRIES = (_time_robot, _time_ume, *RIG_ENTRIES)
+TICK_ENTRIES: tuple[Function, ...] = (_time_robot, _time_ume, *RIG_ENTRIES)
 
 
 class TickTimes(NamedTuple):

@@ -69,6 +69,8 @@ def way_on(status: Document, keyboard: Keyboard) -> str:
         return f"To end it: {'lift the pedal' if hold_to_run else give('disengage')}."
     if not command:
         return "Next: wait."
+    if mode == "fault" and command == "torque-off":
+        return f"Next: let the motor cool, or {give(command)} to rest it."
     if mode == "fault":
         return f"Next: mend the cause, then {give(command)}."
     if status["edge"] == "robot" and status["gate"]["estop_input"] == "pressed":
