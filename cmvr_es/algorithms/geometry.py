@@ -10,7 +10,7 @@ import numpy as np
 
 from cmvr_es.base.errors import InputError
 from cmvr_es.base.models.description import ArmModel, Box, Link
-from cmvr_es.base.models.mjcf import box_attributes, chain_xml, document_xml, numbers
+from cmvr_es.base.models.mjcf import box_attributes, build_model, chain_xml, document_xml, numbers
 from cmvr_es.base.models.rigid_body import Array
 from cmvr_es.base.proposals import MAX_OBSTACLES, Reason
 from cmvr_es.base.settings.robot import GateSettings, Region
@@ -45,7 +45,7 @@ class Geometry:
         world = '<geom size="1"/>' * MAX_OBSTACLES
         world += "".join(f"<geom {box_attributes(*box)}/>" for _, box, _ in fixed)
         world += "".join(chain_xml(model, extras=_link_xml(model)) for model in models)
-        self.model = mujoco.MjModel.from_xml_string(document_xml(world))
+        self.model = build_model(document_xml(world))
         self.data = mujoco.MjData(self.model)
         self.linked = [names.index(self.model.joint(j).name) for j in range(self.model.njnt)]
         """For each of the model's joints, its index among the robot's."""

@@ -15,6 +15,7 @@ from typing import Any
 
 import trio
 
+from cmvr_es.base.call_graph import Function
 from cmvr_es.base.errors import CmvrError
 from cmvr_es.base.files import shipped
 from cmvr_es.base.settings.fields import Address
@@ -23,7 +24,11 @@ from cmvr_es.edges.robot.loop import robot_entries
 from cmvr_es.edges.ume.loop import ume_entries
 from cmvr_es.sim.simulator import SIMULATOR_ENTRIES
 
-LIVE_ENTRIES = (*robot_entries(on_sockets=True), *ume_entries(on_sockets=True), *SIMULATOR_ENTRIES)
+LIVE_ENTRIES: tuple[Function, ...] = (
+    *robot_entries(on_sockets=True),
+    *ume_entries(on_sockets=True),
+    *SIMULATOR_ENTRIES,
+)
 """All that both children need compiled.
 
 Prepare it first, so that their time to start includes none of that.

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 import trio
 
 from cmvr_es.base import compiled
+from cmvr_es.base.call_graph import Function
 from cmvr_es.base.joints import Side
 from cmvr_es.base.pacing import Schedule, Tick, edge_clock, pace_in_task, sleeper
 from cmvr_es.base.settings.robot import RobotSettings
@@ -26,7 +27,11 @@ from cmvr_es.sim.network import Network
 from cmvr_es.sim.rig import RIG_ENTRIES
 from cmvr_es.sim.rigs import rig_for
 
-WORLD_ENTRIES = (*robot_entries(on_sockets=False), *ume_entries(on_sockets=False), *RIG_ENTRIES)
+WORLD_ENTRIES: tuple[Function, ...] = (
+    *robot_entries(on_sockets=False),
+    *ume_entries(on_sockets=False),
+    *RIG_ENTRIES,
+)
 EdgeT = TypeVar("EdgeT", bound=Edge[Any, Any])
 
 

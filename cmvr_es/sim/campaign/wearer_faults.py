@@ -147,7 +147,6 @@ async def let_go_while_pressing(world: World, rng: Random, record: Record) -> No
         for _ in range(15):
             await trio.sleep(0.02)
             fastest = max(fastest, *map(abs, plant.speeds[:_GRIPPER]))
-        record.note(f"let go at {force:.0f} N: {fastest:.1f} rad/s {was_still}")
         floats = settings.guard.max_torque[0] > 15.0  # A tight guard lets it fall.
         if floats and force > 5.0 and was_still and wearer.is_left_alone and fastest > _FASTEST_KICK:
             record.violate("no kick when let go", f"let go at {force:.0f} N, it reached {fastest:.1f} rad/s")
@@ -184,17 +183,16 @@ async def gripper_overheats_on_a_grasp(world: World, rng: Random, record: Record
 
 @fault("no_wall")
 async def elbow_rests_on_its_stop(world: World, rng: Random, record: Record) -> None:
-    """The stop comes about three degrees early, as it does when the zero is wrong."""
+    """The stop comes before the elbow is straight, as it does when the zero is wrong."""
     async with _wearer(world, rng, record) as wearer:
         plant = wearer.robot.plant
-        before, plant.stops[_ELBOW, 0] = plant.stops[_ELBOW, 0], rng.uniform(0.04, 0.07)
+        before, plant.stops[_ELBOW, 0] = plant.stops[_ELBOW, 0], rng.uniform(0.19, 0.22)
         wearer.reach(_STRAIGHT, 0.4)
         await trio.sleep(0.6)
         wearer.allow_an_order()
         await world.ume.command(Control.DISENGAGE)
         await trio.sleep(2.3)
         torque, plant.stops[_ELBOW, 0] = plant.torques[_ELBOW], before
-        record.note(f"let go DBG {torque} {plant.angles[3]} {wearer.exoskeleton.plant.angles[3]} {wearer.is_left_alone}")
         if wearer.is_left_alone and torque < -4.0:
             record.violate("effort at rest is relaxed", f"the elbow goes on pushing with {-torque:.1f} Nm")
 
