@@ -3,6 +3,7 @@
 import math
 
 import pytest
+import trio
 
 from cmvr_es.algorithms import collision, obstacles
 from cmvr_es.algorithms.obstacles import ObstacleSet
@@ -306,7 +307,9 @@ def take_obstacles_to_stand_still(patch):
 
 
 def forget_obstacles_at_a_take_over(patch):
-    before_each(patch, RobotController, "step", lambda robot: setattr(robot.inherited, "count", 0))
+    before_each(
+        patch, RobotController, "step", lambda robot: setattr(robot, "inherited", obstacles.Obstacles())
+    )
 
 
 def believe_any_speed(patch):
@@ -344,13 +347,18 @@ def slacken_the_gripper_at_a_stop(patch):
     def spoil(robot):
         for follower in robot.followers:
             gripper = follower.joints[7]
-            gripper.contact_torque = gripper.holding_torque = 2.0 if robot.engagement.active else 0.01
+            gripper.contact_torque = gripper.holding_torque = (
+                0.01 if robot.io.outputs.mode == "holding" else 2.0
+            )
 
     before_each(patch, RobotController, "step", spoil)
 
 
 def keep_an_estop_to_itself(patch):
-    before_each(patch, UmeController, "step", lambda ume: setattr(ume.io.outputs.intent, "estops", -1))
+    async def say_nothing(*_):
+        await trio.lowlevel.checkpoint()
+
+    patch.setattr("cmvr_es.edges.ume.link._Session._tell_estop", say_nothing)
 
 
 def show_only_the_first_stop(patch):
