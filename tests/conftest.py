@@ -6,11 +6,12 @@ from cmvr_es.sim.processes import LIVE_ENTRIES
 from cmvr_es.sim.world import WORLD_ENTRIES
 from cmvr_es.tools.bench.tick import TICK_ENTRIES
 from tests.entries import TEST_ENTRIES
+from tests.swings import run_arm
 
 
 def pytest_sessionstart():
     """All at once is quicker, and no test's time limit then includes the compiler."""
-    prepare(*WORLD_ENTRIES, *LIVE_ENTRIES, *TEST_ENTRIES, *TICK_ENTRIES)
+    prepare(*WORLD_ENTRIES, *LIVE_ENTRIES, *TEST_ENTRIES, *TICK_ENTRIES, run_arm)
 
 
 @pytest.fixture(autouse=True, scope="session")

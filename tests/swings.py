@@ -232,7 +232,7 @@ def perform(swing):
 
     floor.run(0.3, lambda _: floor.plan(None, world))
     if swing.by_planner:
-        plan = _nearest_plan(floor, travel, swing.seconds, world)
+        plan = nearest_plan(floor, travel, swing.seconds, world)
         floor.run(plan.spline.end - floor.now + 0.5, lambda _: floor.plan(plan, world), watch)
     else:
         floor.run(_ALIGNING + swing.seconds + 1.2, wear, watch)
@@ -245,7 +245,7 @@ def _whole(swing, q):
     return np.concatenate(parts)
 
 
-def _nearest_plan(floor, travel, seconds, world):
+def nearest_plan(floor, travel, seconds, world):
     """As far along the way as the gate will accept."""
     vetter, here = Vetter(floor.settings, floor.models), floor.status.reference
     start, accepted, refused, spline = Start(floor.now, here, zeros(len(here)), floor.now), 0.0, 1.0, None

@@ -7,6 +7,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, Literal, NamedTuple
 
 import trio
+import trio.testing
 
 from cmvr_es.base.errors import CmvrError, InputError
 from cmvr_es.base.identity import follower_model, local_arm
@@ -130,6 +131,10 @@ async def open_rig(
     Run it under `trio.testing.MockClock(autojump_threshold=0)`. Whatever the settings name, every arm is
     simulated.
     """
+    if not isinstance(trio.lowlevel.current_clock(), trio.testing.MockClock):
+        raise InputError(
+            "open_rig needs simulated time. Give the test `autojump_clock`, or trio.run a MockClock."
+        )
     if not 0.0 <= delay <= 10.0:
         raise InputError(f"delay is {delay}. Give 0 to 10 seconds.")
     robot, ume = dict(robot or {}), dict(ume or {})

@@ -1,4 +1,5 @@
 import math
+from functools import partial
 from itertools import pairwise
 
 import pytest
@@ -99,8 +100,16 @@ def test_a_finite_feed_forward_is_clipped_and_not_denied(kind, limits):
     arm = Checked(kind)
     for joint, most in enumerate(limits):
         for asked, given in ((0.999, 0.999), (1.001, 1.0), (-1e300, -1.0)):
-            assert arm.offer(joint, torque=asked * most).torque[joint] == given * most
+            assert arm.offer(joint, dq=0.0, torque=asked * most).torque[joint] == given * most
             assert not arm.check.denial.code
+
+
+@pytest.mark.parametrize("sign", [1.0, -1.0])
+def test_the_feed_forward_gives_way_so_that_the_whole_command_is_within_the_limit(sign):
+    pull, most = sign * 0.1 * SERVO.kp[0], ROBOT.gate.max_torque[0]
+    pulling = partial(Checked("follower").offer, 0, q=POSE[0] + sign * 0.1, dq=0.0)
+    assert pulling(torque=sign * most).torque[0] + pull == pytest.approx(sign * most)
+    assert pulling(torque=-sign * most).torque[0] == -sign * most
 
 
 def test_a_denied_follower_holds_with_a_bounded_force_when_it_is_pushed():

@@ -7,18 +7,17 @@ import trio
 from cmvr_es.client import CmvrError, InputError
 from cmvr_es.testing import open_rig
 
-pytestmark = pytest.mark.usefixtures("autojump_clock")
 MANUAL = (Path(__file__).parents[2] / "docs/testing.md").read_text()
 
 
 @pytest.mark.parametrize("name", re.findall(r"async def (test_\w+)", MANUAL))
-async def test_the_manuals_examples_pass(name):
+async def test_the_manuals_examples_pass(autojump_clock, name):
     exec(re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1], examples := {})
-    await examples[name](None)
+    await examples[name](autojump_clock)
 
 
 @pytest.mark.parametrize("side", ["right", "left"])
-async def test_the_robot_goes_where_the_wearers_pose_sends_it(side):
+async def test_the_robot_goes_where_the_wearers_pose_sends_it(autojump_clock, side):
     sign = 1.0 if side == "right" else -1.0
     goal = (sign * 0.6, sign * 0.4, 0.2, 0.9, -0.3, 0.2, 0.3, -0.4)
     async with open_rig(ume={"arms": side}) as rig:
@@ -33,7 +32,7 @@ async def test_the_robot_goes_where_the_wearers_pose_sends_it(side):
 @pytest.mark.parametrize(
     ("what", "edge", "why"), [("link", "ume", "link"), ("robot", "robot", "local watchdog")]
 )
-async def test_a_stall_trips_its_watchdog(what, edge, why):
+async def test_a_stall_trips_its_watchdog(autojump_clock, what, edge, why):
     async with open_rig(robot={"servo.align_speed": 4.0}) as rig:
         await rig.engage()
         rig.stall(what, 0.15)
@@ -41,7 +40,7 @@ async def test_a_stall_trips_its_watchdog(what, edge, why):
         assert why in (await rig.ask(edge, "status"))["reason"]
 
 
-async def test_answers_are_the_control_sockets_and_failures_say_why():
+async def test_answers_are_the_control_sockets_and_failures_say_why(autojump_clock):
     async with open_rig() as rig:
         assert await rig.ask("ume", "engage") == {
             "ok": False,
@@ -57,7 +56,13 @@ async def test_answers_are_the_control_sockets_and_failures_say_why():
             rig.wear("right", lambda _: (0.0,) * 7)
 
 
-async def test_an_error_in_the_block_comes_out_bare():
+async def test_an_error_in_the_block_comes_out_bare(autojump_clock):
     with pytest.raises(KeyError):
         async with open_rig():
             raise KeyError
+
+
+async def test_the_real_clock_is_refused():
+    with pytest.raises(InputError, match="autojump_clock"):
+        async with open_rig():
+            pass

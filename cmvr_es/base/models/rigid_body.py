@@ -106,6 +106,8 @@ class Dynamics(Record):
     @compiled
     def place(self, q: Floats, first: int = 0) -> None:
         """Fills `axes` and `rotations`, which are as `RigidBody`'s."""
+        if not self.model:
+            raise ValueError("this record was never given a model")
         self._put(self.qpos, q, first)
         mj_kinematics(self.model, self.data)
         memcpy(address_of(self.axes), self.xaxis, 3 * DOUBLE * self.links)

@@ -108,7 +108,7 @@ class RobotController(Record):
                 engagement.joints[first + j].q, engagement.joints[first + j].dq = reading.q[j], reading.dq[j]
         if engagement.permit.kind == ClientKind.PLANNER:
             aimed = self.tracker.aim(tick.time, slot, self.guidance, engagement, gate)
-            if aimed and gate.track(tick.time, engagement.aim, dt):
+            if aimed and gate.track(tick.time, engagement.aim, dt, is_vetted=True):
                 self.tracker.interrupt(self.guidance, gate.in_the_way)
         else:
             # What the last planner saw is still there, though nobody is keeping it up to date.

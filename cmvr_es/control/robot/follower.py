@@ -82,7 +82,9 @@ class Follower(Record):
     def sense(self, now: float, reading: Reading, gate: SafetyGate, fault: Fault) -> bool:
         """Returns whether the arm has a fault."""
         for j in range(self.count):
-            self.speed[j] = clamp(reading.dq[j], -self.joints[j].fastest, self.joints[j].fastest)
+            speed, fastest = reading.dq[j], self.joints[j].fastest
+            # What is not finite is passed on, for the last check to deny.
+            self.speed[j] = clamp(speed, -fastest, fastest) if math.isfinite(speed) else speed
         self.body.steady_torque(reading.q, self.speed)
         self.support = self.body.torque
         for j in range(self.count):

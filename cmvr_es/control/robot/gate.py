@@ -29,6 +29,11 @@ _MOST_PREDICTED_PIECES, _MOST_PREDICTED_HITS = 64, 16
 _EVERY_JOINT = -1
 _ATTEMPTS = 3
 _ACCELERATION_SCALES = (1.0, 0.2, 0.03)
+_SUDDEN_TOOL_SPEED, _TOOL_SPEED_RAMP = 0.4, 0.5
+"""The share of its limit that a tool may take up at once, and the seconds of a ramp from zero to all of it.
+
+After a sudden start, the real arm overshoots its reference's speed by more than half.
+"""
 _CATCH_UP = 0.05
 """Radians of error that are chased after an intervention: about 1 rad/s, so that the arm does not lunge."""
 _MEMORY = 0.1
@@ -47,6 +52,7 @@ class SafetyGate(Record):
     """Of the reference's stop."""
     before: Motion
     gentlest: Motion
+    is_vetted: bool
     catching_up: bool
     in_the_way: Objection
     """What `track` last found there."""
@@ -92,10 +98,10 @@ class SafetyGate(Record):
         return self.intervention
 
     @compiled
-    def track(self, now: float, target: Target, dt: float) -> bool:
+    def track(self, now: float, target: Target, dt: float, is_vetted: bool = False) -> bool:
         """Steps toward the target, which it may alter. Returns whether something was `in_the_way`."""
         limiter, clearance, before = self._limiter, self.clearance, self.before
-        self.before = limiter.motion
+        self.before, self.is_vetted = limiter.motion, is_vetted
         if self.catching_up:
             self._keep_near(target)
         held, blocked = 0, False
@@ -167,13 +173,17 @@ class SafetyGate(Record):
         return clearance.hit < 0
 
     @compiled
-    def _slow_the_tools(self) -> None:
+    def _slow_the_tools(self, dt: float) -> None:
         """Scales all of an arm's joints together, which keeps the tool's direction."""
         wanted = self._limiter.wanted
         for arm in range(self.torque.arm_count):
             body, first = self.torque.bodies[arm], arm * self.torque.arm_joints
             body.place(self.before.q, first)
-            share = self.max_tool_speed / max(self.max_tool_speed, body.tool_speed(wanted, first))
+            most = self.max_tool_speed
+            if not self.is_vetted:
+                gaining = body.tool_speed(self.before.dq, first) + most * dt / _TOOL_SPEED_RAMP
+                most = clamp(gaining, _SUDDEN_TOOL_SPEED * most, most)
+            share = most / max(most, body.tool_speed(wanted, first))
             for joint in range(first, first + body.tool_link):
                 wanted[joint] *= share
 
@@ -184,7 +194,7 @@ class SafetyGate(Record):
         limiter.motion = self.before
         limiter.steer(target, held)
         if self.max_tool_speed < math.inf:
-            self._slow_the_tools()
+            self._slow_the_tools(dt)
         for acceleration_scale in _ACCELERATION_SCALES:
             limiter.motion = self.before
             limiter.step(dt, acceleration_scale)

@@ -1,0 +1,126 @@
+"""Clearance, speed and force, as the physics has them."""
+
+import numpy as np
+import pytest
+
+from cmvr_es.algorithms.obstacles import ObstacleSet
+from cmvr_es.base.joints import smoothstep
+from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.rigid_body import RigidBody
+from cmvr_es.control.robot import gate
+from tests.swings import PAYLOAD, TEMPLATE, Floor, Swing, nearest_plan, perform, random_swing, sided
+
+RAISED, LOWERED = (1.5, 0.15, 0, 0.3, 0, 0, 0, -0.5), (0.2, 0.15, 0, 0.3, 0, 0, 0, -0.5)
+TABLE = ((0.0, -1.0, 0.0), (1.0, 1.0, 0.3))
+SWEEP, PARTS = 520, 20
+
+
+def onto_the_table(side="right", seconds=0.9, by_planner=False, **settings):
+    return Swing(
+        side, "zone", sided(side, RAISED), sided(side, LOWERED), seconds, TABLE, None, by_planner, settings
+    )
+
+
+@pytest.mark.parametrize(
+    "swing",
+    [
+        onto_the_table(),
+        onto_the_table("left", 0.4, **{"simulation.payload": PAYLOAD}),
+        onto_the_table(**{f"servo.{key}": value for key, value in TEMPLATE.items()}),
+        onto_the_table(seconds=0.5, by_planner=True),
+    ],
+)
+def test_an_arm_swung_at_a_zone_does_not_coast_into_it(swing):
+    result = perform(swing)
+    assert result.least > 0.0
+    assert result.last < 0.04
+
+
+def test_the_judge_notices_an_arm_that_coasts_in(monkeypatch):
+    """A predictor with no joints leaves only the reference's own stop to be checked."""
+    build = gate.ArmPredictor
+
+    def blind(*arguments):
+        predictor = build(*arguments)
+        predictor.count = 0
+        return predictor
+
+    monkeypatch.setattr(gate, "ArmPredictor", blind)
+    assert perform(onto_the_table()).least < -0.02
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("part", range(PARTS))
+def test_in_a_sweep_of_swings_and_proposals_the_real_arm_enters_nothing(part):
+    results = {seed: perform(random_swing(seed)) for seed in range(part, SWEEP, PARTS)}
+    assert {seed: result for seed, result in results.items() if result.least <= 0.0} == {}
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(2), *(pytest.param(s, marks=pytest.mark.slow) for s in range(2, 24))]
+)
+def test_a_slow_approach_still_gets_within_20_mm(seed):
+    swing = random_swing(seed, seconds=4.0)._replace(by_planner=False)
+    swing.settings.pop("simulation.payload", None)
+    assert 0.0 < perform(swing).least < 0.02
+
+
+def tool_speeds(floor, seconds, slot):
+    body, plant, places = RigidBody(load_model("openarm_right")), floor.rigs["right"].plant, []
+    floor.run(seconds, slot, lambda: places.append(body.tool_pose(plant.q)[0]))
+    return np.linalg.norm(np.diff(places, axis=0), axis=1) / 0.01
+
+
+def wave(floor, seconds):
+    travel = np.subtract(RAISED, LOWERED) + np.eye(8)[1] * 0.5
+
+    def slot(elapsed):
+        done, slope = smoothstep((elapsed - 0.5) / seconds)
+        return floor.teleoperate(LOWERED + done * travel, slope / seconds * travel)
+
+    return slot
+
+
+def test_far_from_everything_the_speed_is_not_reduced():
+    floor, verdicts = Floor({}, {"right": LOWERED}), set()
+    floor.run(1.3, wave(floor, 0.6), lambda: verdicts.add(floor.status.gate.verdict))
+    assert verdicts == {"pass"}
+
+
+def test_the_tools_speed_is_bounded_for_a_wearer():
+    free, bounded = Floor({}, {"right": LOWERED}), Floor({"gate.max_tool_speed": 0.5}, {"right": LOWERED})
+    assert tool_speeds(free, 1.3, wave(free, 0.6)).max() > 1.5
+    assert 0.45 < tool_speeds(bounded, 3.0, wave(bounded, 0.6)).max() < 0.55
+    assert bounded.rigs["right"].plant.q[0] == pytest.approx(RAISED[0], abs=0.05)
+
+
+def test_a_proposal_is_slowed_to_the_tools_speed_and_still_arrives():
+    floor, world = Floor({"gate.max_tool_speed": 0.5}, {"right": LOWERED}), ObstacleSet()
+    plan = nearest_plan(floor, np.subtract(RAISED, LOWERED), 0.7, world)
+    assert (
+        0.4
+        < tool_speeds(floor, plan.spline.end - floor.now + 0.2, lambda _: floor.plan(plan, world)).max()
+        < 0.55
+    )
+    assert floor.status.halted.run == 0
+
+
+def blow(max_tool_speed):
+    """The tool's speed as it meets the simulated wall, in m/s; the peak force; and the steady force, in N."""
+    start, end = np.array([-0.3, 0.2, 0, 1.3, 0, 0, 0, -0.5]), np.array([0.9, 0.2, 0, 0.7, 0, 0, 0, -0.5])
+    floor = Floor({"simulation.wall_x": 0.45, "gate.max_tool_speed": max_tool_speed}, {"right": start})
+    plant, body, forces, speed = floor.rigs["right"].plant, RigidBody(load_model("openarm_right")), [], 0.0
+    for tick in range(3200):
+        floor.offer(floor.teleoperate(start if tick < 400 else end, 0 * start))
+        floor.step()
+        forces.append(plant.contact_force)
+        if tick % 4 == 0 and not any(forces):
+            speed = (body.tool_pose(plant.q + 1e-4 * plant.dq)[0][0] - body.tool_pose(plant.q)[0][0]) / 1e-4
+    return speed, max(forces), np.mean(forces[-200:])
+
+
+@pytest.mark.slow
+def test_the_peak_force_of_a_blow_falls_with_the_tools_speed():
+    (slow, gentle, steady), (fast, hard, _) = blow(0.25), blow(1.0)
+    assert slow < 0.28 < 0.7 < fast < 1.1
+    assert steady < gentle < hard / 2.0
