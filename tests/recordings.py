@@ -33,7 +33,7 @@ class Tape:
 
     def __init__(self, path, stack):
         self.path, self.tap, self.paused = path, Tap(edge_clock()), False
-        self.commands = Episodes(self.tap, lambda: None).commands()
+        self.commands = Episodes(self.tap, lambda: None, trio.lowlevel.checkpoint).commands()
         self._file = stack.enter_context(path.open("xb"))
 
     def begin(self, settings, edge):

@@ -3,6 +3,7 @@
 import difflib
 import hashlib
 import json
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,7 +13,12 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from cmvr_es.base.errors import InputError
 
-MAX_FILE_BYTES = 256 * 1024
+MAX_FILE_BYTES, MAX_KEY_PARTS = 256 * 1024, 16
+_LONG_KEY = re.compile(
+    r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+)""" + f"{{{MAX_KEY_PARTS}}}"
+)
+"""tomllib's time and memory grow with the square of a dotted key's parts."""
+_MOST_MISTAKES = 100
 
 AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 
@@ -38,12 +44,12 @@ def shipped(folder: str) -> Path:
     return installed if installed.is_dir() else package.parent / folder
 
 
-def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
+def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES, if_larger: str = "Check the path.") -> str:
     try:
         with path.open("rb") as file:
             content = file.read(max_bytes + 1)
         if len(content) > max_bytes:
-            raise InputError(f"{path}: larger than the limit of {max_bytes // 1024} KiB.")
+            raise InputError(f"{path}: larger than the limit of {max_bytes // 1024} KiB. {if_larger}")
         return content.decode("utf-8-sig")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
@@ -52,8 +58,13 @@ def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
 
 
 def read_toml(path: Path, newest_version: int) -> dict[str, Any]:
+    if long_key := _LONG_KEY.search(text := read_text(path)):
+        line = text.count("\n", 0, long_key.start()) + 1
+        raise InputError(
+            f"{path}: line {line}: a dotted key is past the limit of {MAX_KEY_PARTS} parts. Remove it."
+        )
     try:
-        document = tomllib.loads(read_text(path))
+        document = tomllib.loads(text)
         repr(document)  # A hexadecimal number can be read at a length that no message could quote.
     except tomllib.TOMLDecodeError as error:
         raise InputError(
@@ -72,11 +83,14 @@ def read_toml(path: Path, newest_version: int) -> dict[str, Any]:
 
 
 def validate(schema: type[TableT], document: Mapping[str, Any], source: object, **context: Any) -> TableT:
-    """Raises one `InputError` that lists every mistake as `source: key: cause. Fix.`"""
+    """Raises one `InputError` that lists the mistakes as `source: key: cause. Fix.`"""
     try:
         return schema.model_validate(document, context=context)
     except ValidationError as error:
-        lines = [f"{source}: {_explain(schema, document, detail)}" for detail in error.errors()]
+        details = error.errors()
+        lines = [f"{source}: {_explain(schema, document, detail)}" for detail in details[:_MOST_MISTAKES]]
+        if more := len(details[_MOST_MISTAKES:]):
+            lines.append(f"{source}: and {more} more, past the limit of {_MOST_MISTAKES} that are listed.")
         raise InputError("\n".join(dict.fromkeys(lines))) from None
 
 

@@ -1,19 +1,33 @@
-"""Text as compiled code carries it: a number that stands for it, the same in every process."""
+"""Text as compiled code carries it (a number, the same in every process), and as it is safe to show."""
 
 import hashlib
 import itertools
+import re
 import threading
 from collections import OrderedDict
 from functools import lru_cache
 
 _MOST_RECENT = 4096
 _FORGOTTEN = "(a text that is no longer kept)"
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+"""Controls, line breaks, overrides of direction, and what is not UTF-8. `str.isprintable` also refuses the
+spaces and joiners that many languages need."""
+_LONGEST_SHOWN = 2000
 
 _names: dict[int, str] = {0: ""}
 _recent: OrderedDict[int, tuple[str, int]] = OrderedDict()
 """Each with the count at its last use. Peers write some, so it is bounded. Whatever is still in use stays."""
 _uses = itertools.count(1)
 _lock = threading.Lock()
+
+
+def first_unprintable(text: str) -> str | None:
+    return found[0] if (found := _UNPRINTABLE.search(text)) else None
+
+
+def printable(value: object) -> str:
+    """One line, for a terminal or a page."""
+    return _UNPRINTABLE.sub("?", str(value)[:_LONGEST_SHOWN])
 
 
 @lru_cache(maxsize=256)

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from cmvr_es.base.texts import printable
 from cmvr_es.cli.console import JsonFlag, print_json
 from cmvr_es.cli.progress import progress_bar
 from cmvr_es.recording.dataset import Dataset
@@ -40,21 +41,23 @@ def export(
     if as_json:
         print_json(written)
     else:
-        _show(written)
+        _show(written, recording.damaged)
 
 
-def _show(written: dict[str, Any]) -> None:
+def _show(written: dict[str, Any], damaged: bool) -> None:
     console, table = Console(highlight=False), Table("Episode", "Task", "Rows", "Notes")
     for episode in written["episodes"]:
         notes = [note for note in ("discarded", "cut off") if episode[note.replace(" ", "_")]]
         if gaps := episode["gaps"]:
             missing = sum(gap["stop"] - gap["start"] for gap in gaps)
             notes.append(f"{missing:.2f} s missing, in {len(gaps)} gap{'s' * (len(gaps) > 1)}")
-        number, task = str(episode["episode"] or "unmarked"), Text(text(episode["task"]))
+        number, task = str(episode["episode"] or "unmarked"), Text(printable(episode["task"]))
         table.add_row(number, task, f"{episode['rows']:,}", "; ".join(notes))
     console.print(table)
     if written["left_out"]:
         console.print(f"Left out as discarded: {written['left_out']}. --discarded includes them.")
-    if written["truncated"]:
+    if damaged:
+        console.print("The recording is damaged, and the parts that could not be read were skipped.")
+    elif written["truncated"]:
         console.print("The recording is truncated, and was read as far as it goes.")
     console.print(Text(f"Wrote {written['rows']:,} rows to {text(written['path'])}"), soft_wrap=True)

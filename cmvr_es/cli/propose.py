@@ -10,9 +10,17 @@ from cmvr_es.base.proposals import Verdict
 from cmvr_es.base.settings.common import DEFAULT_ADDRESS
 from cmvr_es.cli.console import JsonFlag, print_json
 from cmvr_es.cli.options import ArmChoice, RobotOption, TlsOption, address_from
-from cmvr_es.cli.validate import FileArgument, LimitsOption, print_findings, with_every_arm
+from cmvr_es.cli.validate import (
+    AngleUnitOption,
+    EpisodeOption,
+    FileArgument,
+    LimitsOption,
+    TimeUnitOption,
+    print_findings,
+    with_every_arm,
+)
 from cmvr_es.client.trajectories.checking import Checked, Checker, warnings_about
-from cmvr_es.client.trajectories.reading import read_trajectory
+from cmvr_es.client.trajectories.reading import Choices, read_trajectory
 from cmvr_es.client.trajectories.running import Ran, Target, only_arms, run_trajectory
 
 
@@ -24,12 +32,16 @@ def propose(
     ] = ArmChoice.BOTH,
     settings: LimitsOption = None,
     tls: TlsOption = None,
+    time_unit: TimeUnitOption = None,
+    angle_unit: AngleUnitOption = None,
+    episode: EpisodeOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Take the lease, move slowly to a trajectory's first row, and run it. Needs torque-on first."""
     address_from("--robot", robot)
     checker = Checker(with_every_arm(settings))
-    trajectory = only_arms(read_trajectory(file, checker.joints), arms.value)
+    choices = Choices(time_unit, angle_unit, episode)
+    trajectory = only_arms(read_trajectory(file, checker.joints, choices), arms.value)
     if not trajectory.joints:
         raise InputError(f"--arms: {file} has no column for the {arms} arm. Leave --arms out.")
     for warning in (warnings := warnings_about(trajectory)):

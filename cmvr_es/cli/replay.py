@@ -42,7 +42,7 @@ def replay(
     overrides = dict(_override(change, header.settings) for change in changes or [])
     if settings:
         load = load_ume_settings if header.edge == "ume" else load_robot_settings
-        tick = tick_with(header, load(settings, {"arms": header.settings["arms"], **overrides}))
+        tick = tick_with(header, load(settings, {"arms": header.settings.get("arms"), **overrides}))
     else:
         tick = recorded_tick(recording, overrides)
     with progress_bar("Replaying", recording.size) as progress:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -11,7 +11,7 @@ from cmvr_es.base.settings.loading import load_robot_settings
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.cli.console import JsonFlag, print_json
 from cmvr_es.client.trajectories.checking import Checker, warnings_about
-from cmvr_es.client.trajectories.reading import read_trajectory
+from cmvr_es.client.trajectories.reading import Choices, read_trajectory
 
 FileArgument = Annotated[
     Path, typer.Argument(metavar="FILE.csv", help="Columns: time in seconds, and joints in radians.")
@@ -20,12 +20,28 @@ LimitsOption = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="The robot's settings, for its limits, zones and calibration."),
 ]
+TimeUnitOption = Annotated[
+    Literal["s", "ms", "us", "ns"] | None,
+    typer.Option(case_sensitive=False, help="Of the file's times, if their heading gives none."),
+]
+AngleUnitOption = Annotated[
+    Literal["rad", "deg"] | None,
+    typer.Option(case_sensitive=False, help="Of the file's joints, if their headings give none."),
+]
+EpisodeOption = Annotated[int | None, typer.Option(metavar="N", help="Which episode of an exported table.")]
 
 
-def validate(file: FileArgument, settings: LimitsOption = None, as_json: JsonFlag = False) -> None:
+def validate(
+    file: FileArgument,
+    settings: LimitsOption = None,
+    time_unit: TimeUnitOption = None,
+    angle_unit: AngleUnitOption = None,
+    episode: EpisodeOption = None,
+    as_json: JsonFlag = False,
+) -> None:
     """Check a trajectory offline, for both arms, starting at its first row."""
     checker = Checker(with_every_arm(settings))
-    trajectory = read_trajectory(file, checker.joints)
+    trajectory = read_trajectory(file, checker.joints, Choices(time_unit, angle_unit, episode))
     (verdict, reasons, _, spline), warnings = checker.check(trajectory), warnings_about(trajectory)
     rows, duration = len(trajectory.lines), round(spline.end, 3) if spline else None
     if as_json:

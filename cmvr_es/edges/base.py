@@ -46,6 +46,8 @@ class Edge(ABC, Generic[Link, Status]):
         self.loop = loop
         self.commands: dict[str, Command] = {}
         """Control commands beyond those that the tick obeys."""
+        self.command_keys: dict[str, tuple[str, ...]] = {}
+        """What a request may have besides `command`, for the commands that take anything."""
         self._settings = settings
 
     @abstractmethod

@@ -124,7 +124,9 @@ async def ask(path: Path, command: str, **arguments: Any) -> Answer:
     with trio.move_on_after(_TIMEOUT):
         try:
             async with await trio.open_unix_socket(path) as stream:
-                await stream.send_all(json.dumps({"command": command, **arguments}).encode() + b"\n")
+                # As UTF-8, since escapes would take a long task past the limit.
+                request = json.dumps({"command": command, **arguments}, ensure_ascii=False)
+                await stream.send_all(request.encode(errors="backslashreplace") + b"\n")
                 async with contextlib.aclosing(_lines(stream, _MAX_ANSWER_BYTES)) as lines:
                     answer: Answer = json.loads(await anext(lines))
                     return answer

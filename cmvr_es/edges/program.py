@@ -42,15 +42,28 @@ class Program:
         return [*Control, *self.edge.commands]
 
     async def handle(self, command: str, request: Answer) -> Answer:
+        if command not in (known := ["status", *self.commands]):
+            return {"ok": False, "error": f"unknown command {command[:40]!r}: use {', '.join(known)}"}
+        mistake = self._unknown_keys(command, request)
+        if mistake and command != Control.ESTOP:  # No mistake in a request may keep an arm from stopping.
+            return self._refused(command, mistake)
         if command == "status":
             return {"ok": True, **self.document()}
-        if command not in (known := self.commands):
-            return {"ok": False, "error": f"unknown command {command[:40]!r}: use status, {', '.join(known)}"}
         extra = self.edge.commands.get(command)
         if error := await (extra(request) if extra else self.edge.command(Control(command))):
-            log.warning("%s refused: %s", command, error)
-            return {"ok": False, "error": error}
-        return {"ok": True, "mode": self.edge.status.mode}
+            return self._refused(command, error)
+        return {"ok": True, "mode": self.edge.status.mode} | ({"warning": mistake} if mistake else {})
+
+    def _unknown_keys(self, command: str, request: Answer) -> str | None:
+        allowed = self.edge.command_keys.get(command, ())
+        if not (unknown := [repr(key[:40]) for key in request if key not in ("command", *allowed)]):
+            return None
+        takes = f"only {', '.join(allowed)}" if allowed else "no other key"
+        return f"unknown key {', '.join(unknown[:10])}: {command} takes {takes}"
+
+    def _refused(self, command: str, error: str) -> Answer:
+        log.warning("%s refused: %s", command, error)
+        return {"ok": False, "error": error}
 
     async def run(self, pacer: Pacer, control: socket.socket) -> None:
         """In the main thread, for the signals. Raises if anything crashed, or stopping failed or was slow."""

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, ValidationError
 
 from cmvr_es.base.errors import InputError
 from cmvr_es.base.joints import Side
@@ -13,11 +13,12 @@ from cmvr_es.base.joints import Side
 FORMAT_VERSION = 1
 HEADER, END = "cmvr-es", "cmvr-es.end"
 """The names of the metadata records."""
+MAX_HEADER_BYTES, _MAX_DEPTH = 2 << 20, 32
 
 
 class RecordedArm(BaseModel, frozen=True):
     side: Side
-    joints: tuple[str, ...]
+    joints: Annotated[tuple[str, ...], Field(min_length=1, max_length=15)]
     model: dict[str, Any]
     model_hash: str
     calibration: dict[str, Any]
@@ -32,17 +33,30 @@ class Header(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
     software_version: str
     edge: Literal["robot", "ume"]
-    started_at: float
+    started_at: Annotated[float, Field(ge=-1e10, le=1e10)]
     """On the edge's clock."""
-    started_unix_ns: int
+    started_unix_ns: Annotated[int, Field(ge=0, lt=2**63)]
     """The same instant, on the computer's calendar."""
-    rate_hz: float
+    rate_hz: Annotated[float, Field(ge=0.1, le=1e6)]
     effort_verified: bool
     settings: dict[str, Any]
     """Every key, defaults included."""
-    arms: tuple[RecordedArm, ...]
+    arms: Annotated[tuple[RecordedArm, ...], Field(min_length=1, max_length=2)]
     saved_because: str | None = None
     """In a flight recorder's dump."""
+    continues: str | None = None
+    """The name of the run's file before this one, if that ended early."""
+
+    @property
+    def begins_with_the_run(self) -> bool:
+        return self.saved_because is None and self.continues is None
+
+    @property
+    def max_velocity(self) -> list[float]:
+        """For one arm's joints, in rad/s. Empty at the exoskeleton, and where the settings are damaged."""
+        servo = self.settings.get("servo")
+        limits = servo.get("max_velocity") if isinstance(servo, dict) else None
+        return limits if isinstance(limits, list) and all(isinstance(x, int | float) for x in limits) else []
 
     def unix_ns(self, time: float) -> int:
         return self.started_unix_ns + round((time - self.started_at) * 1e9)
@@ -55,12 +69,30 @@ class Header(BaseModel, frozen=True):
 
     @classmethod
     def parse(cls, metadata: Mapping[str, str], path: Path) -> Self:
+        if sum(map(len, metadata.values())) > MAX_HEADER_BYTES:
+            raise InputError(
+                f"{path}: its header is past the limit of {MAX_HEADER_BYTES >> 20} MiB. Use another copy."
+            )
         try:
             if (version := int(metadata["format_version"])) > FORMAT_VERSION:
                 raise InputError(
                     f"{path} has format {version}, from a newer cmvr-es; this one reads up to "
                     f"{FORMAT_VERSION}. Upgrade cmvr-es."
                 )
-            return cls.model_validate({key: json.loads(value) for key, value in metadata.items()})
+            values = {key: json.loads(value) for key, value in metadata.items()}
+            if _is_shallow(values, _MAX_DEPTH):
+                return cls.model_validate(values)
+            cause = "a value is nested too deeply"
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = f"{first['loc'][0]}: {first['msg'].lower()}"
+        except RecursionError:
+            cause = "a value is nested too deeply"
         except (KeyError, ValueError):
-            raise InputError(f"{path}: its header is damaged. Use another copy of the file.") from None
+            cause = "a value is missing, or is not JSON"
+        raise InputError(f"{path}: its header is damaged ({cause}). Use another copy of the file.")
+
+
+def _is_shallow(value: Any, depth: int) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return depth > 0 and all(_is_shallow(each, depth - 1) for each in inner)

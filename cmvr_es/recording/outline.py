@@ -39,8 +39,8 @@ def outline_of(recording: Recording, progress: Progress | None = None) -> Outlin
             spans.see(message)
             continue
         index, time = message.index, message.time - origin
-        # A flight dump begins in the middle of a run, with nothing missing.
-        dropped = index - next_index if ticks or header.saved_because is None else 0
+        # A flight dump, or a later file, begins in the middle of a run, with nothing missing.
+        dropped = index - next_index if ticks or header.begins_with_the_run else 0
         if dropped or time - previous > longest:
             gaps[index] = Gap(previous if ticks else 0.0, time, dropped)
         ticks, next_index, previous = ticks + 1, index + 1, time

@@ -1,26 +1,23 @@
 """Reads a recording from its start, in bounded memory, as far as it can be read."""
 
-import struct
 from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from mcap.exceptions import McapError
-from mcap.records import Channel, McapRecord, Message, Metadata
-from mcap.stream_reader import StreamReader
-from zstandard import ZstdError
+from google.protobuf.message import DecodeError
+from mcap.records import Channel, Message, Metadata
 
 from cmvr_es.base.errors import InputError
 from cmvr_es.recording import schema
+from cmvr_es.recording.container import records_in
 from cmvr_es.recording.header import END, HEADER, Header
 from cmvr_es.recording.schema import Topic, class_of
 
 Progress = Callable[[int], None]
 """Takes the number of bytes read so far."""
-_LARGEST_RECORD = 64 << 20
-_DAMAGE = (McapError, ZstdError, struct.error, ValueError, MemoryError)
-"""How the `mcap` package meets a file that is cut short or corrupt."""
+MAX_MESSAGE_BYTES = 1 << 20
+_STAMP_TOLERANCE = 1e-3
+"""Seconds between a message's own time and its log time, which are written from the same number."""
 
 
 class Record(NamedTuple):
@@ -36,7 +33,9 @@ class Recording:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.truncated = True
-        """It does not end where it was meant to. Known once `records` is exhausted."""
+        """It is damaged, or does not end where it was meant to. Known once `records` is exhausted."""
+        self.damaged = False
+        """Some messages could not be read, and were skipped."""
         with self._open() as file:
             if not file.seekable():
                 raise InputError(f"{path} is a pipe, and a recording is read more than once. Save it first.")
@@ -49,16 +48,39 @@ class Recording:
         """Each topic is in time order; between topics, the order may be off by a few milliseconds."""
         wanted: dict[int, Topic] = {}
         with self._open() as file:
-            for count, record in enumerate(_readable(file)):
-                if isinstance(record, Message) and (topic := wanted.get(record.channel_id)):
-                    message = class_of(topic).FromString(record.data)
-                    yield Record(topic, self.header.edge_time(record.log_time), message)
+            for count, record in enumerate(records_in(file, self.path)):
+                if record is None:
+                    self.damaged = self.truncated = True
+                elif isinstance(record, Message) and (topic := wanted.get(record.channel_id)):
+                    if decoded := self._decoded(topic, record):
+                        yield decoded
+                    else:
+                        self.damaged = self.truncated = True
                 elif isinstance(record, Channel) and record.topic in topics:
                     wanted[record.id] = Topic(record.topic)
                 elif isinstance(record, Metadata) and record.name == END:
-                    self.truncated = False
+                    self.truncated = self.damaged
                 if progress and not count % 1024:
                     progress(file.tell())
+
+    def _decoded(self, topic: Topic, record: Message) -> Record | None:
+        """None if it is damaged."""
+        if len(record.data) > MAX_MESSAGE_BYTES or record.log_time >> 63:
+            return None
+        try:
+            message = class_of(topic).FromString(record.data)
+        except DecodeError:
+            return None
+        time = self.header.edge_time(record.log_time)
+        if topic not in (Topic.CLIENT, Topic.ROBOT) and not abs(message.time - time) < _STAMP_TOLERANCE:
+            return None
+        if topic is Topic.TICK and not self._is_whole(message):
+            return None
+        return Record(topic, time, message)
+
+    def _is_whole(self, tick: schema.Message) -> bool:
+        arms = len(self.header.arms)
+        return len(tick.inputs.arms) == len(tick.outputs.arms) == arms and not tick.index >> 63
 
     def _open(self) -> BinaryIO:
         try:
@@ -67,7 +89,7 @@ class Recording:
             raise InputError(f"{self.path}: {error.strerror}. Name one .mcap file.") from None
 
     def _read_header(self, file: BinaryIO) -> Header:
-        records = _readable(file)
+        records = records_in(file, self.path)
         start, metadata = next(records, None), next(records, None)
         if isinstance(metadata, Metadata) and metadata.name == HEADER:
             return Header.parse(metadata.metadata, self.path)
@@ -80,8 +102,3 @@ class Recording:
         else:
             what = "is an MCAP file, but not as an edge wrote it"
         raise InputError(f"{self.path} {what}. Name a file that `--record` or the flight recorder made.")
-
-
-def _readable(file: BinaryIO) -> Iterator[McapRecord]:
-    with suppress(*_DAMAGE):
-        yield from StreamReader(file, validate_crcs=True, record_size_limit=_LARGEST_RECORD).records

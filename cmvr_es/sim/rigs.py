@@ -2,6 +2,7 @@
 
 import random
 
+from cmvr_es.base.errors import InputError
 from cmvr_es.base.files import validate
 from cmvr_es.base.identity import local_arm, local_model
 from cmvr_es.base.joints import Side
@@ -9,6 +10,7 @@ from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.settings.calibration import Calibration
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
+from cmvr_es.sim.motor import MOTORS
 from cmvr_es.sim.rig import Rig, exoskeleton_rig, follower_rig
 
 _LARGEST_OFFSET = 2.0
@@ -36,6 +38,11 @@ def fresh_rig(settings: RobotSettings | UmeSettings, side: Side, seed: int) -> R
 def _assemble(
     settings: RobotSettings | UmeSettings, model: ArmModel, mounting: Calibration, timeout_ms: float
 ) -> Rig:
+    for name, joint in zip(model.joint_names, model.joints, strict=True):
+        if joint.motor not in MOTORS:
+            raise InputError(
+                f"{name}: unknown motor {joint.motor[:40]!r} in the model. Use {', '.join(MOTORS)}."
+            )
     if isinstance(settings, UmeSettings):
         rig = exoskeleton_rig(model, settings.simulation.scenario, settings.loop.gravity, timeout_ms)
     else:

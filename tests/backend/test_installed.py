@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from cmvr_es.backend.discovery import GROUP
-from cmvr_es.base.settings.common import DeviceSettings
+from cmvr_es.base.settings.common import DeviceSettings, RecordingSettings
 from cmvr_es.client import connect
 from tests.processes import PATIENCE
 
@@ -113,10 +113,26 @@ def test_a_backend_that_cannot_be_used_is_explained(lab, cli, install, settings,
 
 
 def test_the_systemd_unit_fits_the_default_settings():
-    unit, device = configparser.ConfigParser(), DeviceSettings()
+    unit, device = configparser.ConfigParser(interpolation=None), DeviceSettings()
     unit.read(ROOT / "examples/robot-edge.service")
     service = unit["Service"]
     assert service.getint("LimitRTPRIO") >= device.priority
     assert service.getfloat("TimeoutStopSec") > device.shutdown_budget_s
     assert service["Restart"] == "no"
     assert f"--control /run/{service['RuntimeDirectory']}/" in service["ExecStart"]
+
+
+def test_the_systemd_unit_has_a_bus_and_a_state_folder_from_boot(monkeypatch):
+    unit = configparser.ConfigParser(interpolation=None)
+    unit.read(ROOT / "examples/robot-edge.service")
+    for relation in ("Wants", "After"):
+        assert "cmvr-can@can0.service" in unit["Unit"][relation].split()
+    for assignment in unit["Service"]["Environment"].replace("%S", "/var/lib").split():
+        monkeypatch.setenv(*assignment.split("="))
+    assert str(RecordingSettings().folder) == f"/var/lib/{unit['Service']['StateDirectory']}"
+    bus = (ROOT / "examples/cmvr-can@.service").read_text()
+    assert "After=sys-subsystem-net-devices-%i.device" in bus
+    by_hand = re.findall(r"^sudo ((?:ip|tc) .*can0.*)", (ROOT / "docs/bring-up.md").read_text(), re.MULTILINE)
+    commands = re.findall(r"ExecStart=(.*)", bus.replace("%i", "can0"))
+    assert commands == by_hand[:4]
+    assert "restart-ms" not in bus  # Some kernels refuse even 0 for an adapter that cannot restart.

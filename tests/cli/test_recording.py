@@ -5,8 +5,14 @@ import os
 import resource
 import signal
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+import pytest
+import trio
+
+from cmvr_es.edges.control import ask
+from cmvr_es.recording import read_episodes
 from cmvr_es.recording.reader import Recording
 from cmvr_es.recording.schema import Topic
 from tests.processes import engage, eventually
@@ -83,7 +89,7 @@ def test_a_full_disk_ends_the_recording_and_control_goes_on(lab):
     robot.do("torque-on")
     status = robot.until(lambda status: status["recording"]["problem"])
     assert (status["mode"], status["warnings"]) == ("holding", ["NOT RECORDING: File too large"])
-    assert "has ended" in robot.ask("episode-start")["error"]
+    assert "has ended" in robot.ask("episode-stop")["error"]
 
 
 def test_a_folder_that_cannot_be_used_is_refused_before_anything_runs(lab):
@@ -92,3 +98,42 @@ def test_a_folder_that_cannot_be_used_is_refused_before_anything_runs(lab):
     assert robot.wait() == 1
     assert "cannot record in" in robot.log
     assert "Traceback" not in robot.log
+
+
+@pytest.mark.parametrize("ending", ["a full disk", "a killed recorder"])
+def test_the_next_episode_opens_a_new_file_and_the_arm_stays_up(lab, ending):
+    robot = lab.edge("robot", f"--record={lab.folder}").ready()
+    robot.do("torque-on", "episode-start")
+    first, recorder = robot.status()["recording"]["path"], recorder_of(robot)
+    if ending == "a full disk":
+        resource.prlimit(recorder, resource.RLIMIT_FSIZE, (30_000, resource.RLIM_INFINITY))
+        robot.until(lambda status: status["recording"]["problem"])
+        resource.prlimit(recorder, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    else:
+        os.kill(recorder, signal.SIGKILL)
+        robot.until(lambda status: status["recording"]["problem"])
+    eventually(lambda: robot.ask("episode-start")["ok"])
+    status = robot.status()
+    assert (status["mode"], status["recording"]["problem"]) == ("holding", None)
+    eventually(lambda: last_tick_time(status["recording"]["path"]) >= status["time"])
+    robot.do("episode-stop")
+    robot.signal(signal.SIGTERM)
+    assert robot.wait() == 0
+    assert status["recording"]["path"] != first
+    (episode,) = read_episodes(status["recording"]["path"])
+    assert (episode.number, episode.cut_off, set(episode.robot.mode)) == (2, False, {"holding"})
+
+
+def test_a_task_is_kept_whole_and_a_discard_names_no_episode(lab, cli):
+    robot = lab.edge("robot", f"--record={lab.folder}").ready()
+    task = "\u6ce8\u3050\u3000\u00a0\u200d" + "\U0001f375" * 490 + "end"
+    assert cli("ctl", "episode-start", "--task", task, "--control", robot.control).status == 0
+    answer = trio.run(partial(ask, robot.control, "episode-discard", episode=2))
+    assert "unknown key 'episode'" in answer["error"]
+    robot.do("episode-stop")
+    path, page = robot.status()["recording"]["path"], lab.folder / "report.html"
+    robot.signal(signal.SIGTERM)
+    assert robot.wait() == 0
+    assert [episode.task for episode in read_episodes(path)] == [task]
+    assert cli("report", path, "--html", page).out.count("\U0001f375") == 490
+    assert task in page.read_text()

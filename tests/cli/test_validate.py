@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -54,3 +55,18 @@ def test_the_settings_of_a_robot_with_one_arm_give_their_limits_and_zones(valida
     zone = 'gate.keep_out = [{name = "shelf", low = [0.25, -1.0, -1.0], high = [1.0, 1.0, 2.0]}]\n'
     status, out, _ = validate(REACH, settings=ONE_ARM + zone)
     assert (status, "shelf" in out) == (1, True)
+
+
+def test_the_flag_that_a_message_names_settles_the_unit(validate):
+    text = "stamp,openarm_right_joint4\n0,20\n2000000000,60\n"
+    assert "--time-unit ns" in validate(text).err
+    assert "--angle-unit deg" in validate(text, "--time-unit", "ns").out
+    assert validate(text, "--time-unit", "ns", "--angle-unit", "deg").out == "pass: it takes 2 s\n"
+
+
+@pytest.mark.parametrize("edge", ["robot", "ume"])
+def test_what_export_writes_is_a_trajectory(cli, tmp_path, edge):
+    recording = Path(__file__).parents[1] / f"fixtures/format1/{edge}.mcap"
+    assert cli("export", recording, tmp_path / "run.csv", "--rate", "50").status == 0
+    status, out, _ = cli("validate", tmp_path / "run.csv")
+    assert status == 0, out

@@ -61,3 +61,12 @@ async def test_an_error_in_the_block_comes_out_bare():
     with pytest.raises(KeyError):
         async with open_rig():
             raise KeyError
+
+
+async def test_an_unknown_key_is_refused_by_name_but_never_holds_up_an_estop(autojump_clock):
+    async with open_rig() as rig:
+        for command in ("status", "torque-on", "home"):
+            assert "unknown key 'arm'" in (await rig.ask("robot", command, arm="left"))["error"]
+        assert (await rig.ask("robot", "status"))["mode"] == "passive"
+        answer = await rig.ask("robot", "estop", reason="smoke")
+        assert (answer["mode"], "'reason'" in answer["warning"]) == ("estop", True)

@@ -75,16 +75,16 @@ class Checker:
                 reasons.append(f"{where}, and its range is {low:.3f} to {high:.3f}")
                 in_degrees |= math.pi < np.abs(values).max() <= 360.0 and np.abs(values).max() > 1.5 * high
         if in_degrees:
-            reasons.append("the values look like degrees: convert them to radians")
+            reasons.append("the values look like degrees: if they are, add --angle-unit deg")
         return tuple(reasons)
 
 
 def warnings_about(trajectory: Trajectory) -> tuple[str, ...]:
     """What is allowed, but probably not meant."""
-    found = [f"the column {heading} holds no numbers, and is left out" for heading in trajectory.notes]
+    found = list(trajectory.notes)
     steps = np.diff(trajectory.times[np.isfinite(trajectory.times)])
     if len(steps) >= 4 and (step := float(np.median(steps))) >= _SUSPICIOUS_STEP:
-        found.append(f"rows are {step:g} s apart: if the times are in milliseconds, convert them to seconds")
+        found.append(f"rows are {step:g} s apart: if the times are in milliseconds, add --time-unit ms")
     return tuple(found)
 
 

@@ -1,37 +1,28 @@
-"""Reads a CSV trajectory as people and spreadsheets save one, or names the line to mend."""
+"""Reads a CSV trajectory as people, spreadsheets and robot tools save one, or names the line to mend."""
 
-import csv
-import difflib
-import io
-import re
-from collections.abc import Container, Iterator, Sequence
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from cmvr_es.algorithms.shaping import LONGEST_TIME
+from cmvr_es.algorithms.shaping import LONGEST_TIME, SHORTEST_STEP
 from cmvr_es.base.errors import InputError
 from cmvr_es.base.files import read_text
 from cmvr_es.base.models.rigid_body import Array
+from cmvr_es.client.trajectories.columns import Columns, choose
+from cmvr_es.client.trajectories.headings import RADIANS_IN, SECONDS_IN, Heading, Vocabulary
+from cmvr_es.client.trajectories.table import NUMBER, THIN_IT, MalformedError, Row, quoted, split
 
-MAX_BYTES, MAX_ROWS = 8 * 1024 * 1024, 20_000
-_HEADER_WITHIN = 50
-"""Lines."""
-_MOST_COLUMNS = 64
-_DELIMITERS = ",;\t"
-_NUMBER = re.compile(r"[+-]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
-_UNIT = re.compile(r"[(\[]([^()\[\]]{1,20})[)\]]$")
-_SECONDS, _RADIANS = ("s", "sec", "seconds"), ("rad", "radians")
-
-_Row = tuple[int, list[str]]
-"""A line's number, and its cells."""
+MAX_BYTES = 8 * 1024 * 1024
+_UNIX_NANOSECONDS, _NOT_SECONDS = 1e17, 1e11
+"""A stamp past the first is Unix time in ns. Between them it may be that in ms or us, or an uptime in ns."""
+_UNIT_NAMES = {"ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 
 
 class Trajectory(NamedTuple):
-    """As the file has it, so a value may be NaN and time may go back."""
+    """In seconds and radians, but otherwise as the file has it, so a value may be NaN and time may go
+    back."""
 
     joints: tuple[str, ...]
     lines: tuple[int, ...]
@@ -40,164 +31,145 @@ class Trajectory(NamedTuple):
     q: Array
     """Indexed by row, then as `joints`."""
     notes: tuple[str, ...] = ()
-    """The headings of the columns of text, which were left out."""
+    """Warnings about what was left out."""
 
 
-class _MalformedError(Exception):
-    def __init__(self, line: int, problem: str) -> None:
-        super().__init__(f"line {line}: {problem}")
+class Choices(NamedTuple):
+    """What a file may leave open. Each is the flag of its name."""
+
+    time_unit: str | None = None
+    angle_unit: str | None = None
+    episode: int | None = None
 
 
-def read_trajectory(path: Path, joints: Sequence[str]) -> Trajectory:
-    """`joints` are the columns that it may have, besides `time`."""
+def read_trajectory(path: Path, joints: Sequence[str], choices: Choices | None = None) -> Trajectory:
+    """`joints` are those that it may have columns for."""
     try:
-        return _parse(read_text(path, MAX_BYTES), ("time", *joints))
-    except _MalformedError as error:
+        with np.errstate(all="ignore"):  # What is not finite is left for the check to reject.
+            return _parse(read_text(path, MAX_BYTES, THIN_IT), Vocabulary(joints), choices or Choices())
+    except MalformedError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _parse(text: str, known: Sequence[str]) -> Trajectory:
-    header_line, delimiter = _find_header(text, known)
-    rows = _rows(text, header_line, delimiter)
-    _, header = next(rows)
-    if sum(map(bool, header)) > _MOST_COLUMNS:
-        raise _MalformedError(
-            header_line, f"past the limit of {_MOST_COLUMNS} columns. Keep time and joints."
-        )
-    body = list(islice(rows, MAX_ROWS + 1))
-    if not body:
-        raise _MalformedError(header_line, "no rows follow the header. Add one for each point.")
-    if len(body) > MAX_ROWS:
-        raise _MalformedError(body[-1][0], f"past the limit of {MAX_ROWS} rows. Split the file, or thin it.")
-    notes = _notes(header, body, known)
-    columns = _columns(header_line, header, known, notes)
-    row_labels = () if header[0] else (0,)  # As pandas and R write them.
-    numbers = _Numbers(columns, {*notes, *row_labels})
-    values = np.array([numbers.of(line, cells) for line, cells in body])
-    names, lines = list(columns.values()), tuple(line for line, _ in body)
-    times = values[:, (time := names.index("time"))]
-    _check_duration(lines, times)
-    del names[time]
-    return Trajectory(tuple(names), lines, times, np.delete(values, time, axis=1), tuple(notes.values()))
-
-
-def _find_header(text: str, known: Sequence[str]) -> tuple[int, str]:
-    """The line, and the delimiter, that give the most known names. What is above it is a title."""
-    top = list(islice(io.StringIO(text, newline=None), _HEADER_WITHIN))
-    most, found = 0, None
-    for line, content in enumerate(top, start=1):
-        for delimiter in _DELIMITERS:
-            with suppress(csv.Error):
-                cells = next(csv.reader([content], delimiter=delimiter, skipinitialspace=True), [])
-                if sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in cells) > max(1, len(cells) / 2):
-                    return found or _no_header(line, known)
-                if (count := len({_name(cell) for cell in cells}.intersection(known))) > most:
-                    most, found = count, (line, delimiter)
-    return found or _no_header(1, known)
-
-
-def _no_header(line: int, known: Sequence[str]) -> tuple[int, str]:
-    example = ",".join(known[:3])
-    raise _MalformedError(
-        line, f"no header. Begin with the columns' names, split by commas, semicolons or tabs: {example}"
+def _parse(text: str, vocabulary: Vocabulary, choices: Choices) -> Trajectory:
+    header, body = split(text, vocabulary)
+    columns = choose(header, body, vocabulary)
+    of_episode = _of_episode(header, body, columns.episode, choices.episode)
+    # PlotJuggler gives other topics rows of their own, and `export` has rows from before the robot answered.
+    rows = of_episode
+    if columns.has_other_signals:
+        rows = [row for row in rows if any(map(row.cell, columns.joints))] or rows
+    notes = columns.notes
+    if skipped := len(of_episode) - len(rows):
+        notes += (f"rows with no joint's position are left out: {skipped}",)
+    numbers = _Numbers(header, columns)
+    values, lines = np.array([numbers.of(row) for row in rows]), tuple(row.line for row in rows)
+    stamps, q = np.split(values, [len(columns.time)], axis=1)
+    times = _seconds(header.line, lines, stamps, [*columns.time.values()], choices.time_unit)
+    joints = columns.joints.values()
+    q *= [RADIANS_IN[_unit(header.line, j, choices.angle_unit, RADIANS_IN, "angle") or "rad"] for j in joints]
+    kept = _without_repeats(times, q)
+    return Trajectory(
+        tuple(j.name for j in joints), tuple(lines[i] for i in kept), times[kept], q[kept], notes
     )
 
 
-def _rows(text: str, first: int, delimiter: str) -> Iterator[_Row]:
-    """Those that are not empty."""
-    lines, line = islice(io.StringIO(text, newline=None), first - 1, None), first
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    try:
-        for cells in reader:
-            if any(cells := [cell.strip() for cell in cells]):
-                yield line, cells
-            line = first + reader.line_num
-    except csv.Error as error:
-        raise _MalformedError(line, f"not CSV: {error}. Look for a quote that is never closed.") from None
-
-
-def _name(heading: str) -> str:
-    """`Right J1 (rad)` is `right_j1`. NumPy puts a # before its header."""
-    return re.sub(r"[\s_-]+", "_", _UNIT.sub("", heading.strip()).strip().lstrip("# ").lower())
-
-
-def _notes(header: Sequence[str], body: Sequence[_Row], known: Sequence[str]) -> dict[int, str]:
-    """The unknown columns with no number in them. One with numbers may be a joint that is misspelt."""
-    unknown = {
-        index: heading for index, heading in enumerate(header) if heading and _name(heading) not in known
-    }
-    for _, cells in body:
-        for index, cell in enumerate(cells):
-            if index in unknown and _NUMBER.fullmatch(cell):
-                del unknown[index]
-    return {index: _quoted(heading) for index, heading in unknown.items()}
-
-
-def _columns(line: int, header: Sequence[str], known: Sequence[str], notes: Container[int]) -> dict[int, str]:
-    columns: dict[int, str] = {}
-    for index, heading in enumerate(header):
-        if not heading or index in notes:
-            continue
-        if (name := _name(heading)) not in known:
-            near = difflib.get_close_matches(name[:40], known, n=1)
-            fix = f"Did you mean {near[0]}?" if near else f"Remove it; the columns are {', '.join(known)}."
-            raise _MalformedError(line, f"unknown column {_quoted(heading)}. {fix}")
-        if name in columns.values():
-            raise _MalformedError(line, f"two columns are named {name}. Keep one.")
-        units = _SECONDS if name == "time" else _RADIANS
-        if (unit := _UNIT.search(heading)) and unit[1].strip().lower() not in units:
-            raise _MalformedError(line, f"{name} is in {_quoted(unit[1])}. Convert it to {units[-1]}.")
-        columns[index] = name
-    if "time" not in columns.values():
-        raise _MalformedError(line, "no column is named time. Add it, in seconds.")
-    if len(columns) == 1:
-        raise _MalformedError(line, f"no column names a joint. Add one, such as {known[1]}.")
-    return columns
+def _of_episode(header: Row, body: list[Row], column: int | None, wanted: int | None) -> list[Row]:
+    """Between two episodes the arm did something that the table does not have."""
+    if column is None or not any(row.cell(column).isdecimal() for row in body):
+        if wanted is not None:
+            raise MalformedError(header.line, "no column numbers the episodes. Leave --episode out.")
+        return body
+    episodes = list(dict.fromkeys(row.cell(column) for row in body))
+    if wanted is None and len(episodes) == 1:
+        return body
+    if str(wanted) not in episodes:
+        listed = ", ".join(map(quoted, episodes[:10])) + ", ..." * (len(episodes) > 10)
+        raise MalformedError(header.line, f"its episodes are {listed}. Choose one with --episode.")
+    return [row for row in body if row.cell(column) == str(wanted)]
 
 
 class _Numbers:
     """A file has one decimal mark. With both, 1.234 or 1,234 might be over a thousand."""
 
-    def __init__(self, columns: dict[int, str], left_out: Container[int]) -> None:
-        self._columns, self._left_out = columns, left_out
+    def __init__(self, header: Row, columns: Columns) -> None:
+        self._names = dict.fromkeys(columns.time, "time") | {i: j.name for i, j in columns.joints.items()}
+        self._header = header
         self._first_with: dict[str, tuple[int, str]] = {}
 
-    def of(self, line: int, cells: Sequence[str]) -> list[float]:
-        for index, cell in enumerate(cells):
-            if cell and index not in self._columns and index not in self._left_out:
+    def of(self, row: Row) -> list[float]:
+        for index, cell in enumerate(row.cells):
+            if cell and index and not self._header.cell(index):  # The first may be pandas' or R's row label.
                 fix = "Name or remove that column; with decimal commas, split columns by semicolons."
-                raise _MalformedError(line, f"{_quoted(cell)}, in column {index + 1}, has no heading. {fix}")
-        return [
-            self._number(line, name, cells[index] if index < len(cells) else "")
-            for index, name in self._columns.items()
-        ]
+                raise MalformedError(
+                    row.line, f"{quoted(cell)}, in column {index + 1}, has no heading. {fix}"
+                )
+        return [self._number(row.line, name, row.cell(index)) for index, name in self._names.items()]
 
     def _number(self, line: int, name: str, cell: str) -> float:
         if not cell:
-            raise _MalformedError(line, f"{name} has no value. Give every column one in every row.")
-        if not _NUMBER.fullmatch(cell := cell.replace("\N{MINUS SIGN}", "-")):
+            raise MalformedError(line, f"{name} has no value. Give every column one in every row.")
+        if not NUMBER.fullmatch(cell := cell.replace("\N{MINUS SIGN}", "-")):
             unit = "seconds" if name == "time" else "radians"
             fix = f"Write a plain number of {unit}, with no unit or thousands separator."
-            raise _MalformedError(line, f"{name} is {_quoted(cell)}. {fix}")
+            raise MalformedError(line, f"{name} is {quoted(cell)}. {fix}")
         for mark in ".,":
             if mark in cell and mark not in self._first_with:
                 for other_line, other in self._first_with.values():
-                    clash = f"{name} is {_quoted(cell)}, but line {other_line} has {_quoted(other)}"
-                    raise _MalformedError(line, f"{clash}. Use one decimal mark, and no thousands separator.")
+                    clash = f"{name} is {quoted(cell)}, but line {other_line} has {quoted(other)}"
+                    raise MalformedError(line, f"{clash}. Use one decimal mark, and no thousands separator.")
                 self._first_with[mark] = line, cell
         return float(cell.replace(",", "."))
 
 
-def _check_duration(lines: Sequence[int], times: Array) -> None:
-    first = float(times[0])
-    for line, time in zip(lines, times.tolist(), strict=True):
-        if LONGEST_TIME < time - first < np.inf:
-            raise _MalformedError(
-                line,
-                f"{time - first:g} s after the first row, and the limit is {LONGEST_TIME:g} s. "
-                "If the times are in milliseconds, convert them to seconds; otherwise split the file.",
-            )
+def _unit(line: int, heading: Heading, chosen: str | None, known: Mapping[str, float], of: str) -> str | None:
+    """As the heading or the flag gives it, if either does."""
+    said = heading.unit and f"{heading.name or 'time'} is in {quoted(heading.unit)}"
+    if heading.unit and heading.unit not in known:
+        raise MalformedError(line, f"{said}. Convert it to one of {', '.join(known)}.")
+    if heading.unit and chosen and heading.unit != chosen:
+        raise MalformedError(line, f"{said}, but --{of}-unit is {chosen}. Leave the flag out.")
+    return heading.unit or chosen
 
 
-def _quoted(cell: str) -> str:
-    return repr(cell if len(cell) <= 40 else f"{cell[:40]}...")
+def _seconds(
+    header_line: int, lines: Sequence[int], stamps: Array, headings: Sequence[Heading], chosen: str | None
+) -> Array:
+    unit, times = _unit(header_line, headings[0], chosen, SECONDS_IN, "time"), stamps[:, 0]
+    first = float(times[np.isfinite(times).argmax()])
+    if not unit and _UNIX_NANOSECONDS <= first < np.inf:
+        unit = "ns"
+    if not unit and _NOT_SECONDS <= first < np.inf:
+        raise MalformedError(lines[0], f"time is {first:.0f}, too large to be seconds. {_which_unit(times)}")
+    if len(headings) > 1:
+        times = (times - first) + stamps[:, 1] * SECONDS_IN["ns"]
+    elif unit and unit != "s":
+        times = (times - first) * SECONDS_IN[unit]  # From the first row, or scaling would lose digits.
+    elapsed = times - times[0]
+    if (late := (elapsed > LONGEST_TIME) & np.isfinite(elapsed)).any():
+        row = int(late.argmax())
+        fix = "Split the file." if unit else f"{_which_unit(times)} If they are seconds, split the file."
+        problem = f"{elapsed[row]:g} s after the first row, and the limit is {LONGEST_TIME:g} s"
+        raise MalformedError(lines[row], f"{problem}. {fix}")
+    return times
+
+
+def _which_unit(times: Array) -> str:
+    """Names each unit in which the times would make a trajectory."""
+    finite = times[np.isfinite(times)]
+    span, steps = float(np.ptp(finite)), max(1, len(np.unique(finite)) - 1)
+    fitting = [u for u in _UNIT_NAMES if SHORTEST_STEP * steps / 2 <= span * SECONDS_IN[u] <= LONGEST_TIME]
+    ways = [
+        f"--time-unit {u} if they are {_UNIT_NAMES[u]} ({span * SECONDS_IN[u]:g} s in all)" for u in fitting
+    ]
+    return f"The times have no unit: add {', or '.join(ways) or '--time-unit s, ms, us or ns'}."
+
+
+def _without_repeats(times: Array, q: Array) -> list[int]:
+    """The rows to keep. A logger that is quicker than its source writes the same sample again."""
+    kept, stamps, poses = [0], times.tolist(), q.tolist()
+    for row in range(1, len(stamps)):
+        step = round(stamps[row] - stamps[kept[-1]], 6)
+        if not (0.0 <= step < SHORTEST_STEP and poses[row] == poses[kept[-1]]):
+            kept.append(row)
+    return kept

@@ -20,11 +20,14 @@ from cmvr_es.base.background import run_in_background
 from cmvr_es.recording.entries import Feed, Layout
 from cmvr_es.recording.recorder.collector import Collector
 from cmvr_es.recording.recorder.faults import FaultWatch
+from cmvr_es.recording.recorder.files import create
 from cmvr_es.recording.recorder.flight import FlightRecorder, Tell
 from cmvr_es.recording.recorder.sink import Sink
 
 BATCH_PERIOD = 0.1
 """Seconds."""
+_MOST_UNFINISHED = 2
+"""Files that have ended and are still being written. Each holds its backlog in memory."""
 
 
 class Setup(NamedTuple):
@@ -34,6 +37,12 @@ class Setup(NamedTuple):
     flight_folder: Path
     dumps_kept: int
     layout: Layout
+
+
+class Resume(NamedTuple):
+    """Go on in a new file, beside the one that ended."""
+
+    ended: Path
 
 
 class Goodbye(NamedTuple):
@@ -49,9 +58,30 @@ class Keeper:
         self.collector = Collector(setup.layout, header["rate_hz"], header["started_at"])
         self._faults = FaultWatch(header["edge"], header["settings"]["link"]["watchdog_ms"] / 1000.0)
         self._flight = FlightRecorder(header, setup.flight_folder, setup.dumps_kept, tell)
-        self._sink = None
+        self._header, self._sink = header, None
+        self._ended: list[Sink] = []
         if setup.descriptor is not None:
             self._sink = Sink(os.fdopen(setup.descriptor, "wb"), header, lambda why: tell("ended", why))
+
+    def resume(self, ended: Path) -> None:
+        """It blocks on the disk, so it has a thread of its own. It tells how it went."""
+        self._ended = [sink for sink in (*self._ended, self._sink) if sink and sink.is_writing]
+        self._sink = None
+        if len(self._ended) > _MOST_UNFINISHED:
+            return self._tell("unopened", "the earlier files are still being written")
+        try:
+            path, file = create(ended.parent, self._header["edge"])
+        except OSError as error:
+            return self._tell("unopened", f"cannot make a file in {ended.parent}: {error.strerror}")
+        announced = threading.Event()
+
+        def on_failure(why: str) -> None:
+            announced.wait()  # Or the edge would hear of the end first, and take the file for open.
+            self._tell("ended", why)
+
+        self._sink = Sink(file, self._header | {"continues": ended.name}, on_failure)
+        self._tell("opened", str(path))
+        return announced.set()
 
     def collect(self, last: bool = False) -> None:
         dropped, batch = self.collector.dropped_ticks, self.collector.take(last)
@@ -59,8 +89,8 @@ class Keeper:
             self._tell("dropped", str(self.collector.dropped_ticks - dropped))
         if len(batch.ticks) or batch.entries:
             self._flight.keep(batch)
-            if self._sink:
-                self._sink.put(batch)
+            if sink := self._sink:
+                sink.put(batch)
         self._faults.see(batch.ticks)
         if len(batch.ticks) and batch.ticks["tick"]["time"][-1] >= self._faults.due:
             self._flight.save(self._faults.take())
@@ -71,6 +101,8 @@ class Keeper:
             self._flight.save(reason)
         if self._sink:
             self._sink.close(whole=goodbye is not None)
+        for sink in self._ended:
+            sink.close(whole=False)
         self._flight.wait()
 
 
@@ -96,6 +128,9 @@ def keep(pipe: BinaryIO, tell: Tell) -> None:
         for _ in range(heard.qsize()):
             if isinstance(order := heard.get(), Feed):
                 keeper.collector.hear(order)
+            elif isinstance(order, Resume):
+                keeper.collect()  # What was missed meanwhile is no gap in the new file.
+                threading.Thread(target=keeper.resume, args=order, daemon=True).start()
         keeper.collect()
     keeper.finish(order if isinstance(order, Goodbye) else None)
 

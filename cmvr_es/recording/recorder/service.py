@@ -19,10 +19,11 @@ from cmvr_es.base.settings.common import RecordingSettings
 from cmvr_es.edges.base import Document
 from cmvr_es.edges.device import OBSERVER_CRASHED
 from cmvr_es.edges.program import Program
+from cmvr_es.recording.entries import Layout
 from cmvr_es.recording.header import Header
 from cmvr_es.recording.recorder.files import create
 from cmvr_es.recording.recorder.marks import Episodes
-from cmvr_es.recording.recorder.process import Goodbye, Setup
+from cmvr_es.recording.recorder.process import Goodbye, Resume, Setup
 from cmvr_es.recording.recorder.tap import Tap
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,9 @@ log = logging.getLogger(__name__)
 _FEED_PERIOD = 0.02
 """Seconds. The link waits while a feed is pickled, so feeds are kept small."""
 _START_TIMEOUT, _FINISH_TIMEOUT = 20.0, 5.0
+_RESUME_TIMEOUT = 4.0
+"""Seconds. Less than a client of the control socket waits."""
+_WAY_ON = "The next episode-start opens a new file."
 
 
 class Recorder:
@@ -37,13 +41,16 @@ class Recorder:
 
     def __init__(self, tap: Tap, header: Header, settings: RecordingSettings, folder: Path | None) -> None:
         """With no `folder`, it is only a flight recorder."""
-        self._episodes = Episodes(tap, self._not_recording)
+        self._episodes = Episodes(tap, self._not_recording, self._resume)
         self._tap, self._header, self._settings = tap, header, settings
         self._ready = trio.Event()
         self._crash: str | None = None
         self._dropped_ticks = 0
         self._finishing = False
         self._problem: str | None = None
+        self._resumed: trio.Event | None = None
+        """While a new file is wanted."""
+        self._resume_sent = False
         self._dump: str | None = None
         self._path: Path | None = None
         self._file: BinaryIO | None = None
@@ -59,6 +66,7 @@ class Recorder:
         self._edge = program.edge
         logging.getLogger("cmvr_es").addHandler(self._tap)
         program.edge.commands.update(self._episodes.commands())
+        program.edge.command_keys.update(Episodes.KEYS)
         program.annotators.append(self._annotate)
 
     def _annotate(self, document: Document) -> None:
@@ -93,18 +101,26 @@ class Recorder:
     async def _run_contained(self, task_status: trio.TaskStatus[trio.CancelScope]) -> None:
         with trio.CancelScope(shield=True) as scope:
             task_status.started(scope)
-            try:
-                await self._run()
-            except Exception as error:
-                self._problem = self._problem or "the recorder's process has ended"
-                log.error(OBSERVER_CRASHED, error)
-            self._ready.set()
+            layout = None
+            while True:
+                try:
+                    await self._run(layout := layout or self._tap.watch(self._edge))
+                    break
+                except Exception as error:
+                    self._settle(self._problem or "the recorder's process has ended")
+                    log.error(OBSERVER_CRASHED, error)
+                self._ready.set()
+                while not (self._resumed or self._finishing):
+                    await trio.sleep(_FEED_PERIOD)
+                if self._finishing:
+                    break
+                self._tap.repeat_texts()
         if scope.cancelled_caught:
             log.warning("the recorder is still writing, and will finish by itself")
 
-    async def _run(self) -> None:
-        layout = self._tap.watch(self._edge)
-        descriptors = [self._file.fileno()] if self._file else []
+    async def _run(self, layout: Layout) -> None:
+        file, self._file = self._file, None
+        descriptors = [file.fileno()] if file else []
         process = await trio.lowlevel.open_process(
             [sys.executable, "-m", "cmvr_es.recording.recorder"],
             stdin=subprocess.PIPE,
@@ -115,8 +131,8 @@ class Recorder:
         )
         assert process.stdin is not None
         assert process.stdout is not None
-        if self._file:
-            self._file.close()
+        if file:
+            file.close()
             log.info("recording to %s", self._path)  # As it was typed, since the log goes into the file.
         settings = self._settings
         setup = Setup(
@@ -139,6 +155,9 @@ class Recorder:
             await trio.sleep(_FEED_PERIOD)
             finishing = self._finishing
             await pipe.send_all(pickle.dumps(self._tap.drain()))
+            if self._resumed and self._path and not self._resume_sent:
+                self._resume_sent = True
+                await pipe.send_all(pickle.dumps(Resume(self._path)))
         await pipe.send_all(pickle.dumps(Goodbye(self._crash)))
 
     async def _listen(self, pipe: trio.abc.ReceiveStream) -> None:
@@ -153,19 +172,43 @@ class Recorder:
         if kind == "ready":
             self._ready.set()
         elif kind == "dropped":
-            self._dropped_ticks += int(text)
-            if self._path:
-                log.warning("the recording has a gap of %s ticks", text)
+            if not self._problem:
+                self._dropped_ticks += int(text)
+                if self._path:
+                    log.warning("the recording has a gap of %s ticks", text)
+        elif kind == "opened":
+            self._path, self._dropped_ticks = Path(text), 0
+            self._settle(None)
+            log.info("recording to %s", text)
+        elif kind == "unopened":
+            self._settle(text)
         elif kind == "saved":
             self._dump = text
             log.info("the last ten seconds are saved in %s", text)
         elif kind == "unsaved":
             log.warning("the last ten seconds could not be saved: %s. Check recording.flight_folder.", text)
         else:
-            self._problem = text
-            log.warning("the recording has ended, and control goes on: %s", text)
+            self._settle(text)
+            log.warning("the recording has ended, and control goes on: %s. %s", text, _WAY_ON)
+
+    async def _resume(self) -> None:
+        """If the recording has ended, opens a new file, in a new process if need be."""
+        if self._path and self._problem:
+            resumed = self._resumed = self._resumed or trio.Event()
+            with trio.move_on_after(_RESUME_TIMEOUT):
+                await resumed.wait()
+
+    def _settle(self, problem: str | None) -> None:
+        """A file has opened, or it has ended or failed to open. Either answers a wait for one."""
+        self._problem = problem
+        self._episodes.cut_off()
+        if self._resumed:
+            self._resumed.set()
+        self._resumed, self._resume_sent = None, False
 
     def _not_recording(self) -> str | None:
         if not self._path:
             return "nothing is being recorded: start the edge with --record DIR"
-        return self._problem and f"the recording has ended: {self._problem}"
+        if self._resumed:
+            return "a new file is still being opened: send episode-start again"
+        return self._problem and f"the recording has ended: {self._problem}. {_WAY_ON}"

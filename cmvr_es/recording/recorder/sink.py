@@ -36,6 +36,10 @@ class Sink:
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
+    @property
+    def is_writing(self) -> bool:
+        return self._thread.is_alive()
+
     def put(self, batch: Batch) -> None:
         if self.failed:
             return

@@ -79,6 +79,10 @@ class Tap(logging.Handler):
             Logged(self.clock(), record.levelname, record.getMessage().encode(errors="replace").decode())
         )
 
+    def repeat_texts(self) -> None:
+        """In the next feed, for a recorder that has heard none."""
+        self._texts = TextNews()
+
     def drain(self) -> Feed:
         """All that has come since the last call."""
         ticks = self._ring.written  # First: whatever those ticks refer to is older than they are.

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cmvr_es.base.models.rigid_body import Array
+from cmvr_es.base.texts import printable
 from cmvr_es.tools.report.bounded import BINS_A_DECADE, SHORTEST, Histogram
-from cmvr_es.wire.values import text
 
 WIDE, HALF, THIRD = 1080, 530, 346
 """Widths, in pixels."""
@@ -55,7 +55,7 @@ class Scale(NamedTuple):
 
 
 def safe(words: str) -> str:
-    return escape(text(words))
+    return escape(printable(words))
 
 
 def lanes(rows: Sequence[tuple[str, Sequence[Band]]], duration: float, left: int) -> str:

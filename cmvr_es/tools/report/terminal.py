@@ -5,9 +5,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from cmvr_es.base.texts import printable
 from cmvr_es.tools.report import wording
 from cmvr_es.tools.report.run import Run
-from cmvr_es.wire.values import text
 
 _ROWS = 10
 
@@ -25,13 +25,13 @@ def show(run: Run, console: Console) -> None:
     for table in (*tables, wording.stutters):
         _show_table(table(run), console)
     whole = run.nearest("robot").motion.whole
-    console.print(Text(text(wording.sources(run))))
+    console.print(Text(printable(wording.sources(run))))
     if whole.following:
         console.print(
             Text(f"Tracking error {wording.tracking(whole)} RMS; peak effort {wording.effort(whole)}.")
         )
     for alarm in wording.alarms(run):
-        console.print(Text(text(alarm), "red"))
+        console.print(Text(printable(alarm), "red"))
     console.print(Text(wording.headline(run), "bold"))
     for cause, advice in wording.advice(run):
         console.print(Text.assemble((f"{wording.CAUSES[cause]}: ", "bold"), advice))
@@ -50,6 +50,6 @@ def _show_table(table: wording.Table, console: Console) -> None:
         )
     rows, left_out = table.shortened(_ROWS)
     for row in rows:
-        shown.add_row(*(Text(text(cell)) for cell in row))
+        shown.add_row(*(Text(printable(cell)) for cell in row))
     more = f" (the first and last; --json has {left_out:,} more)" if left_out else ""
     console.print(Text.assemble((table.title, "bold"), more), shown, "", sep="\n")

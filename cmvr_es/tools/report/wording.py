@@ -67,7 +67,11 @@ def alarms(run: Run) -> list[str]:
         whose, recording = f"The {EDGES[edge].lower()}'s file", summary.recording
         if because := recording.header.saved_because:
             lines.append(f"{whose} is a flight dump, saved because: {because}")
-        if recording.truncated:
+        if recording.damaged:
+            lines.append(
+                f"{recording.path.name} is damaged, and the parts that could not be read were skipped."
+            )
+        elif recording.truncated:
             when = seconds(run.clocks[edge](summary.end)) + (
                 ", while engaged" if summary.ends_engaged else ""
             )
