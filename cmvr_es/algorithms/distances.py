@@ -24,6 +24,8 @@ MAX_SOLIDS, MAX_PAIRS = 512, 8192
 _BOX, _SPHERE, _CYLINDER = (
     int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}")) for name in ("BOX", "SPHERE", "CYLINDER")
 )
+_NUDGES, _NUDGE = 8, 1e-12
+"""How many, and the step in metres."""
 
 
 class Solid(Record):
@@ -156,6 +158,21 @@ class Distances(Record):
         """As last placed. Negative where the solids overlap."""
         moving, other = self.solids[pair.moving], self.solids[pair.other]
         distance: float = mj_geom_distance(self.model, self.data, moving.geom, other.geom, FAR, 0)
+        return distance if distance != 0.0 else self._nudged(moving, other)
+
+    @compiled
+    def _nudged(self, moving: Solid, other: Solid) -> float:
+        """MuJoCo 3 gives exactly 0 for one in 25 pairs of boxes, however far apart. It is a matter of
+        rounding, so a nudge cures it. If none does, the solids count as touching."""
+        place, distance = self.geom_xpos + 3 * DOUBLE * moving.geom, 0.0
+        for attempt in range(1, _NUDGES + 1):
+            for axis in range(3):
+                self.staged[axis] = moving.centre[axis] + _NUDGE * attempt / (axis + 1)
+            memcpy(place, address_of(self.staged), 3 * DOUBLE)
+            distance = mj_geom_distance(self.model, self.data, moving.geom, other.geom, FAR, 0)
+            if distance != 0.0:
+                break
+        memcpy(place, address_of(moving.centre), 3 * DOUBLE)
         return distance
 
     @compiled

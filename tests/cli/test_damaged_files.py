@@ -85,6 +85,7 @@ def test_a_damaged_header_is_refused_with_the_cause(cli, tmp_path, key, value, c
     assert (status, cause in err) == (2, True), err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("size", "count", "limit"),
     [(9 << 20, 1, "8 MiB a chunk"), (1 << 20, 40, "500 times"), (0, 40_000, "one message")],

@@ -110,7 +110,7 @@ class Recorder:
                     self._settle(self._problem or "the recorder's process has ended")
                     log.error(OBSERVER_CRASHED, error)
                 self._ready.set()
-                while not (self._resumed or self._finishing):
+                while self._resumed is None and not self._finishing:
                     await trio.sleep(_FEED_PERIOD)
                 if self._finishing:
                     break
@@ -155,7 +155,7 @@ class Recorder:
             await trio.sleep(_FEED_PERIOD)
             finishing = self._finishing
             await pipe.send_all(pickle.dumps(self._tap.drain()))
-            if self._resumed and self._path and not self._resume_sent:
+            if self._resumed is not None and self._path and not self._resume_sent:
                 self._resume_sent = True
                 await pipe.send_all(pickle.dumps(Resume(self._path)))
         await pipe.send_all(pickle.dumps(Goodbye(self._crash)))
@@ -194,21 +194,22 @@ class Recorder:
     async def _resume(self) -> None:
         """If the recording has ended, opens a new file, in a new process if need be."""
         if self._path and self._problem:
-            resumed = self._resumed = self._resumed or trio.Event()
+            if self._resumed is None:
+                self._resumed = trio.Event()
             with trio.move_on_after(_RESUME_TIMEOUT):
-                await resumed.wait()
+                await self._resumed.wait()
 
     def _settle(self, problem: str | None) -> None:
         """A file has opened, or it has ended or failed to open. Either answers a wait for one."""
         self._problem = problem
         self._episodes.cut_off()
-        if self._resumed:
+        if self._resumed is not None:
             self._resumed.set()
         self._resumed, self._resume_sent = None, False
 
     def _not_recording(self) -> str | None:
         if not self._path:
             return "nothing is being recorded: start the edge with --record DIR"
-        if self._resumed:
+        if self._resumed is not None:
             return "a new file is still being opened: send episode-start again"
         return self._problem and f"the recording has ended: {self._problem}. {_WAY_ON}"

@@ -12,6 +12,7 @@ import trio.testing
 
 from cmvr_es.base.ring import Ring
 from cmvr_es.control.robot.records import RobotTick
+from cmvr_es.recording import read_episodes
 from cmvr_es.recording.entries import Feed
 from cmvr_es.recording.header import Header
 from cmvr_es.recording.reader import Recording
@@ -248,3 +249,24 @@ def test_a_recorder_that_is_slow_to_load_is_not_taken_for_a_hung_disk(run, tmp_p
     sink.close(whole=True)
     assert len(tick_times(Recording(tmp_path / "x.mcap"))) == len(run[1][0].ticks)
     assert len(failures) == 1
+
+
+def test_after_falling_behind_the_recording_goes_on_in_a_new_file(run, tmp_path):
+    (setup, play), news = set_up(run, tmp_path), []
+    keeper = Keeper(setup, lambda *told: news.append(told))
+    for number, batch in enumerate(run[1][:6]):
+        if number == 1:
+            keeper._sink._fail("writing is too far behind")
+            keeper._sink.close(whole=False)
+        if number == 4:
+            keeper.resume(tmp_path / "run.mcap")
+        keeper.collector.hear(play(batch))
+        keeper.collect()
+    keeper.finish(Goodbye())
+    assert [kind for kind, _ in news] == ["ended", "opened"]
+    (episode,) = read_episodes(news[1][1])
+    assert (len(episode), episode.gaps, episode.cut_off) == (
+        len(run[1][4].ticks) + len(run[1][5].ticks),
+        (),
+        False,
+    )
