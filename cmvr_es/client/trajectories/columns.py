@@ -29,7 +29,8 @@ def choose(header: Row, body: Sequence[Row], vocabulary: Vocabulary) -> Columns:
         return {index: heading for index, heading in headings.items() if heading.kind is kind}
 
     for index, heading in of(Kind.UNKNOWN).items():
-        if any(NUMBER.fullmatch(row.cell(index)) for row in body):  # It may be a joint that is misspelt.
+        distinct = {cells[index] for _, cells in body if index < len(cells)}
+        if any(map(NUMBER.fullmatch, distinct)):  # It may be a joint that is misspelt.
             raise _unknown(header.line, header.cells[index], heading, vocabulary)
     time, joints = _best(of(Kind.TIME)), _best(of(Kind.JOINT))
     names = [heading.name for heading in joints.values()]

@@ -1,5 +1,6 @@
 """Reads a CSV trajectory as people, spreadsheets and robot tools save one, or names the line to mend."""
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from cmvr_es.base.files import read_text
 from cmvr_es.base.models.rigid_body import Array
 from cmvr_es.client.trajectories.columns import Columns, choose
 from cmvr_es.client.trajectories.headings import RADIANS_IN, SECONDS_IN, Heading, Vocabulary
-from cmvr_es.client.trajectories.table import NUMBER, THIN_IT, MalformedError, Row, quoted, split
+from cmvr_es.client.trajectories.table import MAX_COLUMNS, NUMBER, THIN_IT, MalformedError, Row, quoted, split
 
 MAX_BYTES = 8 * 1024 * 1024
 _UNIX_NANOSECONDS, _NOT_SECONDS = 1e17, 1e11
@@ -94,12 +95,13 @@ class _Numbers:
 
     def __init__(self, header: Row, columns: Columns) -> None:
         self._names = dict.fromkeys(columns.time, "time") | {i: j.name for i, j in columns.joints.items()}
-        self._header = header
+        # The first may be pandas' or R's row label.
+        self._unnamed = [index for index in range(1, MAX_COLUMNS) if not header.cell(index)]
         self._first_with: dict[str, tuple[int, str]] = {}
 
     def of(self, row: Row) -> list[float]:
-        for index, cell in enumerate(row.cells):
-            if cell and index and not self._header.cell(index):  # The first may be pandas' or R's row label.
+        for index in self._unnamed[: bisect_left(self._unnamed, len(row.cells))]:
+            if cell := row.cells[index]:
                 fix = "Name or remove that column; with decimal commas, split columns by semicolons."
                 raise MalformedError(
                     row.line, f"{quoted(cell)}, in column {index + 1}, has no heading. {fix}"
