@@ -6,10 +6,11 @@ the descriptors anyway. `bin/generate` makes those from protos/.
 
 from enum import StrEnum
 from functools import cache
-from importlib.resources import files
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+from cmvr_es.wire.descriptors import DESCRIPTORS
 
 Message = Any
 """protos/ documents the fields."""
@@ -34,8 +35,6 @@ SCHEMA_NAMES = {
     Topic.EPISODE: "cmvr.recording.v1.Mark",
     Topic.GAP: "cmvr.recording.v1.Gap",
 }
-DESCRIPTORS = files(__package__).joinpath("descriptors.binpb").read_bytes()
-"""A FileDescriptorSet of all of protos/."""
 
 # A pool of our own cannot clash with classes that a user has generated from the same files.
 _POOL = descriptor_pool.DescriptorPool()

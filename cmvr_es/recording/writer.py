@@ -11,9 +11,10 @@ from cmvr_es.base.messages import ClientFrame
 from cmvr_es.base.texts import text_id
 from cmvr_es.recording.entries import Batch, Decided, Entry, Framed, Gap, Logged, Marked
 from cmvr_es.recording.header import END, HEADER, Header
-from cmvr_es.recording.schema import DESCRIPTORS, SCHEMA_NAMES, Topic, class_of
+from cmvr_es.recording.schema import SCHEMA_NAMES, Topic, class_of
 from cmvr_es.recording.ticks import encoder_for
 from cmvr_es.wire.cyclic import ClientCodec, RobotCodec
+from cmvr_es.wire.descriptors import DESCRIPTORS
 
 _CHUNK_BYTES = 4 << 20
 """More than comes between two flushes, each of which ends a chunk."""

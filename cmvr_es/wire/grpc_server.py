@@ -3,8 +3,10 @@
 import asyncio
 import logging
 import os
+import socket
 import ssl
 import time
+from contextlib import AsyncExitStack
 from typing import Any, cast
 from weakref import WeakKeyDictionary
 
@@ -21,8 +23,16 @@ from cmvr_es.wire import tls
 from cmvr_es.wire.codec import encode_refusal
 from cmvr_es.wire.cyclic import RobotCodec
 from cmvr_es.wire.grpc_stream import FETCH_REFUSALS, TELEOPERATE, WINDOW_BYTES, GrpcStream, RawCodec
-from cmvr_es.wire.internals import ServerConnection, asyncio_loop, connection_of, result_of
+from cmvr_es.wire.internals import (
+    ServerConnection,
+    answer_unknown_methods,
+    asyncio_loop,
+    connection_of,
+    result_of,
+)
+from cmvr_es.wire.listener import Acceptor, of_busiest_host
 from cmvr_es.wire.sequence import RateLimit
+from cmvr_es.wire.standard_services import StandardServices
 from cmvr_es.wire.stream import Service
 
 log = logging.getLogger(__name__)
@@ -47,19 +57,23 @@ class _Connection(ServerConnection):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
         self._transport = cast(asyncio.Transport, transport)
+        self.host = (transport.get_extra_info("peername") or ("",))[0]
+        self.since = time.monotonic()
         self._backlog = bytearray()
         self._suspect = True
         self._timer = asyncio.get_running_loop().call_later(_IDLE_CHECK, self._drop_if_idle)
         self._open_ones.add(self)
         if len(self._open_ones) > MAX_CONNECTIONS:
-            self._drop(f"the limit is {MAX_CONNECTIONS} connections")
+            # The oldest that has no stream makes room, or idle ones could keep the exoskeleton out.
+            unused = of_busiest_host([other for other in self._open_ones if not other.has_streams()])
+            min(unused, key=lambda other: other.since).drop(f"the limit is {MAX_CONNECTIONS} connections")
 
     def connection_lost(self, exc: BaseException | None) -> None:
         self._timer.cancel()
         self._open_ones.discard(self)
         super().connection_lost(exc)
 
-    def _drop(self, reason: str) -> None:
+    def drop(self, reason: str) -> None:
         self._open_ones.discard(self)
         self._report(reason)
         if not self._transport.is_closing():
@@ -76,7 +90,7 @@ class _Connection(ServerConnection):
         transport, began = self._transport, time.thread_time()
         while self._backlog and not transport.is_closing():
             if transport.get_write_buffer_size() > _MOST_UNSENT_BYTES:
-                self._drop("it has stopped reading")
+                self.drop("it has stopped reading")
             elif time.thread_time() - began > _TIME_SLICE:
                 transport.pause_reading()
                 asyncio.get_running_loop().call_later(_PAUSE, self._parse)
@@ -87,27 +101,26 @@ class _Connection(ServerConnection):
                 try:
                     super().data_received(piece)
                 except Exception:  # grpclib raises on frames that it does not expect.
-                    self._drop("it sent an unexpected HTTP/2 frame")
+                    self.drop("it sent an unexpected HTTP/2 frame")
         if not transport.is_closing() and not transport.is_reading():
             transport.resume_reading()
 
     def _drop_if_idle(self) -> None:
         idle = not self.has_streams() or not self.is_writable()
         if idle and self._suspect:
-            self._drop("it has stopped reading" if self.has_streams() else "it has no stream")
+            self.drop("it has stopped reading" if self.has_streams() else "it has no stream")
         else:
             self._suspect = idle
             self._timer = asyncio.get_running_loop().call_later(_IDLE_CHECK, self._drop_if_idle)
 
 
 class _Server:
-    def __init__(self, service: Service, sessions: trio.Nursery) -> None:
-        self._service, self._sessions = service, sessions
+    def __init__(self, service: Service, sessions: trio.Nursery, context: ssl.SSLContext | None) -> None:
+        self._service, self._sessions, self._context = service, sessions, context
         self.connections: set[_Connection] = set()
         self.accepting = True
         self._purposes: WeakKeyDictionary[object, str] = WeakKeyDictionary()
         self._fetching = False
-        self.listener: asyncio.Server | None = None
         self._log_allowance = RateLimit(time.monotonic(), per_second=1.0, burst=20.0)
 
     def __mapping__(self) -> dict[str, Handler]:
@@ -116,17 +129,25 @@ class _Server:
             FETCH_REFUSALS: Handler(self._fetch_refusals, Cardinality.UNARY_STREAM, bytes, bytes),
         }
 
-    async def listen(self, address: Address, context: ssl.SSLContext | None) -> int:
-        """In asyncio: returns the port. grpclib's own `start` would let a TLS handshake take a minute."""
+    async def start(self) -> None:
+        """In asyncio, whose running loop grpclib looks up."""
         config = Configuration(
             http2_connection_window_size=WINDOW_BYTES, http2_stream_window_size=WINDOW_BYTES
         )
-        grpc = grpclib.server.Server([self], codec=RawCodec(), config=config)
-        timeout = HANDSHAKE_TIMEOUT if context else None
-        self.listener = await asyncio.get_running_loop().create_server(
-            lambda: _Connection(grpc, self), *address, ssl=context, ssl_handshake_timeout=timeout
-        )
-        return int(self.listener.sockets[0].getsockname()[1])
+        self._loop = asyncio.get_running_loop()
+        self._grpc = grpclib.server.Server([self, StandardServices()], codec=RawCodec(), config=config)
+        answer_unknown_methods(self._grpc)
+
+    async def establish(self, accepted: trio.socket.SocketType) -> None:
+        """In Trio: gives the socket to asyncio, and waits out any TLS handshake."""
+
+        async def take_over() -> None:
+            plain = socket.socket(fileno=accepted.detach())
+            await self._loop.connect_accepted_socket(
+                lambda: _Connection(self._grpc, self), plain, ssl=self._context
+            )
+
+        await result_of(self._loop.create_task(take_over()))
 
     def report_drop(self, reason: str) -> None:
         if self._log_allowance.allows(time.monotonic()):
@@ -186,30 +207,33 @@ class GrpcServer:
     async def serve(
         self, service: Service, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
     ) -> None:
-        async with asyncio_loop() as loop:
+        async with asyncio_loop() as loop, AsyncExitStack() as stack:
+            listeners = [await stack.enter_async_context(each) for each in await self._listen()]
             server: _Server | None = None
             try:
-                async with trio.open_nursery() as sessions:
-                    server = _Server(service, sessions)
-                    await self._listen(server, loop)
+                async with trio.open_nursery() as sessions, trio.open_nursery() as acceptors:
+                    server = _Server(service, sessions, self._context)
+                    await result_of(loop.create_task(server.start()))
+                    acceptor = Acceptor(server.establish, HANDSHAKE_TIMEOUT, server.report_drop)
+                    for listener in listeners:
+                        acceptors.start_soon(acceptor.run, listener)
                     task_status.started()
                     try:
                         await trio.sleep_forever()
                     finally:
                         server.accepting = False
-            finally:
-                if server and server.listener:  # Only now, after the sessions have said goodbye.
-                    server.listener.close()
-                    for connection in list(server.connections):
-                        connection.close()
+            finally:  # Only now, after the sessions have said goodbye.
+                for connection in list(server.connections if server else ()):
+                    connection.close()
 
-    async def _listen(self, server: _Server, loop: asyncio.AbstractEventLoop) -> None:
+    async def _listen(self) -> list[trio.SocketListener]:
         try:
-            port = await result_of(loop.create_task(server.listen(self.address, self._context)))
+            listeners = await trio.open_tcp_listeners(self.address.port, host=self.address.host)
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
             raise CmvrError(
                 f"cannot listen on {self.address}: {cause}. Choose another with --listen."
             ) from None
-        self.address = self.address._replace(port=port)
+        self.address = self.address._replace(port=listeners[0].socket.getsockname()[1])
         log.info("listening on %s%s", self.address, " with mutual TLS" if self._context else "")
+        return listeners

@@ -14,6 +14,8 @@ import grpclib.client
 import grpclib.protocol
 import grpclib.server
 import trio
+from grpclib.const import Cardinality, Handler, Status
+from grpclib.exceptions import GRPCError
 from h2.errors import ErrorCodes
 from h2.exceptions import H2Error
 from h2.stream import StreamState
@@ -166,6 +168,36 @@ async def until_terminated(call: grpclib.client.Stream[Any, Any]) -> None:
     """In asyncio. Raises `StreamTerminatedError` at a reset or a lost connection."""
     with call._wrapper:
         await asyncio.get_running_loop().create_future()
+
+
+async def receive_at_most(call: grpclib.server.Stream[Any, Any], limit: int) -> bytes | None:
+    """In asyncio: the next message, or None at the end. grpclib would buffer one of any size."""
+    try:
+        if not (header := await call._stream.recv_data(5)):
+            return None
+        if header[0]:
+            raise GRPCError(Status.UNIMPLEMENTED, "compression is not supported")
+        if (size := int.from_bytes(header[1:])) > limit:
+            raise GRPCError(Status.RESOURCE_EXHAUSTED, f"a message had {size} bytes; the limit is {limit}")
+        if len(data := await call._stream.recv_data(size)) == size:
+            return data
+    except AssertionError:  # How grpclib says that the stream ended partway.
+        pass
+    raise GRPCError(Status.INVALID_ARGUMENT, "a message was cut short")
+
+
+async def _unimplemented(_call: object) -> None:
+    raise GRPCError(Status.UNIMPLEMENTED, "no such method: reflection lists those that there are")
+
+
+class _Routes(dict[str, Handler]):
+    def get(self, path: str, _default: object = None, /) -> Handler:
+        return super().get(path) or Handler(_unimplemented, Cardinality.STREAM_STREAM, bytes, bytes)
+
+
+def answer_unknown_methods(server: grpclib.server.Server) -> None:
+    """grpclib's own answer has no content-type, so strict clients call it malformed."""
+    server._mapping = _Routes(server._mapping)
 
 
 class ServerConnection(grpclib.protocol.H2Protocol):

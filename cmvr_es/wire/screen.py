@@ -1,7 +1,8 @@
 """A quick look at a peer's protobuf bytes, before betterproto2 parses them.
 
-betterproto2 accepts a truncated field, a wrong wire type, or two members of a oneof. It also takes long
-enough over thousands of tiny fields to trip another session's watchdog.
+betterproto2 accepts a truncated field, a wrong wire type, or two members of a oneof. Of a message field
+that comes twice it drops the first, where protobuf would merge them. It also takes long enough
+over thousands of tiny fields to trip another session's watchdog.
 """
 
 import betterproto2
@@ -27,6 +28,7 @@ def screen(message: type[betterproto2.Message], data: bytes, count: float = 0, b
     """Raises `ProtocolError` unless `data` is well formed. Returns `count` plus the values in it."""
     metadata = message._betterproto  # type: ignore[arg-type]  # betterproto2 mistypes its class property.
     at, has_body, bulky = 0, False, bulky or message.__name__ in _BULKY
+    messages_seen: set[str] = set()
     while at < len(data):
         tag, at = _varint(data, at)
         number, wire_type = tag >> 3, tag & 7
@@ -45,6 +47,9 @@ def screen(message: type[betterproto2.Message], data: bytes, count: float = 0, b
             elif wire_type != expected:
                 raise _malformed(f"{message.__name__}.{name} has the wrong wire type")
             elif field.proto_type == betterproto2.TYPE_MESSAGE:
+                if name in messages_seen and not field.repeated:
+                    raise _malformed(f"{message.__name__}.{name} comes twice; merge the two before sending")
+                messages_seen.add(name)
                 count = screen(metadata.cls_by_field[name], data[start:at], count, bulky)
         if count > MAX_VALUES:
             raise ProtocolError(f"a message had more than {MAX_VALUES} values, which is the limit")

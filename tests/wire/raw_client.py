@@ -63,7 +63,13 @@ class RawClient:
             else:
                 await self.read()
 
+    async def write_and_end(self, data):
+        self._http2.send_data(1, data, end_stream=True)
+        await self._flush()
+
     async def read(self):
+        if unsent := self._http2.data_to_send() if not self.events else b"":
+            await self._socket.send_all(unsent)  # The robot waits for the client's preface.
         data = await self._socket.receive_some()
         assert data, "the robot closed the connection"
         for event in self._http2.receive_data(data):

@@ -130,23 +130,27 @@ async def test_a_connection_without_a_stream_is_dropped(monkeypatch):
             assert (await client.event(h2.events.ConnectionTerminated)).additional_data == b"it has no stream"
 
 
-async def test_one_connection_too_many_is_dropped_and_room_returns(caplog, monkeypatch):
+async def test_at_the_limit_the_oldest_unused_connection_makes_room(caplog, monkeypatch):
     monkeypatch.setattr(grpc_server, "_IDLE_CHECK", 60.0)
-    async with robot_in_use() as robot:
-        async with AsyncExitStack() as stack:
-            for _ in range(MAX_CONNECTIONS - 1):
-                await (await stack.enter_async_context(raw_client(robot))).read()
-            assert "dropped" not in caplog.text
-            async with raw_client(robot) as client:
-                goodbye = await client.event(h2.events.ConnectionTerminated)
-            assert goodbye.additional_data == b"the limit is 64 connections"
-            assert "dropped a connection: the limit is 64 connections" in caplog.text
-            with pytest.raises(LinkError, match="too many connections"):
-                async with robot.session():
-                    pass
-        await trio.testing.wait_all_tasks_blocked()
+    async with robot_in_use() as robot, AsyncExitStack() as stack:
+        unused = []
+        for _ in range(MAX_CONNECTIONS - 1):
+            unused.append(await stack.enter_async_context(raw_client(robot)))
+            await unused[-1].read()
+        assert "dropped" not in caplog.text
         async with robot.session() as session:
             assert len((await next_state(session)).q) == 8
+        goodbye = await unused[0].event(h2.events.ConnectionTerminated)
+        assert goodbye.additional_data == b"the limit is 64 connections"
+        assert "dropped a connection: the limit is 64 connections" in caplog.text
+
+
+async def test_one_connection_too_many_is_dropped_if_all_are_in_use(monkeypatch):
+    monkeypatch.setattr(grpc_server, "MAX_CONNECTIONS", 2)
+    async with robot_in_use() as robot, raw_client(robot, ClientKind.OBSERVER):
+        with pytest.raises(LinkError, match="too many connections"):
+            async with robot.session():
+                pass
 
 
 async def test_observers_are_limited_without_keeping_a_controller_out():

@@ -73,6 +73,10 @@ class Session:
     async def run(self) -> str:
         """Returns why the session ended."""
         try:
+            await self._greet()  # Before anything that could end the session, so that `Opened` is first.
+        except LinkError as error:
+            return str(error)
+        try:
             with self._scope:
                 async with trio.open_nursery() as self._nursery:
                     self._nursery.start_soon(self._until_link_error, self._publish)
@@ -193,10 +197,15 @@ class Session:
             self.planner.take(executor)
         await self._nursery.start(executor.run, self.planner.run if self.planner else None)
 
-    async def _publish(self) -> None:
+    async def _greet(self) -> None:
         watchdog = 0.0 if self.kind is ClientKind.OBSERVER else self._watchdog.timeout
         heartbeat = self._robot.settings.planner.heartbeat_ms / 1000.0 if self.planner else 0.0
-        await self._send(Opened(PROTOCOL_VERSION, self._rate_hz, watchdog, self._robot.arms, heartbeat))
+        with trio.move_on_after(SEND_TIMEOUT):
+            await self._send(Opened(PROTOCOL_VERSION, self._rate_hz, watchdog, self._robot.arms, heartbeat))
+            return
+        raise LinkError(f"the {self.kind} has stopped reading")
+
+    async def _publish(self) -> None:
         due = trio.current_time()
         with trio.CancelScope() as blocked:
             while True:
