@@ -35,6 +35,13 @@ class Code(IntEnum):
     NO_REPLY = "{subject}: no reply from {motors}{hint}: check motor power and the CAN cable"
     NO_REPLY_AT_ALL = "{subject}: no reply from any motor{hint}: check motor power and the CAN cable"
     CHECKS_UNFINISHED = "{subject}: the motors' checks did not finish: try again"
+    WRONG_ADAPTER = (
+        "{text}: correct the arm's interface and restart the edge, or calibrate again if the adapter is new"
+    )
+    CLASSIC_FRAMES = (
+        "{subject}: the motors answer in classic CAN frames, which they did not when the edge started: "
+        "restart it with the motors powered, and it will run at a rate that the bus can carry"
+    )
     NO_ACKNOWLEDGEMENT = "nothing acknowledges our frames"
     ERROR_FRAMES = "the controller reports bus errors"
     QUEUE_FULL = "the transmit queue is full"
@@ -53,6 +60,10 @@ class Code(IntEnum):
     WRONG_RANGES = (
         "{joint} has PMAX, VMAX, TMAX {ranges}, but a {text}: "
         "check the motor's type and id, or restore its ranges"
+    )
+    WRONG_MOTOR = (
+        "{joint} is not the motor that was calibrated (serial {whole}, not {bound:.0f}): "
+        "check whether the arms' adapters or cables are swapped, or calibrate again if the motor is new"
     )
     WRONG_CONTROL_MODE = "{joint} is in control mode {whole}: set CTRL_MODE to 1 (MIT)"
     WRONG_TIMEOUT = (

@@ -13,6 +13,7 @@ from cmvr_es.base.pacing import Clock
 from cmvr_es.base.settings.common import EMULATOR_PREFIX, SIMULATED
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
+from cmvr_es.devices.adapter import adapter_mismatch
 from cmvr_es.devices.arm import ArmSetup, RobotArm
 from cmvr_es.devices.damiao.arm import OpenArm, UmeRobotArm
 from cmvr_es.devices.port import OpenBus
@@ -78,8 +79,11 @@ class Backends:
 
     def _open_damiao(self, side: Side, setup: ArmSetup) -> RobotArm:
         backend = UmeRobotArm if isinstance(self._settings, UmeSettings) else OpenArm
+        adapter = setup.calibration.adapter if self._settings.arm(side).is_physical else None
         with explained_opening(side, setup.interface):
-            return backend(setup, self.bus_opener(side))
+            arm = backend(setup, self.bus_opener(side), partial(adapter_mismatch, setup.interface, adapter))
+        arm.fit_to_bus()
+        return arm
 
     @cached_property
     def _simulator(self) -> Simulator:

@@ -7,7 +7,7 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 from rich.console import Console, Group
@@ -16,7 +16,7 @@ from rich.live import Live
 from cmvr_es.base.errors import InputError
 from cmvr_es.base.identity import local_model
 from cmvr_es.base.joints import Side
-from cmvr_es.base.settings.calibration import Calibration, load_calibration
+from cmvr_es.base.settings.calibration import Adapter, Calibration, load_calibration
 from cmvr_es.base.settings.common import SIMULATED
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
@@ -25,13 +25,22 @@ from cmvr_es.cli.fit import FitFlag, fit_robot
 from cmvr_es.cli.options import ArmsOption, RobotOption, TlsOption
 from cmvr_es.cli.passive import Keyboard, on_failure_add, passive_arms
 from cmvr_es.cli.settings import load_either
+from cmvr_es.devices.adapter import find_adapter, udev_rule
 from cmvr_es.tools.calibration.gripper import gripper_of
 from cmvr_es.tools.calibration.guide import Findings, Guide
 from cmvr_es.tools.calibration.readout import Readout
 from cmvr_es.tools.calibration.store import check_writable, save
+from cmvr_es.tools.calibration.udev import pinned_name, rules_file_name
 
 _MACHINES = {"ume": "exoskeleton", "robot": "robot"}
 _SHOW_INTERVAL = 0.05
+
+
+class _Hardware(NamedTuple):
+    """What an arm was calibrated with."""
+
+    motor_serials: tuple[int, ...]
+    adapter: Adapter | None
 
 
 def calibrate(
@@ -63,8 +72,8 @@ def calibrate(
     paths = _destinations(loaded, settings.parent)
     _check_reachable(loaded)
     results = {}
-    for side, found in _guide(loaded).items():
-        results[side] = _store(loaded, side, paths[side], found)
+    for side, (found, hardware) in _guide(loaded).items():
+        results[side] = _store(loaded, side, paths[side], found, hardware)
         if not as_json:
             _report(loaded, settings, side, results[side])
     if as_json:
@@ -94,7 +103,7 @@ def _check_reachable(settings: RobotSettings | UmeSettings) -> None:
             )
 
 
-def _guide(settings: RobotSettings | UmeSettings) -> dict[Side, Findings]:
+def _guide(settings: RobotSettings | UmeSettings) -> dict[Side, tuple[Findings, _Hardware]]:
     keyboard, findings, machine = Keyboard(), {}, _MACHINES[settings.edge]
     with on_failure_add("Nothing was changed."), passive_arms(settings) as arms:
         for side, motors in arms.items():
@@ -104,17 +113,19 @@ def _guide(settings: RobotSettings | UmeSettings) -> dict[Side, Findings]:
                 "Ctrl-C stops, and changes nothing.\n"
             )
             model = local_model(settings, side)
-            findings[side] = Guide(
-                model, gripper_of(settings, model), motors.angles, time.sleep, keyboard
-            ).run()
+            hardware = _Hardware(motors.serials(), find_adapter(settings.arm(side).interface))
+            guide = Guide(model, gripper_of(settings, model), motors.angles, time.sleep, keyboard)
+            findings[side] = guide.run(), hardware
     return findings
 
 
-def _store(settings: RobotSettings | UmeSettings, side: Side, path: Path, found: Findings) -> dict[str, Any]:
+def _store(
+    settings: RobotSettings | UmeSettings, side: Side, path: Path, found: Findings, hardware: _Hardware
+) -> dict[str, Any]:
     title = f"The {_MACHINES[settings.edge]}'s {side} arm, calibrated on {time.strftime('%Y-%m-%d %H:%M')}."
     travel = found.gripper_travel and round(math.degrees(found.gripper_travel), 1)
     title += f" Its gripper opened {travel} degrees." if travel else ""
-    kept = save(path, title, found.offset, found.direction)
+    kept = save(path, title, found.offset, found.direction, *hardware)
     return {
         "file": str(path),
         "previous_file": kept and str(kept),
@@ -130,6 +141,11 @@ def _report(settings: RobotSettings | UmeSettings, source: Path, side: Side, res
         print(f"The previous one is now {result['previous_file']}.")
     for warning in result["warnings"]:
         print(f"Warning: {warning}")
+    interface, name = settings.arm(side).interface, pinned_name(settings.edge, side)
+    if interface != name and (rule := udev_rule(interface, name)):
+        print(
+            f"To pin the adapter's name, put in /etc/udev/rules.d/{rules_file_name(settings.edge)}:\n  {rule}"
+        )
     if settings.arm(side).calibration is None:
         print(f"In {source}, under [{side}], add:\n  calibration = {json.dumps(Path(result['file']).name)}")
     print(f"In {'robot' if settings.edge == 'ume' else 'ume'}-edge's settings, under [{side}], set:")

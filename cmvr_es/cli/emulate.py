@@ -19,6 +19,7 @@ from cmvr_es.cli.hand import hand_socket
 from cmvr_es.cli.options import ArmsOption
 from cmvr_es.cli.settings import load_either
 from cmvr_es.edges.control import bound_socket, serve_control
+from cmvr_es.sim.motor import CAN_BR, CLASSIC_BR
 from cmvr_es.sim.remote import accept_wires, move_hand, open_virtual_can
 from cmvr_es.sim.rigs import fresh_rig, rig_for
 from cmvr_es.sim.simulator import Simulator
@@ -33,12 +34,15 @@ def emulate(
             metavar="SEED", help="Be a newly assembled arm: unknown zeros and directions, no TIMEOUT."
         ),
     ] = None,
+    classic: Annotated[
+        bool, typer.Option("--classic", help="Be set to 1 Mbit/s, and answer in classic CAN frames.")
+    ] = False,
 ) -> None:
     """Emulate the motors on the interfaces that the settings name: unix:PATH, or a vcan device."""
-    trio.run(_emulate, load_either(settings, {"arms": arms}), fresh)
+    trio.run(_emulate, load_either(settings, {"arms": arms}), fresh, classic)
 
 
-async def _emulate(settings: RobotSettings | UmeSettings, seed: int | None) -> None:
+async def _emulate(settings: RobotSettings | UmeSettings, seed: int | None, classic: bool) -> None:
     with (
         trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals,
         ExitStack() as stack,
@@ -47,6 +51,8 @@ async def _emulate(settings: RobotSettings | UmeSettings, seed: int | None) -> N
         async with trio.open_nursery() as nursery:
             for side in settings.sides:
                 rig = rig_for(settings, side) if seed is None else fresh_rig(settings, side, seed)
+                for motor in rig.motors if classic else ():
+                    motor.store(CAN_BR, CLASSIC_BR)
                 simulator.add(rig)
                 interface = settings.arm(side).interface
                 if interface.startswith(EMULATOR_PREFIX):

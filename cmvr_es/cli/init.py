@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import tomllib
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +17,7 @@ from cmvr_es.base.settings.common import DEFAULT_ADDRESS, EMULATOR_PREFIX
 from cmvr_es.base.settings.fields import Address
 from cmvr_es.cli.console import JsonFlag, print_json
 from cmvr_es.cli.options import ArmChoice, address_from
+from cmvr_es.tools.calibration.udev import rules_file, rules_file_name
 from cmvr_es.wire.tls import write_keys
 
 _ADDRESS_KEYS = {"robot": "listen", "ume": "robot"}
@@ -35,24 +37,27 @@ def init(
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write robot.toml and ume.toml for a new rig, with its hardware disabled. Nothing is overwritten."""
+    """Write settings and udev rules for a new rig, with its hardware disabled. Nothing is overwritten."""
     address = _reachable(robot)
     paths = {edge: folder / f"{edge}.toml" for edge in _ADDRESS_KEYS}
     texts = {edge: _settings(edge, arms, address, folder if emulated else None) for edge in paths}
-    if existing := [path for path in paths.values() if os.path.lexists(path)]:
+    rules = {edge: folder / rules_file_name(edge) for edge in paths}
+    files = {paths[edge]: texts[edge] for edge in paths} | {rules[edge]: _rules(edge, arms) for edge in paths}
+    if existing := [path for path in files if os.path.lexists(path)]:
         raise CmvrError(f"{existing[0]} exists, and settings are never overwritten. Choose a new folder.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         keys = [] if address.is_loopback else write_keys(folder, _KEY_DAYS)
-        for edge, path in paths.items():
+        for path, text in files.items():
             with path.open("x", encoding="utf-8") as file:
-                file.write(texts[edge])
+                file.write(text)
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}. Choose another folder.") from None
     if as_json:
-        print_json({edge: str(path) for edge, path in paths.items()} | {"keys": list(map(str, keys))})
+        others = {"keys": list(map(str, keys)), "udev_rules": list(map(str, rules.values()))}
+        print_json({edge: str(path) for edge, path in paths.items()} | others)
     else:
-        print(_what_next(paths, keys, emulated))
+        print(_what_next(paths, keys, list(rules.values()), emulated))
 
 
 def _reachable(text: str) -> Address:
@@ -62,10 +67,18 @@ def _reachable(text: str) -> Address:
     return address
 
 
+def _template(edge: str) -> str:
+    return (shipped("settings") / f"{edge}-hardware.toml").read_text(encoding="utf-8")
+
+
+def _rules(edge: str, arms: ArmChoice) -> str:
+    template, sides = tomllib.loads(_template(edge)), [s for s in SIDES if arms in (s, ArmChoice.BOTH)]
+    return rules_file(edge, {side: template[side]["interface"] for side in sides})
+
+
 def _settings(edge: str, arms: ArmChoice, address: Address, sockets: Path | None) -> str:
     """The shipped template, edited as text so that its comments stay."""
-    text = (shipped("settings") / f"{edge}-hardware.toml").read_text(encoding="utf-8")
-    text = _put(text, "", "arms", arms)
+    text = _put(_template(edge), "", "arms", arms)
     text = _put(text, "[link]", _ADDRESS_KEYS[edge], str(address))
     if not address.is_loopback:
         text = text.replace("\n# tls = ", "\ntls = ")
@@ -94,7 +107,7 @@ def _emulator_at(path: Path) -> str:
     return f"{EMULATOR_PREFIX}{path}"
 
 
-def _what_next(paths: dict[str, Path], keys: list[Path], emulated: bool) -> str:
+def _what_next(paths: dict[str, Path], keys: list[Path], rules: list[Path], emulated: bool) -> str:
     robot, ume = (shlex.quote(str(path)) for path in paths.values())
     lines = [f"Wrote {robot} and {ume}, with the hardware disabled."]
     if keys:
@@ -109,6 +122,11 @@ def _what_next(paths: dict[str, Path], keys: list[Path], emulated: bool) -> str:
     if emulated:
         lines.append("Start the emulated motors, each in its own terminal:")
         lines += [f"  cmvr-es emulate --settings {path} --fresh 1" for path in (robot, ume)]
+    else:
+        lines.append(
+            "These udev rules keep the CAN adapters from trading names. Each says how to install it:"
+        )
+        lines += [f"  {path}" for path in rules]
     lines.append("Then follow docs/bring-up.md. It begins with a check that enables no motor:")
     lines += [f"  cmvr-es doctor --settings {path}" for path in (robot, ume)]
     return "\n".join(lines)

@@ -12,6 +12,12 @@ MOST_FRAMES = 64
 EXTENDED_FLAG, ERROR_FLAG = 0x8000_0000, 0x2000_0000
 FD_FLAGS = 0x05
 """CANFD_FDF and CANFD_BRS: a CAN-FD frame, whose data goes at the faster bit rate."""
+BIT_RATE_SWITCH = 0x01
+CLASSIC_SIZE = 16
+"""Bytes of `struct can_frame`.
+
+A socket tells the two kinds apart by size; here, a classic one has no flags.
+"""
 _NO_WAITING = int(socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
 
 
@@ -69,6 +75,9 @@ class Batch(Record):
     def send(self, descriptor: int) -> int:
         """Returns how many frames the kernel took. It never waits."""
         self._point_at_frames(self.count)
+        for index in range(self.count):
+            if not self.frames[index].flags:
+                self.buffers[index].size = CLASSIC_SIZE
         sent = 0
         while sent < self.count:  # A call that fails partway reports why only when it is repeated.
             taken = sendmmsg(descriptor, address_of(self.messages[sent]), self.count - sent, _NO_WAITING)
@@ -88,6 +97,8 @@ class Batch(Record):
             self.error.read()
             return False
         while self.count < found and self.messages[self.count].received:
+            if self.messages[self.count].received == CLASSIC_SIZE:
+                self.frames[self.count].flags = 0  # That byte is padding.
             self.count += 1
         self.error.code = 0
         return bool(self.count == found)

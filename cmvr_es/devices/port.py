@@ -24,11 +24,18 @@ _GONE = (errno.ENODEV, errno.ENXIO, errno.EPIPE, errno.ECONNRESET, 0)
 """The last three are how an emulator's socket says it."""
 
 
+def is_classic(frame: can.Message) -> bool:
+    """A CAN-FD frame that does not switch its bit rate counts too, since it is as slow."""
+    return not frame.bitrate_switch
+
+
 class Port(Record):
     """The device thread's side of a bus. It never blocks. A failure is latched until it is cleared."""
 
     name: Name
     descriptor: int
+    is_classic: bool
+    """Send classic frames, because the motors are not set up for CAN-FD."""
     failure: Fault
     hint: Code
     """The last trouble that was survived, which may explain why replies then stopped."""
@@ -53,6 +60,8 @@ class Port(Record):
     def send(self) -> None:
         self.sent, self.was_late = 0, self.clock.now() > self.deadline
         if not self.was_late:
+            for index in range(self.outgoing.count if self.is_classic else 0):
+                self.outgoing.frames[index].flags = 0
             self.sent = self.outgoing.send(self.descriptor)
             self.was_late = self.clock.now() > self.deadline
             if self.sent < self.outgoing.count:
@@ -97,8 +106,9 @@ class CanPort:
     def hint(self) -> str:
         return self.port.hint.wording
 
-    def send(self, frames: Sequence[Frame], deadline: float) -> int:
-        """Returns how many frames the kernel took before the deadline."""
+    def send(self, frames: Sequence[Frame], deadline: float, classic: bool = False) -> int:
+        """Returns how many frames the kernel took before the deadline. Any motor obeys `classic` ones."""
+        is_fd = not (classic or self.port.is_classic)
         send, clock, message = self._bus.send, self._clock, can.Message
         self.port.was_late = False
         for sent, (can_id, data) in enumerate(frames):
@@ -106,7 +116,7 @@ class CanPort:
                 self.port.was_late = True
                 return sent
             try:
-                send(message(0.0, can_id, False, data=data, is_fd=True, bitrate_switch=True), 0.0)
+                send(message(0.0, can_id, False, data=data, is_fd=is_fd, bitrate_switch=is_fd), 0.0)
             except (can.CanError, OSError, ValueError) as error:
                 self._note(error)
                 return sent

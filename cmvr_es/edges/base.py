@@ -12,6 +12,7 @@ from cmvr_es.base.pacing import Pacer
 from cmvr_es.base.settings.common import EdgeSettings
 from cmvr_es.control.modes import WAY_ON, Control
 from cmvr_es.control.tick import Order
+from cmvr_es.edges.cautions import cautions
 from cmvr_es.edges.device import DeviceLoop, Link, Status
 
 log = logging.getLogger(__name__)
@@ -47,6 +48,7 @@ class Edge(ABC, Generic[Link, Status]):
         self.commands: dict[str, Command] = {}
         """Control commands beyond those that the tick obeys."""
         self._settings = settings
+        self._cautions = list(cautions(settings, loop.arms, loop.schedule.rate_hz))
 
     @abstractmethod
     async def _run_link(self, task_status: trio.TaskStatus[None]) -> None: ...
@@ -63,6 +65,8 @@ class Edge(ABC, Generic[Link, Status]):
 
     async def run(self, pacer: Pacer, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         """Runs until `loop.exit` is called, or a domain crashes. Either way the motors are stopped first."""
+        for caution in self._cautions:
+            log.warning("%s", caution)
         async with trio.open_nursery() as domains:
 
             async def device() -> None:
@@ -104,7 +108,7 @@ class Edge(ABC, Generic[Link, Status]):
             "next": WAY_ON.get(status.mode),
             "simulated": not self._settings.is_physical,
             "exiting": self.loop.exiting,
-            "warnings": [],
+            "warnings": list(self._cautions),
             "alignment": None,
             "time": status.tick.time,
             "loop": {

@@ -63,9 +63,13 @@ class Cable:
         for frame in waiting:
             self.deliver(*frame)
 
-    def inject(self, can_id: int, data: bytes = bytes(8), is_error: bool = False) -> None:
+    def inject(self, can_id: int, data: bytes = bytes(8), is_error: bool = False, is_fd: bool = True) -> None:
         """A frame from someone else, for the host to read."""
-        self.inbox.append(can.Message(0.0, can_id, False, is_error_frame=is_error, data=data, is_fd=True))
+        self.inbox.append(
+            can.Message(
+                0.0, can_id, False, is_error_frame=is_error, data=data, is_fd=is_fd, bitrate_switch=is_fd
+            )
+        )
 
     def go_bus_off(self) -> None:
         self.bus_off = True
@@ -92,10 +96,10 @@ class Cable:
         if self.to_lose and self.to_lose[reply[0]] > 0:
             self.to_lose[reply[0]] -= 1
             return
-        self.inject(*reply)
+        self.inject(*reply, is_fd=self.rig.replied_in_fd)
         if self.to_double and self.to_double[reply[0]] > 0:
             self.to_double[reply[0]] -= 1
-            self.inject(*reply)
+            self.inject(*reply, is_fd=self.rig.replied_in_fd)
 
     def receive(self) -> can.Message | None:
         if self.error:

@@ -27,11 +27,14 @@ MOTORS = {
     "DM8009": MotorFacts(b"64", (12.5, 45.0, 54.0), 9.0, 0.0158, 41.4),
 }
 MST_ID, ESC_ID, TIMEOUT, CTRL_MODE, FIRMWARE, PMAX, VMAX, TMAX = 7, 8, 9, 10, 14, 21, 22, 23
+SERIAL, CAN_BR = 15, 35
+CLASSIC_BR = 4
+"""The can_br of 1 Mbit/s. At any higher one, a motor answers in CAN-FD."""
 FILTER_HZ = 40.0
 LIMP = (0.0, 0.0, 0.0, 0.0, 0.0)
 _GEAR_RATIO, _POSITION = 20, 80
-_INTEGERS = (MST_ID, ESC_ID, TIMEOUT, CTRL_MODE, FIRMWARE, 15, 35)
-_WRITABLE = (0, 2, 3, MST_ID, ESC_ID, TIMEOUT, CTRL_MODE, PMAX, VMAX, TMAX, 29, 32, 35)
+_INTEGERS = (MST_ID, ESC_ID, TIMEOUT, CTRL_MODE, FIRMWARE, SERIAL, CAN_BR)
+_WRITABLE = (0, 2, 3, MST_ID, ESC_ID, TIMEOUT, CTRL_MODE, PMAX, VMAX, TMAX, 29, 32, CAN_BR)
 _REGISTER_COUNT = 36
 _READ, _WRITE, _SAVE, _POLL = 0x33, 0x55, 0xAA, 0xCC
 _CLEAR, _ENABLE, _DISABLE, _SET_ZERO = 0xFB, 0xFC, 0xFD, 0xFE
@@ -67,13 +70,17 @@ class EmulatedMotor(Record):
     def __init__(self, facts: MotorFacts, motor_id: int, timeout_ms: float) -> None:
         pmax, vmax, tmax = facts.ranges
         stored: dict[int, float] = {
-            **{0: 15.0, 2: 100.0, 3: 0.8, _GEAR_RATIO: facts.gear_ratio, 29: 32.0, 32: FILTER_HZ, 35: 9},
+            **{0: 15.0, 2: 100.0, 3: 0.8, _GEAR_RATIO: facts.gear_ratio, 29: 32.0, 32: FILTER_HZ, CAN_BR: 9},
             **{MST_ID: 0x10 + motor_id, ESC_ID: motor_id, TIMEOUT: round(timeout_ms * 20), CTRL_MODE: 1},
             **{FIRMWARE: int.from_bytes(facts.series + b"17", "little"), PMAX: pmax, VMAX: vmax, TMAX: tmax},
         }
         for register, value in stored.items():
-            self.flash[register] = self.registers[register] = value
+            self.store(register, value)
         self.mos_temperature, self.coil_temperature, self.direction = 32, 30, 1.0
+
+    def store(self, register: int, value: float) -> None:
+        """As the factory or the vendor's tool would."""
+        self.flash[register] = self.registers[register] = value
 
     def power_up(self) -> None:
         """Unsaved registers are lost, and the turn count is folded to within half a turn of zero."""

@@ -12,7 +12,7 @@ import can
 import trio
 
 from cmvr_es.base.errors import InputError
-from cmvr_es.devices.frames import FD_FLAGS
+from cmvr_es.devices.frames import BIT_RATE_SWITCH, CLASSIC_SIZE, FD_FLAGS
 from cmvr_es.edges.control import Answer
 from cmvr_es.sim.rig import Rig
 
@@ -32,20 +32,24 @@ class UnixBus(can.BusABC):
         super().__init__(channel=wire if isinstance(wire, str) else "sim")
 
     def send(self, msg: can.Message, timeout: float | None = None) -> None:
+        frame = _FRAME.pack(msg.arbitration_id, msg.dlc, FD_FLAGS if msg.is_fd else 0, msg.data)
         try:
-            self._socket.send(_FRAME.pack(msg.arbitration_id, msg.dlc, FD_FLAGS, msg.data))
+            self._socket.send(frame if msg.is_fd else frame[:CLASSIC_SIZE])
         except OSError as error:
             code = errno.ENOBUFS if isinstance(error, BlockingIOError) else errno.ENXIO
             raise can.CanOperationError("Failed to transmit", code) from error
 
     def recv(self, timeout: float | None = None) -> can.Message | None:
         try:
-            can_id, length, _, data = _FRAME.unpack(self._socket.recv(_FRAME.size))
+            frame = self._socket.recv(_FRAME.size)
+            is_fd = len(frame) != CLASSIC_SIZE
+            can_id, length, flags, data = _FRAME.unpack(frame if is_fd else frame.ljust(_FRAME.size, b"\0"))
         except BlockingIOError:
             return None
         except (OSError, struct.error) as error:
             raise can.CanOperationError("Error receiving", errno.ENODEV) from error
-        return can.Message(arbitration_id=can_id, is_extended_id=False, data=data[:length], is_fd=True)
+        is_fast = is_fd and bool(flags & BIT_RATE_SWITCH)
+        return can.Message(0.0, can_id, False, data=data[:length], is_fd=is_fd, bitrate_switch=is_fast)
 
     def fileno(self) -> int:
         return self._socket.fileno()

@@ -15,7 +15,7 @@ from cmvr_es.base.settings.robot import RobotSimulationSettings
 from cmvr_es.devices.frames import FD_FLAGS, CanFrame
 from cmvr_es.sim import operator
 from cmvr_es.sim.hand import Hand
-from cmvr_es.sim.motor import ESC_ID, FILTER_HZ, MOTORS, MST_ID, EmulatedMotor
+from cmvr_es.sim.motor import CAN_BR, CLASSIC_BR, ESC_ID, FILTER_HZ, MOTORS, MST_ID, EmulatedMotor
 from cmvr_es.sim.operator import Aim, Operator
 from cmvr_es.sim.plant import OPENARM_FRICTION, UME_FRICTION, Friction, Plant
 
@@ -93,12 +93,13 @@ class RigCore(Record):
         named = frame.data[0] if is_register else frame.id & 0xFF
         for joint in range(self.count - 1, -1, -1):
             motor = self.motors[joint]
+            is_fd = motor.registers[CAN_BR] > CLASSIC_BR
             if motor.registers[ESC_ID] == named:
                 if not is_register:
                     motor.take_command(now, frame, reply)
                 elif not motor.take_register(frame, reply):
                     return False
-                reply.id, reply.flags = int(motor.registers[MST_ID]), FD_FLAGS
+                reply.id, reply.flags = int(motor.registers[MST_ID]), FD_FLAGS if is_fd else 0
                 return True
         return False
 
@@ -156,6 +157,11 @@ class Rig:
             return None
         reply_id, length, payload = _FRAME.unpack_from(self._reply)
         return reply_id, payload[:length]
+
+    @property
+    def replied_in_fd(self) -> bool:
+        """Of the last reply that `deliver` gave."""
+        return bool(self._reply.flags)
 
     def truth(self) -> dict[str, Any]:
         """What no sensor on the arm could tell. Safe from any thread."""

@@ -1,6 +1,7 @@
 """The simulated arm that an edge's settings describe."""
 
 import random
+import zlib
 
 from cmvr_es.base.files import validate
 from cmvr_es.base.identity import local_arm, local_model
@@ -9,6 +10,7 @@ from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.settings.calibration import Calibration
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
+from cmvr_es.sim.motor import SERIAL
 from cmvr_es.sim.rig import Rig, exoskeleton_rig, follower_rig
 
 _LARGEST_OFFSET = 2.0
@@ -16,7 +18,8 @@ _LARGEST_OFFSET = 2.0
 
 
 def rig_for(settings: RobotSettings | UmeSettings, side: Side) -> Rig:
-    """Its motors are mounted as the calibration says, and have the TIMEOUT that the settings expect."""
+    """Its motors are those of the calibration, mounted as it says, and have the TIMEOUT that the settings
+    expect."""
     return _assemble(settings, *local_arm(settings, side), settings.hardware.motor_timeout_ms or 0.0)
 
 
@@ -42,4 +45,7 @@ def _assemble(
         rig = follower_rig(model, settings.simulation, timeout_ms)
     for motor, offset, direction in zip(rig.motors, mounting.offset, mounting.direction, strict=True):
         motor.zero, motor.direction = offset, direction
+    own_serials = (zlib.crc32(f"{settings.edge} {name}".encode()) for name in model.joint_names)
+    for motor, serial in zip(rig.motors, mounting.motor_serials or own_serials, strict=True):
+        motor.store(SERIAL, serial)
     return rig

@@ -7,6 +7,9 @@ import pytest
 from cmvr_es.base.settings.hardware_gate import missing_for_hardware, missing_for_network
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.wire.tls import client_context, server_context
+from tests.adapters import adapters
+
+__all__ = ["adapters"]
 
 ELSEWHERE = "192.0.2.7:50600"
 
@@ -71,3 +74,13 @@ def test_bad_arguments_are_explained_and_write_nothing(cli, tmp_path, monkeypatc
     status, _, err = cli("init", *arguments)
     assert (status, complaint in err) == (2, True), err
     assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+def test_udev_rules_pin_the_adapters_that_are_plugged_in(cli, tmp_path, adapters):
+    adapters(can0=("1-1", "AAA", 0))
+    robot, _ = json.loads(cli("init", tmp_path, "--arms", "both", "--json").out)["udev_rules"]
+    right, left = (
+        line for line in (tmp_path / robot).read_text().splitlines() if line.startswith("SUBSYSTEM")
+    )
+    assert right.endswith('ATTRS{serial}=="AAA", ATTR{dev_id}=="0x0", NAME="robot_right"')
+    assert left.endswith('"SERIAL-OF-THE-ADAPTER", NAME="robot_left"')

@@ -25,7 +25,7 @@ def test_torque_on_reads_the_registers_then_enables_and_only_then_commands(unope
     unopened.sent.clear()
     assert (unopened.torque_on().driven, unopened.enabled) == (ALL, ALL)
     kinds = [kind for _, kind in unopened.sent if kind != "poll"]
-    assert kinds == ["read"] * 40 + ["enable"] * 8 + ["command"] * 8
+    assert kinds == ["read"] * 48 + ["enable"] * 8 + ["command"] * 8
 
 
 def test_each_tick_is_one_batch_and_the_arm_follows_it(raised):

@@ -5,14 +5,18 @@ tick.
 """
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 
+from cmvr_es.base.faults import Code
 from cmvr_es.base.joint_records import MotorCommand, Reading
 from cmvr_es.base.joints import ArmReading, ServoCommand
 from cmvr_es.base.messages import EffortSource
 from cmvr_es.devices.arm import ArmSetup, Capabilities, RobotArm, ServoStyle
+from cmvr_es.devices.damiao.classic import answers_in_classic_frames, classic_rate_hz
 from cmvr_es.devices.damiao.driver import Driver
-from cmvr_es.devices.frames import EXTENDED_FLAG
-from cmvr_es.devices.port import CanPort, OpenBus
+from cmvr_es.devices.frames import EXTENDED_FLAG, FD_FLAGS
+from cmvr_es.devices.port import CanPort, OpenBus, is_classic
 
 MAX_RATE_HZ = 1000.0
 """Eight commands and eight replies fill up to 89% of a 1 and 5 Mbit/s bus at this rate."""
@@ -23,7 +27,9 @@ ENTRIES = (Driver.read, Driver.prepare_commands, Driver.note_commands_sent)
 class DamiaoArm(RobotArm):
     is_worn: bool
 
-    def __init__(self, setup: ArmSetup, open_bus: OpenBus) -> None:
+    def __init__(self, setup: ArmSetup, open_bus: OpenBus, adapter_mismatch: Callable[[], str] = str) -> None:
+        """`adapter_mismatch` says what is wrong with the adapter that has just been opened, if anything."""
+        self.calibration, self._adapter_mismatch = setup.calibration, adapter_mismatch
         names = setup.model.joint_names
         self.capabilities = Capabilities(
             names, ServoStyle.TIMED_GROUP, MAX_RATE_HZ, EffortSource.MOTOR_CURRENT
@@ -31,6 +37,20 @@ class DamiaoArm(RobotArm):
         self.driver = Driver(setup, self.is_worn)
         self._bus = CanPort(setup.interface, open_bus, setup.clock, self.driver.chain.port)
         self._reading, self._command = Reading(), MotorCommand()
+        self._check_adapter()
+
+    def fit_to_bus(self) -> None:
+        """Before the first tick, and it blocks. On a classic bus it lowers `capabilities.max_rate_hz`."""
+        motors = len(self.capabilities.joints)
+        if answers_in_classic_frames(self._bus, motors):
+            self._bus.port.is_classic = True
+            self.capabilities = replace(
+                self.capabilities, max_rate_hz=min(MAX_RATE_HZ, classic_rate_hz(motors))
+            )
+
+    @property
+    def is_classic(self) -> bool:
+        return self._bus.port.is_classic
 
     @property
     def has_socket(self) -> bool:
@@ -43,6 +63,7 @@ class DamiaoArm(RobotArm):
             frame, length = frames[index], len(message.data)
             frame.id = message.arbitration_id | EXTENDED_FLAG * message.is_extended_id
             frame.length, frame.data[:length] = length, message.data
+            frame.flags = 0 if is_classic(message) else FD_FLAGS
         self.driver.read(now, self._reading)
         return self._reading.plain()
 
@@ -72,6 +93,11 @@ class DamiaoArm(RobotArm):
         """From any thread. It must come before a clear, which trusts the bus again."""
         if self._bus.failure:
             self._bus.reopen()
+            self._check_adapter()  # Adapters that were plugged in again may have traded names.
+
+    def _check_adapter(self) -> None:
+        mismatch = self._adapter_mismatch()
+        self.driver.chain.wrong_adapter.set(Code.WRONG_ADAPTER if mismatch else Code.NONE, text=mismatch)
 
     def close(self) -> None:
         self._bus.close()

@@ -9,7 +9,7 @@ from cmvr_es.base.records import MAX_ARM_JOINTS, Array, Name, Record
 from cmvr_es.devices.arm import ArmSetup
 from cmvr_es.devices.damiao.codec import ENABLED, REGISTER_ID, REPLY_ID_OFFSET
 from cmvr_es.devices.damiao.motor import Motor
-from cmvr_es.devices.frames import ERROR_FLAG, CanFrame
+from cmvr_es.devices.frames import BIT_RATE_SWITCH, ERROR_FLAG, CanFrame
 from cmvr_es.devices.port import Port
 
 MOST_UNANSWERED = 3
@@ -30,6 +30,10 @@ class MotorChain(Record):
     fault: Fault
     problem: Fault
     """Room to describe one, before `latch`."""
+    wrong_adapter: Fault
+    """Set whenever the bus is opened on another adapter than the calibration's."""
+    heard_classic: bool
+    """A motor has answered in a classic frame since the checks last began."""
     lost_replies: int
     frames_heard: int
     muted: bool
@@ -84,6 +88,7 @@ class MotorChain(Record):
         self.frames_heard += 1
         number = frame.id - REPLY_ID_OFFSET
         if 1 <= number <= self.count and frame.length == 8 and frame.data[0] & 15 == number:
+            self.heard_classic = self.heard_classic or not frame.flags & BIT_RATE_SWITCH
             if self.motors[number - 1].hear(frame, self.problem):
                 self.latch(self.problem)
         elif frame.id == REGISTER_ID or 1 <= frame.id <= self.count:

@@ -14,6 +14,19 @@ REPLY_ID_OFFSET = 0x10
 """A motor with ESC_ID n must have MST_ID 0x10 + n."""
 MAX_KP, MAX_KD = 500.0, 5.0
 MIT_MODE = 1
+BIT_RATES = (
+    125_000,
+    200_000,
+    250_000,
+    500_000,
+    1_000_000,
+    2_000_000,
+    2_500_000,
+    3_200_000,
+    4_000_000,
+    5_000_000,
+)
+"""By the value of can_br. Above 1 Mbit/s it is the data rate of CAN-FD."""
 TIMEOUT_COUNTS_PER_MS = 20
 
 CLEAR_ERROR, ENABLE, DISABLE = (b"\xff" * 7 + bytes([code]) for code in (0xFB, 0xFC, 0xFD))
@@ -38,9 +51,11 @@ class Register(IntEnum):
     TIMEOUT = 9
     CTRL_MODE = 10
     FIRMWARE = 14
+    SERIAL = 15
     PMAX = 21
     VMAX = 22
     TMAX = 23
+    BIT_RATE = 35
 
 
 class Ranges(NamedTuple):

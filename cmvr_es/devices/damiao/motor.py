@@ -24,9 +24,16 @@ from cmvr_es.devices.damiao.codec import (
 )
 from cmvr_es.devices.frames import CanFrame
 
-CHECKED_REGISTERS = (Register.PMAX, Register.VMAX, Register.TMAX, Register.CTRL_MODE, Register.TIMEOUT)
+CHECKED_REGISTERS = (
+    Register.PMAX,
+    Register.VMAX,
+    Register.TMAX,
+    Register.CTRL_MODE,
+    Register.TIMEOUT,
+    Register.SERIAL,
+)
 CHECKED_COUNT = len(CHECKED_REGISTERS)
-_PMAX, _VMAX, _TMAX, _CTRL_MODE, _TIMEOUT = range(CHECKED_COUNT)
+_PMAX, _VMAX, _TMAX, _CTRL_MODE, _TIMEOUT, _SERIAL = range(CHECKED_COUNT)
 _UNKNOWN = -1
 _RANGE_MARGIN = 0.35
 """Radians beyond its model's range at which a joint's reading is still plausible."""
@@ -61,6 +68,8 @@ class Motor(Record):
     max_coil: int
     timeout_ms: float
     """What its TIMEOUT must be, or negative if any will do."""
+    serial: int
+    """What it said when it was calibrated, or negative if that is not known."""
     refresh: CanFrame
     enable: CanFrame
     disable: CanFrame
@@ -108,6 +117,7 @@ class Motor(Record):
         # A threshold that was never given accepts no temperature.
         self.max_mos, self.max_coil = hardware.max_mos_temperature or -1, hardware.max_coil_temperature or -1
         self.timeout_ms = -1.0 if hardware.motor_timeout_ms is None else hardware.motor_timeout_ms
+        self.serial = serials[index] if (serials := setup.calibration.motor_serials) else _UNKNOWN
         self.refresh = CanFrame.of(codec.REGISTER_ID, codec.refresh_request(self.id))
         self.enable, self.disable = CanFrame.of(self.id, codec.ENABLE), CanFrame.of(self.id, codec.DISABLE)
         self.clear_error = CanFrame.of(self.id, codec.CLEAR_ERROR)
@@ -211,6 +221,8 @@ class Motor(Record):
             problem.set(Code.WRONG_RANGES, self.name, pmax, tmax, self.kind)
             problem.second = vmax
             return True
+        if self.serial >= 0 and found[_SERIAL].as_integer != self.serial:
+            return problem.set(Code.WRONG_MOTOR, self.name, found[_SERIAL].as_integer, self.serial)
         if found[_CTRL_MODE].as_integer != MIT_MODE:
             return problem.set(Code.WRONG_CONTROL_MODE, self.name, found[_CTRL_MODE].as_integer)
         timeout_ms = found[_TIMEOUT].as_integer / TIMEOUT_COUNTS_PER_MS

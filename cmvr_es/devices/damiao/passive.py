@@ -47,6 +47,9 @@ class PassiveMotors:
             raise CmvrError(f"{name} reports the unknown status {status:X}. Cycle the motors' power.")
         return feedback.q
 
+    def serials(self) -> tuple[int, ...]:
+        return tuple(int(self.read(index, Register.SERIAL)) for index in range(len(self.names)))
+
     def read(self, index: int, register: Register) -> float:
         request = codec.read_request(index + 1, register)
         return codec.register_value(self.ask(index, request, lambda r: len(r) == 8 and r[:4] == request[:4]))
@@ -57,7 +60,7 @@ class PassiveMotors:
         for _ in range(tries):
             self._replies(index)  # Replies carry no sequence number, so older ones must go first.
             deadline = self._clock() + _REPLY_TIMEOUT
-            port.send([(codec.REGISTER_ID, request)], deadline)
+            port.send([(codec.REGISTER_ID, request)], deadline, classic=True)
             while True:
                 is_late = self._clock() > deadline  # Before looking, in case this process was stalled.
                 if answer := next(filter(is_answer, self._replies(index)), None):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from cmvr_es.base.errors import CmvrError
 from cmvr_es.devices.damiao import codec
 from cmvr_es.devices.damiao.codec import Register
-from cmvr_es.devices.port import CanPort
+from cmvr_es.devices.port import CanPort, is_classic
 
 MOTOR_IDS = range(1, 16)
 """A higher id would spill into the status bits of its feedback."""
@@ -28,6 +28,8 @@ class MotorReport:
     registers: dict[int, float] = field(default_factory=dict)
     feedback: bytes | None = None
     answered_twice: bool = False
+    is_classic: bool = False
+    """It answers in classic CAN frames."""
 
     @property
     def is_complete(self) -> bool:
@@ -76,7 +78,7 @@ class _Inquiry:
         while True:
             expired = time.monotonic() > deadline  # Read once more after it, in case we were held up.
             for frame in self._port.receive():
-                self._hear(frame.arbitration_id, bytes(frame.data))
+                self._hear(frame.arbitration_id, bytes(frame.data), is_classic(frame))
             if expired or until() or self._port.failure:
                 return
             time.sleep(_POLL_TIME)
@@ -87,7 +89,7 @@ class _Inquiry:
 
         def ask_batch(ids: list[int]) -> None:
             self._owed.update(requests[i][:4] for i in ids)
-            self._port.send([(codec.REGISTER_ID, requests[i]) for i in ids], deadline=float("inf"))
+            self._port.send([(codec.REGISTER_ID, requests[i]) for i in ids], float("inf"), classic=True)
             self.listen(self._patience, until=lambda: not unanswered(ids))
 
         for _ in range(_ATTEMPTS):
@@ -95,11 +97,11 @@ class _Inquiry:
             for start in range(0, len(waiting), _BATCH):
                 ask_batch(waiting[start : start + _BATCH])
 
-    def _hear(self, can_id: int, data: bytes) -> None:
+    def _hear(self, can_id: int, data: bytes, classic: bool) -> None:
         """A reply is known by its content, because a motor's MST_ID may be anything."""
         if len(data) == 8 and can_id != codec.REGISTER_ID:
             if (header := data[:4]) in self._owed:
-                report = self.found.setdefault(data[0], MotorReport(can_id))
+                report = self.found.setdefault(data[0], MotorReport(can_id, is_classic=classic))
                 report.registers[data[3]] = codec.register_value(data)
                 self._owed[header] -= 1
                 report.answered_twice |= self._owed[header] < 0

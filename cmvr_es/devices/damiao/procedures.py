@@ -175,7 +175,7 @@ def _inspect(chain: MotorChain) -> Stage:
         motor.chosen = not motor.driven
         for place in range(CHECKED_COUNT):
             motor.registers[place].known = False
-    chain.muted = chain.driven_count() == 0
+    chain.heard_classic, chain.muted = False, chain.driven_count() == 0
     return Stage.DRAIN if chain.muted else Stage.READ_REGISTERS
 
 
@@ -194,6 +194,12 @@ def _read_registers(chain: MotorChain) -> Stage:
 @compiled
 def _conclude(chain: MotorChain, enabling: bool) -> Stage:
     """Goes on with the motors that are fit to be driven. What is wrong with the others is latched."""
+    if chain.wrong_adapter.code:
+        chain.latch(chain.wrong_adapter)
+        return Stage.DONE
+    if chain.heard_classic and not chain.port.is_classic:  # The loop's rate was chosen for CAN-FD.
+        chain.latch_code(Code.CLASSIC_FRAMES)
+        return Stage.DONE
     for index in range(chain.count):
         motor = chain.motors[index]
         motor.chosen = motor.chosen and not motor.silent and motor.unread_register() == CHECKED_COUNT

@@ -33,7 +33,9 @@ class UmeHapticLoop(DeviceLoop[RobotView, UmeStatus]):
     record_type = UmeTick
 
     def __init__(self, settings: UmeSettings, arms: Mapping[Side, RobotArm]) -> None:
-        self.controller, loop = build_controller(settings), settings.loop
+        rate_hz = min(settings.loop.rate_hz, *(arm.capabilities.max_rate_hz for arm in arms.values()))
+        loop = settings.loop.model_copy(update={"rate_hz": rate_hz})
+        self.controller = build_controller(settings.model_copy(update={"loop": loop}))
         lowering, checks = (
             Lowering(2.0 * loop.ramp_s, loop.damping),
             [arm.check for arm in self.controller.leaders[:]],

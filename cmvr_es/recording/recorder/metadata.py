@@ -24,7 +24,7 @@ def header_for(settings: RobotSettings | UmeSettings, edge: Edge[Any, Any], now:
                 joints=model.joint_names,
                 model=model.model_dump(mode="json"),
                 model_hash=model.fingerprint(),
-                calibration=calibration.model_dump(mode="json"),
+                calibration=calibration.model_dump(mode="json", exclude_none=True),
                 calibration_hash=calibration.fingerprint(),
                 peer_calibration_hash=identity.calibration_hash
                 if follower

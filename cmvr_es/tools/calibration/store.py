@@ -1,6 +1,7 @@
 """Writes calibration files: whole or not at all, and never at the cost of an earlier one."""
 
 import itertools
+import json
 import os
 import shutil
 import stat
@@ -10,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cmvr_es.base.errors import InputError
-from cmvr_es.base.settings.calibration import FORMAT_VERSION
+from cmvr_es.base.settings.calibration import FORMAT_VERSION, Adapter
 
 
 def check_writable(path: Path) -> None:
@@ -23,7 +24,14 @@ def check_writable(path: Path) -> None:
         tempfile.TemporaryFile(dir=folder).close()
 
 
-def save(path: Path, title: str, offset: Sequence[float], direction: Sequence[int]) -> Path | None:
+def save(
+    path: Path,
+    title: str,
+    offset: Sequence[float],
+    direction: Sequence[int],
+    motor_serials: Sequence[int] = (),
+    adapter: Adapter | None = None,
+) -> Path | None:
     """Returns where the previous file is now kept, if there was one: PATH.1, then PATH.2, and so on."""
     text = (
         f"# {title}\n# Joint angle = direction * (motor angle - offset), in radians.\n"
@@ -31,6 +39,12 @@ def save(path: Path, title: str, offset: Sequence[float], direction: Sequence[in
         f"offset = {[round(angle, 5) + 0.0 for angle in offset]}\n"  # Adding zero clears a negative zero.
         f"direction = {list(direction)}\n"
     )
+    if motor_serials:
+        text += f"# The edge enables no other motors than these.\nmotor_serials = {list(motor_serials)}\n"
+    if adapter:
+        text += "\n# The edge enables no motor through any other adapter than this.\n[adapter]\n"
+        for key, value in adapter.model_dump(exclude_none=True).items():
+            text += f"{key} = {json.dumps(value)}\n"
     path, kept = path.resolve() if path.is_symlink() else path, None
     with _explained(path):
         path.parent.mkdir(parents=True, exist_ok=True)

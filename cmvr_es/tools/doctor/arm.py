@@ -17,7 +17,15 @@ from cmvr_es.devices.damiao.probe import probe
 from cmvr_es.devices.port import CanPort, OpenBus
 from cmvr_es.devices.setup import arm_setup
 from cmvr_es.tools.doctor.checks import Check, Commands, blocked, failed, passed, skipped, to_type
-from cmvr_es.tools.doctor.interface import USUAL_RATES, Interface, ListLinks, check_interface, check_load
+from cmvr_es.tools.doctor.identity import check_identity
+from cmvr_es.tools.doctor.interface import (
+    USUAL_RATES,
+    Interface,
+    ListLinks,
+    check_classic_load,
+    check_interface,
+    check_load,
+)
 from cmvr_es.tools.doctor.motors import MOTOR_CHECKS, Reports, check_motors
 from cmvr_es.tools.doctor.placement import check_pose, check_role, check_side
 
@@ -25,7 +33,7 @@ Settings = RobotSettings | UmeSettings
 ClaimBus = Callable[[Settings, Side], AbstractContextManager[OpenBus]]
 """Keeps other cmvr-es programs off an arm's bus. Raises `CmvrError` if one has it already."""
 
-_PLACEMENT = ("role", "pose", "side")
+_PLACEMENT = ("identity", "role", "pose", "side")
 _LEAST_PATIENCE = 0.1
 """Seconds to wait for a reply."""
 
@@ -60,23 +68,24 @@ class ArmExamination:
             raise InputError(f"{side}.model: unknown motor {min(unknown)!r}. Use {', '.join(MOTOR_TYPES)}.")
         interface = self._interface(links)
         yield from interface.checks
-        if interface.rates:
-            load = self._settings.joint_count, *loop_rate(self._settings), interface.rates
-            yield check_load(f"{side}.load", *load)
-        else:
-            yield from self._blocked(["load"], interface.obstacle or self._first_failure(interface.checks))
         if interface.obstacle:
+            yield self._load(interface, {})
             yield from self._blocked(["bus", *MOTOR_CHECKS, *_PLACEMENT], interface.obstacle)
             return
         bus, reports = self._probe(claim_bus, self._settings if calibration.ok else bare)
+        yield self._load(interface, reports)
         yield bus
         if not bus.ok:
             yield from self._blocked([*MOTOR_CHECKS, *_PLACEMENT], bus.name)
             return
-        yield from (motors := check_motors(setup, reports, self._settings.is_physical, self._commands))
+        data_rate = interface.rates.data if interface.rates else None
+        yield from (
+            motors := check_motors(setup, reports, self._settings.is_physical, self._commands, data_rate)
+        )
         if not motors[0].ok:
             yield from self._blocked(_PLACEMENT, motors[0].name)
             return
+        yield self._identity(calibration, reports)
         role = check_role(self._settings.edge, setup.model, reports)
         yield role or self._blocked(["role"], f"{side}.ranges")[0]
         if role is None or not role.ok:
@@ -87,6 +96,22 @@ class ArmExamination:
             setup = arm_setup(self._settings, side, time.monotonic)
             yield check_pose(setup, reports, self._commands)
             yield self._left_or_right(setup, reports)
+
+    def _load(self, interface: Interface, reports: Reports) -> Check:
+        load = f"{self._side}.load", self._settings.joint_count, *loop_rate(self._settings)
+        if any(report.is_classic for report in reports.values()):
+            return check_classic_load(*load)
+        if interface.rates:
+            return check_load(*load, interface.rates)
+        return self._blocked(["load"], interface.obstacle or self._first_failure(interface.checks))[0]
+
+    def _identity(self, calibration: Check, reports: Reports) -> Check:
+        if not calibration.ok:
+            return self._blocked(["identity"], calibration.name)[0]
+        if self._arm.calibration is None:
+            return skipped(f"{self._side}.identity", "there is no calibration file to compare with")
+        setup = arm_setup(self._settings, self._side, time.monotonic)
+        return check_identity(setup, reports, self._arm.is_physical, self._commands)
 
     def _calibration(self) -> Check:
         key, path = f"{self._side}.calibration", self._arm.calibration

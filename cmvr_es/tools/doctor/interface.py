@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from cmvr_es.base.errors import CmvrError
+from cmvr_es.devices.damiao.classic import classic_load, classic_rate_hz
 from cmvr_es.tools.doctor.checks import Check, blocked, failed, passed, skipped, to_type, warning
 
 LinkDocument = Mapping[str, Any]
@@ -83,6 +84,15 @@ def check_load(name: str, joints: int, rate_key: str, rate_hz: float, rates: Bit
     fix = f"Set {rate_key} to {int(_HIGH_LOAD / cycle)} or less"
     fix += "." if rates == USUAL_RATES else f", or run the bus and its motors at {USUAL_RATES}."
     return (warning if load <= _MOST_LOAD else failed)(name, detail, fix)
+
+
+def check_classic_load(name: str, joints: int, rate_key: str, rate_hz: float) -> Check:
+    most = classic_rate_hz(joints)
+    detail = f"up to {classic_load(joints, rate_hz):.0%} at {rate_hz:g} Hz, in classic frames at 1 Mbit/s"
+    if rate_hz <= most:
+        return passed(name, detail)
+    fix = f"Set {rate_key} to {most:g} or less, or run the bus and its motors at {USUAL_RATES}."
+    return warning(name, f"{detail}, so the edge will run at {most:g} Hz", fix)
 
 
 def _while_down(name: str, advice: str, *options: str) -> str:

@@ -23,7 +23,17 @@ from cmvr_es.tools.doctor.checks import (
 Reports = Mapping[int, MotorReport]
 """By ESC_ID, which is the joint's number."""
 
-MOTOR_CHECKS = ("motors", "ids", "firmware", "control_mode", "ranges", "timeout", "status", "temperature")
+MOTOR_CHECKS = (
+    "motors",
+    "ids",
+    "frames",
+    "firmware",
+    "control_mode",
+    "ranges",
+    "timeout",
+    "status",
+    "temperature",
+)
 _FIRST_WITH_FD, _FIRST_RELIABLE = 15, 17
 """Firmware versions."""
 _TOOL = "With Damiao's debugging tool"
@@ -34,13 +44,15 @@ def has_ranges_of(motor_type: str, report: MotorReport) -> bool:
     return report.ranges in [kind.ranges._replace(velocity=vmax) for vmax in kind.velocity_ranges]
 
 
-def check_motors(setup: ArmSetup, reports: Reports, is_physical: bool, commands: Commands) -> list[Check]:
-    """A check passes only if every motor was there to be checked."""
+def check_motors(
+    setup: ArmSetup, reports: Reports, is_physical: bool, commands: Commands, data_rate: int | None
+) -> list[Check]:
+    """A check passes only if every motor was there to be checked. `data_rate` is the interface's."""
     arm = _Arm(setup, reports, is_physical)
     answers = arm.answers()
     if not arm.heard:
         return [answers, *blocked((arm.key(check) for check in MOTOR_CHECKS[1:]), answers.name)]
-    checks = [arm.ids(), arm.firmware(), arm.control_mode(commands), arm.ranges()]
+    checks = [arm.ids(), arm.frames(data_rate), arm.firmware(), arm.control_mode(commands), arm.ranges()]
     checks += [arm.timeout(commands), arm.status(commands), arm.temperature()]
     return [answers, *(c if answers.ok or not c.ok else blocked([c.name], answers.name)[0] for c in checks)]
 
@@ -107,6 +119,23 @@ class _Arm:
             )
             return failed(self.key("ids"), found, fix)
         return passed(self.key("ids"), "each replies on 0x10 plus its joint's number")
+
+    def frames(self, data_rate: int | None) -> Check:
+        def bit_rate(report: MotorReport) -> int | None:
+            return dict(enumerate(codec.BIT_RATES)).get(int(report.registers[Register.BIT_RATE]))
+
+        def stored(report: MotorReport) -> str:
+            rate = bit_rate(report)
+            meaning = f"{rate / 1e6:g} Mbit/s" if rate else "unknown"
+            return f"can_br {report.registers[Register.BIT_RATE]} ({meaning})"
+
+        key = self.key("frames")
+        fix = f"{_TOOL}, set can_br (register 35) to 9, for 5 Mbit/s. Save it, and cycle the power."
+        if found := self._list(lambda _, r: f"classic CAN frames, {stored(r)}" if r.is_classic else None):
+            return warning(key, found, fix)
+        if data_rate and (found := self._list(lambda _, r: None if bit_rate(r) == data_rate else stored(r))):
+            return warning(key, f"{found}, but the bus's data rate is {data_rate / 1e6:g} Mbit/s", fix)
+        return passed(key, f"CAN-FD, {_distinct(map(stored, self.heard.values()))}")
 
     def firmware(self) -> Check:
         def older_than(least: int) -> str:

@@ -11,6 +11,7 @@ import pytest
 from cmvr_es.base.settings.calibration import load_calibration
 from cmvr_es.cli.passive import Keyboard
 from cmvr_es.cli.settings import load_either
+from cmvr_es.sim.motor import SERIAL
 from cmvr_es.sim.rigs import fresh_rig
 from tests.calibrating import calibrate
 
@@ -41,6 +42,7 @@ def test_a_fresh_arm_is_calibrated_flashed_and_then_accepted_by_its_edge(lab, cl
     hidden = fresh_rig(load_either(settings), "right", 7).motors
     assert hashes == {"right": written.fingerprint()}
     assert written.offset == pytest.approx([motor.zero for motor in hidden], abs=0.001)
+    assert written.motor_serials == tuple(motor.registers[SERIAL] for motor in hidden)
     assert written.direction == tuple(motor.direction for motor in hidden)
 
     assert cli("hand", given, "turn", "J4", "forward", "45").status == 0

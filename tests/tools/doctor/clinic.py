@@ -41,7 +41,7 @@ class Clinic:
             self.values |= {"hardware.on_exit": "torque-off", "link.listen": "127.0.0.1:0"}
         for side, name in (("right", "can0"), ("left", "can1")):
             (folder / f"{side}.toml").write_text(
-                f"format_version = 1\noffset = {_OFFSETS[side]}\ndirection = 1\n"
+                f"format_version = 1\noffset = {_OFFSETS[side]}\ndirection = 1\nmotor_serials = 7\n"
             )
             self.values |= {f"{side}.interface": name, f"{side}.calibration": f"{side}.toml"}
             self.values[f"{side}.peer_calibration_hash"] = "0" * 16

@@ -184,7 +184,7 @@ def test_motors_are_checked_before_there_is_a_calibration(clinic, file):
     checks = clinic.examine()
     assert having(checks, Result.FAILED) == ["right.calibration"]
     assert "cmvr-es calibrate --settings" in checks["right.calibration"].fix
-    assert having(checks, Result.BLOCKED) == ["right.pose", "right.side"]
+    assert having(checks, Result.BLOCKED) == ["right.identity", "right.pose", "right.side"]
 
 
 @pytest.mark.parametrize(
