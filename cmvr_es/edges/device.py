@@ -90,10 +90,6 @@ class DeviceLoop(ABC, Generic[Link, Status]):
         return self._newest[1]
 
     @property
-    def arms(self) -> Mapping[Side, RobotArm]:
-        return self._arms
-
-    @property
     def exiting(self) -> bool:
         return self.cycle.exiting
 
