@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cmvr_es.algorithms.shaping import LONGEST_TIME, SHORTEST_STEP
+from cmvr_es.algorithms.smoothing import smooth
 from cmvr_es.algorithms.spline import Spline, monotone_velocities
+from cmvr_es.algorithms.steps import Steps
 from cmvr_es.base.errors import InputError
 from cmvr_es.base.joints import Vector
-from cmvr_es.base.proposals import MAX_POINTS, Point
+from cmvr_es.base.proposals import MAX_POINTS, PASSED, Finding, Point
 
-FINEST_STEP = 0.01
-"""Seconds. Closer points are thinned, or a full frame would be over before the next one could arrive."""
 _RAMP = 0.3
 """Seconds of the path over which a chunk slows to rest, or gathers speed. Doing so takes twice as long."""
 _SPLICE_STEP, _SPLICE_POINTS = 0.05, 16
@@ -32,40 +32,54 @@ class Chunk(NamedTuple):
 
 
 class Path:
-    """The spline that the robot would run if one frame could hold it all. No method's work grows with it."""
+    """The spline that the robot would run if one frame could hold it all.
+
+    Append its points, then `prepare`.
+    """
 
     def __init__(self) -> None:
         self.points: list[Point] = []
         """Timed from the first."""
-        self._knots: list[Point] = []
         self._origin = 0.0
 
     def append(self, point: Point) -> None:
         """Checks it now, since the gate sees a long trajectory's end only once its start has run."""
-        number, knots = len(self.points) + 1, self._knots
+        number = len(self.points) + 1
         if not math.isfinite(point.time + sum(point.q) + sum(point.dq) + sum(point.ddq)):
             raise InputError(f"point {number} holds NaN or infinity. Give finite numbers.")
         if number == 1:
             self._origin = point.time
         point = point._replace(time=round(point.time - self._origin, 6))
-        if (
-            number > 1
-            and not SHORTEST_STEP <= (step := round(point.time - knots[-1].time, 6)) <= LONGEST_TIME
-        ):
+        if number > 1 and not 0.0 < (step := round(point.time - self.points[-1].time, 6)) <= LONGEST_TIME:
             raise InputError(
                 f"point {number} is {step:g} s after the one before. "
-                f"Times must rise by {SHORTEST_STEP:g} to {LONGEST_TIME:g} s."
+                f"Times must rise, by {LONGEST_TIME:g} s at most."
             )
-        if len(knots) > 1 and round(knots[-1].time - knots[-2].time, 6) < FINEST_STEP:
-            knots.pop()
-        knots.append(point)
         self.points.append(point)
+
+    def prepare(self, names: tuple[str, ...]) -> Steps[Finding]:
+        """Thins and smooths what cannot go in one frame, since the robot never sees that whole.
+
+        Without thinning, a full frame would be over before the next one could arrive.
+        """
+        points = self.points
+        times = np.array([point.time for point in points])
+        if len(points) <= MAX_POINTS and (np.diff(times) >= SHORTEST_STEP - 1e-9).all():
+            return PASSED
+        smoothed = yield from smooth(
+            times, np.array([point.q for point in points]), np.full(len(names), True)
+        )
+        if smoothed.moved.any():
+            self.points = list(map(Point, smoothed.times.tolist(), map(tuple, smoothed.q.tolist())))
+        else:
+            self.points = [points[index] for index in np.searchsorted(times, smoothed.times)]
+        return smoothed.finding(names)
 
     def chunk(self, start: float, slowness: float, from_rest: bool) -> Chunk:
         """From `start` on the path, with every interval `slowness` times as long."""
         spline = self._near(start)
         times = _times(spline.times, start, from_rest)
-        end, is_last = times[-1], times[-1] == self._knots[-1].time
+        end, is_last = times[-1], times[-1] == self.points[-1].time
         slows_from = math.inf if is_last else times[max(1, bisect_right(times, end - _RAMP) - 1)]
         gathers_to = start
         if from_rest and start > 0.0:
@@ -79,8 +93,8 @@ class Path:
         elapsed[slowing] += left + end - slows_from - 2.0 * np.sqrt(left * (end - slows_from))
         q, dq = (np.array(column) for column in zip(*map(spline.at, times), strict=True))
         dq = np.where((gathering | slowing)[:, None], monotone_velocities(elapsed, q), dq)
-        if is_last and self._knots[-1].dq:
-            dq[-1] = self._knots[-1].dq
+        if is_last and self.points[-1].dq:
+            dq[-1] = self.points[-1].dq
         elif is_last and set(times[1:]) <= set(spline.times):
             dq = dq[:, :0]  # The robot works out the same ones, and knows best how to end.
         rows = zip((elapsed * slowness).tolist(), q.tolist(), (dq / slowness).tolist(), strict=True)
@@ -89,8 +103,8 @@ class Path:
 
     def _near(self, start: float) -> Spline:
         """As much as one chunk needs, and the neighbours on which its velocities depend."""
-        after = bisect_right(self._knots, start, key=lambda knot: knot.time)
-        knots = self._knots[max(0, after - 2) : after + MAX_POINTS + 2]
+        after = bisect_right(self.points, start, key=lambda knot: knot.time)
+        knots = self.points[max(0, after - 2) : after + MAX_POINTS + 2]
         times, q = np.array([knot.time for knot in knots]), np.array([knot.q for knot in knots])
         dq = monotone_velocities(times, q)
         if knots[0].dq:

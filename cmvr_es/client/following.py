@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from cmvr_es.algorithms.shaping import LONGEST_TIME
-from cmvr_es.base.proposals import MAX_POINTS, ControlFrame, Finding, Point, Proposal, Verdict
+from cmvr_es.base.proposals import MAX_POINTS, ControlFrame, Finding, Point, Proposal, Reason, Verdict
 from cmvr_es.client.chunks import Chunk, Path
 from cmvr_es.client.link import Link, Receipt
 from cmvr_es.client.values import RobotState
@@ -60,12 +60,16 @@ class _Stream:
             if not gate.accepted:
                 break
             running, now = (receipt, chunk), status.state.time + status.state.age
-            if gate.verdict is Verdict.LIMITED:
+            planned = chunk.points[-1].time - (now - basis.time if basis else 0.0)
+            # Neither a clamp nor a gripper that lags changes the arm's timing, though the latter may end
+            # later.
+            is_limited = gate.verdict is Verdict.LIMITED
+            keeps_time = gate.reason is Reason.POSITION or gate.joint.endswith("gripper")
+            if is_limited and not keeps_time:
                 # It is no longer known where on the path the arm is at each instant, except at the end.
-                planned = chunk.points[-1].time - (now - basis.time if basis else 0.0)
                 self._slowness *= max(1.0, status.remaining / max(planned, _TOO_LATE))
                 break
-            slows_at = now + status.remaining - chunk.slowing_for
+            slows_at = now + (planned if is_limited else status.remaining) - chunk.slowing_for
             if chunk.slows_from == math.inf or not (basis := await self._next_basis(receipt, now, slows_at)):
                 break
             start = chunk.slows_from - (slows_at - basis.time) / self._slowness

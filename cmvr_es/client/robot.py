@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, suppress
 import trio
 
 from cmvr_es.algorithms.shaping import LONGEST_VELOCITY_TIME, VELOCITY_TIME
+from cmvr_es.algorithms.steps import share
 from cmvr_es.base.errors import InputError, LinkError
 from cmvr_es.base.joints import Side, Vector
 from cmvr_es.base.messages import Estop, Refusal, RobotMode, Status
@@ -91,9 +92,9 @@ class Robot(Observer):
         constraints: Constraints = _UNCONSTRAINED,
         world: WorldState | None = None,
     ) -> Outcome:
-        """Goes straight there in joint space, slowly unless `seconds` is given, and waits until at rest.
+        """Goes straight there in joint space, slowly unless `seconds` is given, and waits until it is there.
 
-        Raises `RejectedError` if the gate refuses or ends the move. Cancelling it stops the arm.
+        Raises `RejectedError` if the move is refused, ended or blocked. Cancelling it stops the arm.
         """
         if seconds is not None and not seconds > 0.0:
             raise InputError(f"seconds is {seconds}. Give a time above zero, or leave it out.")
@@ -121,13 +122,14 @@ class Robot(Observer):
             path.append(point)
             if number % _POINTS_A_TURN == 0:
                 await self.state()  # Reading a long one must not starve the heartbeat.
+        smoothed = await share(path.prepare(self.joints), self.state)
         try:
             await self.move_to(path.points[0].q, constraints=constraints, world=world)
         except RejectedError as error:
             return Outcome.of([error.finding])
         frame = ControlFrame(ControlMode.TRAJECTORY, Quality.HIGH, constraints=constraints)
         async with self._driving():
-            return Outcome.of(await following.run_path(self._link, frame, path))
+            return Outcome.of([smoothed, *await following.run_path(self._link, frame, path)])
 
     async def send(
         self,

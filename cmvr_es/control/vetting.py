@@ -8,7 +8,8 @@ import numpy as np
 from cmvr_es.algorithms import collision, shaping
 from cmvr_es.algorithms.collision import PathChecker
 from cmvr_es.algorithms.obstacles import ObstacleSet
-from cmvr_es.algorithms.shaping import Draft, Pace, Start
+from cmvr_es.algorithms.pursuit import Pace, pursue
+from cmvr_es.algorithms.shaping import Course, Draft, Start
 from cmvr_es.algorithms.spline import Samples, Spline, sample
 from cmvr_es.algorithms.steps import Steps
 from cmvr_es.base.compiled import prepare
@@ -16,14 +17,23 @@ from cmvr_es.base.faults import Objection
 from cmvr_es.base.joints import Vector, zeros
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.models.rigid_body import Array
-from cmvr_es.base.proposals import ControlFrame, Finding, Proposal, Reason, Strategy, Verdict, rejected
+from cmvr_es.base.proposals import (
+    PASSED,
+    ControlFrame,
+    ControlMode,
+    Finding,
+    Proposal,
+    Reason,
+    Strategy,
+    Verdict,
+    rejected,
+)
 from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.control.conditioning import CLAMPED_WITHIN, RANGE_TOLERANCE, Conditioner, Seen
 from cmvr_es.control.robot.limiter import OVERRUN, limits_for
 from cmvr_es.control.robot.torque import ModelTorque
 
 VETTING_ENTRIES = (*collision.ENTRIES, ModelTorque.compute)
-RANGE_TOLERANCE = 0.005
-"""Radians. A pose that was measured at a limit may read this far past it."""
 MOST_STRETCH = 50.0
 _ATTEMPTS = 8
 _PIECES, _PIECES_A_POINT = 4000, 40
@@ -65,21 +75,29 @@ class Vetter:
         self.names = [name for model in models for name in model.joint_names]
         self._max_torque = settings.gate.max_torque * len(models)
         self._align_speed = settings.servo.align_speed
+        self._conditioner = Conditioner(settings.servo, models)
+        self._grippers = self._conditioner.grippers
 
     def vet(
-        self, frame: ControlFrame, start: Start, obstacle_set: ObstacleSet, temperatures: Vector
+        self,
+        frame: ControlFrame,
+        start: Start,
+        obstacle_set: ObstacleSet,
+        temperatures: Vector,
+        seen: Seen | None = None,
     ) -> Steps[Choice]:
         speed, acceleration, stopping_distance = frame.constraints
         self.clearance.surround(obstacle_set.tracks, stopping_distance)
         pace = Pace(
             np.minimum(self._velocity, speed or np.inf),
             np.minimum(self._acceleration, acceleration or np.inf),
+            self._jerk,
             self._align_speed,
         )
         warmth = np.clip((np.array(temperatures) - _COOL) / (_HOT - _COOL), 0.0, None)
         results: list[Vetted] = []
         for proposal in frame.proposals:
-            results.append((yield from self._vet(frame, proposal, start, pace, warmth)))
+            results.append((yield from self._vet(frame, proposal, start, pace, warmth, seen)))
             if results[-1].spline and frame.strategy is Strategy.FIRST:
                 break
         if not (scores := [(r.score, index) for index, r in enumerate(results) if r.spline]):
@@ -95,21 +113,46 @@ class Vetter:
         unread = rejected(Reason.NOT_CHOSEN, "an earlier one was acceptable")
         return Choice((*findings, *[unread] * (len(frame.proposals) - len(results))), chosen, results[chosen])
 
-    def _vet(
-        self, frame: ControlFrame, proposal: Proposal, start: Start, pace: Pace, warmth: Array
-    ) -> Steps[Vetted]:
-        drafted = shaping.flaw(frame.mode, proposal, self.names) or shaping.draft(
-            frame.mode, proposal.points, start, pace
-        )
+    def _draft(
+        self, mode: ControlMode, proposal: Proposal, start: Start, pace: Pace, seen: Seen | None
+    ) -> Steps[tuple[Draft, Array] | Finding]:
+        """Also returns the accelerations that it states for the arms."""
+        if flaw := shaping.flaw(mode, proposal, self.names):
+            return flaw
+        if mode is ControlMode.VELOCITY:
+            drafted = shaping.velocity_draft(proposal.points[0], start, pace)
+            if isinstance(drafted, Finding):
+                return drafted
+            beyond = self._out_of_range(drafted.q, drafted.times, start, RANGE_TOLERANCE)
+            return beyond or (drafted, drafted.q[:0])
+        course = Course.of(proposal.points)
+        if beyond := self._out_of_range(
+            course.q, course.times + start.origin - start.time, start, CLAMPED_WITHIN
+        ):
+            return beyond
+        course, change = yield from self._conditioner.condition(course, start, pace, seen)
+        drafted = shaping.draft(mode, course, start, pace, self._grippers)
         if isinstance(drafted, Finding):
-            return Vetted(drafted)
-        if beyond := self._out_of_range(drafted.q, drafted.times, start, RANGE_TOLERANCE):
-            return Vetted(beyond)
-        stated = np.array([point.ddq for point in proposal.points if point.ddq]).reshape(-1, 1, len(start.q))
-        blends, stretch, finding = list(drafted.blends), 1.0, drafted.note
+            return drafted
+        return drafted._replace(note=_both(change, drafted.note)), course.ddq * ~self._grippers
+
+    def _vet(
+        self,
+        frame: ControlFrame,
+        proposal: Proposal,
+        start: Start,
+        pace: Pace,
+        warmth: Array,
+        seen: Seen | None,
+    ) -> Steps[Vetted]:
+        prepared = yield from self._draft(frame.mode, proposal, start, pace, seen)
+        if isinstance(prepared, Finding):
+            return Vetted(prepared)
+        drafted, stated = prepared[0], prepared[1][:, None]
+        blends, stretch, finding = list(drafted.blends), 1.0, PASSED
         for _ in range(_ATTEMPTS):
-            times, q, dq = shaping.knots(drafted, start, pace, blends[0], stretch)
-            samples = sample(times, q, dq)
+            knots = shaping.knots(drafted, start, pace, self._grippers, blends[0], stretch)
+            (times, q, dq), samples, lagging = yield from self._limit_grippers(knots, start, pace)
             excess = self._too_quick(samples, stated / stretch**2, start, pace)
             problem, torque = (excess, dq) if excess else (yield from self._inspect(samples, drafted, start))
             if isinstance(problem, Finding):
@@ -119,13 +162,15 @@ class Vetter:
                     finding = finding._replace(
                         detail=f"{finding.detail}: it takes {stretch:.2f} times as long"
                     )
+                finding = _both(finding, _both(drafted.note, lagging))
                 score = self._score(frame.strategy, proposal.cost, samples, torque, warmth)
                 return Vetted(
                     finding, Spline.of(start.time + times, q, dq), drafted.aligning_for * stretch, score
                 )
-            if stretch == 1.0:
+            can_blend = problem.in_splice and len(blends) > 1
+            if stretch == 1.0 and not (can_blend and blends[0] == 0.0):
                 finding = problem.finding._replace(verdict=Verdict.LIMITED)
-            if problem.in_splice and len(blends) > 1:
+            if can_blend:
                 del blends[0]
             elif (stretch := stretch * problem.stretch) > MOST_STRETCH:
                 break
@@ -134,6 +179,23 @@ class Vetter:
         return Vetted(
             problem.finding._replace(detail=f"{problem.finding.detail}, and slowing it did not help")
         )
+
+    def _limit_grippers(
+        self, knots: tuple[Array, Array, Array], start: Start, pace: Pace
+    ) -> Steps[tuple[tuple[Array, Array, Array], Samples, Finding]]:
+        """A gripper that is asked for too much falls behind by itself, so that it slows no arm."""
+        samples, finding = sample(*knots), PASSED
+        for joint in np.flatnonzero(self._grippers).tolist():
+            only = np.arange(len(self.names)) == joint
+            alone = Samples(samples.time, *(part * only for part in samples[1:]))
+            if excess := self._too_quick(alone, samples.ddq[:0], start, pace):
+                knots = yield from pursue(*knots, joint, pace)
+                detail = f"{excess.finding.detail}: it follows as quickly as it may"
+                samples, finding = (
+                    sample(*knots),
+                    excess.finding._replace(verdict=Verdict.LIMITED, detail=detail),
+                )
+        return knots, samples, finding
 
     def _too_quick(self, samples: Samples, stated: Array, start: Start, pace: Pace) -> _Excess | None:
         # An arm that is already faster than a newly tightened limit must be let slow down.
@@ -166,7 +228,9 @@ class Vetter:
     ) -> Steps[tuple[_Excess | Finding | None, Array]]:
         """The dearer checks. Also returns each joint's torque along the way, as a share of its limit."""
         times, q, dq = (np.concatenate([*part[:, :-1], part[-1, -1:]]) for part in samples[:3])
-        if beyond := self._out_of_range(q, times, start, 2.0 * RANGE_TOLERANCE):
+        # Where the robot chose the velocities, its own splice may bulge a little. The limiter cuts that off.
+        bulge = CLAMPED_WITHIN if np.isnan(draft.dq).all() else 2.0 * RANGE_TOLERANCE
+        if beyond := self._out_of_range(q, times, start, bulge):
             return beyond, q
         pieces = _PIECES + _PIECES_A_POINT * len(draft.times)
         if hit := (yield from self.clearance.sweep(np.column_stack([q, start.time + times]), pieces)):
@@ -226,6 +290,13 @@ class Vetter:
             return float(np.trapezoid((samples.ddq**2).sum(axis=2), samples.time).sum())
         use = np.abs(np.diff(samples.q, axis=1)).sum(axis=(0, 1)) + np.sqrt((torque**2).mean(axis=0))
         return cost + float(warmth @ use)
+
+
+def _both(first: Finding, second: Finding) -> Finding:
+    """The first that is no pass, with the words of both."""
+    if Verdict.PASS in (first.verdict, second.verdict):
+        return second if first.verdict is Verdict.PASS else first
+    return first._replace(detail=f"{first.detail}; {second.detail}")
 
 
 def _timed(detail: str, seconds: float) -> str:

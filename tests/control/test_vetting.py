@@ -224,3 +224,38 @@ def test_an_obstacle_goes_only_when_it_has_expired_and_a_trusted_world_leaves_it
     assert seen.updated(WorldState((), 5.0, Health.UNHEALTHY), 2.1, 0.5, False).tracks
     assert seen.updated(WorldState((), 5.0), 2.1, 0.5, True).tracks
     assert not seen.updated(WorldState((), 5.0), 2.1, 0.5, False).tracks
+
+
+@pytest.mark.parametrize(("joint", "limit"), [("j8", 0.0), ("j6", 0.785398)])
+@pytest.mark.parametrize(("past", "verdict"), [(0.012, "limited"), (0.034, "limited"), (0.04, "rejected")])
+def test_a_hair_past_a_limit_is_clamped(joint, limit, past, verdict):
+    index = int(joint[1]) - 1
+    ramp = np.linspace(RAISED[index], limit + past, 41)[1:].tolist() + [limit + past] * 10
+    finding, spline, *_ = vet(
+        frame([((n + 1) / 40, moved(**{joint: q})) for n, q in enumerate(ramp)])
+    ).outcome
+    assert finding.verdict == verdict
+    if spline:
+        assert (path(spline)[0][:, index].max() < limit + 1e-3, spline.end < 1.4) == (True, True), finding
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_gripper_that_is_only_open_or_shut_keeps_its_limits_and_slows_no_arm(seed):
+    rng, step = np.random.default_rng(seed), (0.01, 0.02, 1 / 30, 0.1)[seed % 4]
+    grip = -(np.cumsum(rng.random(60) < 0.1) % 2.0) + rng.normal(size=60) * 0.003 * (seed > 5)
+    points = [((n + 1) * step, moved(j1=0.3 + 0.2 * (n + 1) * step, j8=g)) for n, g in enumerate(grip)]
+    finding, spline, *_ = vet(frame(points), start=AT_REST._replace(dq=(0.2, *zeros(7)))).outcome
+    q, dq = path(spline)
+    assert [spline.at(time)[0][0] for time, _ in points] == pytest.approx([q[0] for _, q in points]), finding
+    assert (np.abs(dq).max() <= 4.001, np.abs(np.diff(dq[:, 7])).max() <= 0.0401) == (True, True)
+    assert q[-1, 7] == pytest.approx(min(grip[-1], 0.0))
+
+
+def test_noise_is_smoothed_within_its_tolerance_and_hides_no_obstacle():
+    noise = np.random.default_rng(0).normal(size=100) * 0.005
+    points = [((n + 1) / 50, moved(j1=0.3 + (n + 1) / 100, j7=wobble)) for n, wobble in enumerate(noise)]
+    finding, spline, *_ = vet(frame(points)).outcome
+    assert (finding.verdict, finding.joint, spline.end < 2.2) == (Verdict.LIMITED, "right_j7", True)
+    assert max(math.dist(spline.at(time)[0], q) for time, q in points) < 0.035
+    wire = Obstacle("wire", (0.002,) * 3, tool_at(moved(j1=1.0)))
+    assert vet(frame(points), obstacles=[wire]).outcome.finding.reason is Reason.OBSTACLE

@@ -8,14 +8,16 @@ import numpy as np
 
 from cmvr_es.algorithms.obstacles import ObstacleSet
 from cmvr_es.algorithms.shaping import SHORTEST_STEP, Start
+from cmvr_es.algorithms.smoothing import smooth
 from cmvr_es.algorithms.spline import Spline
 from cmvr_es.algorithms.steps import finish
 from cmvr_es.base.identity import local_arm
 from cmvr_es.base.joints import Vector, zeros
-from cmvr_es.base.proposals import ControlFrame, ControlMode, Point, Proposal, Quality, Verdict
+from cmvr_es.base.proposals import PASSED, ControlFrame, ControlMode, Point, Proposal, Quality, Verdict
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.client.trajectories.reading import Trajectory
-from cmvr_es.control.vetting import RANGE_TOLERANCE, Vetted, Vetter
+from cmvr_es.control.conditioning import CLAMPED_WITHIN
+from cmvr_es.control.vetting import Vetted, Vetter
 
 _MOST_REASONS = 10
 _SUSPICIOUS_STEP = 4.0
@@ -26,7 +28,7 @@ class Checked(NamedTuple):
     verdict: Verdict
     reasons: tuple[str, ...]
     points: tuple[Point, ...] = ()
-    """Every joint of the robot, timed from the first row and slowed if need be. Empty if rejected."""
+    """Every joint of the robot, as the gate would run them, timed from the first row. Empty if rejected."""
     spline: Spline | None = None
     """What the gate would run."""
 
@@ -42,24 +44,31 @@ class Checker:
             return Checked(Verdict.REJECTED, reasons)
         q = np.tile(rest or zeros(len(self.joints)), (len(trajectory.times), 1))
         q[:, [self.joints.index(name) for name in trajectory.joints]] = trajectory.q
+        lower, upper, *_ = self._vetter.limits
+        start = np.where(np.isin(self.joints, trajectory.joints), np.clip(q[0], lower, upper), q[0])
         # The gate lets an arm stay in a margin that it is already in. A file has no such excuse.
-        if intrusions := self._vetter.clearance.intrusions(np.append(q[0], 0.0)):
+        if intrusions := self._vetter.clearance.intrusions(np.append(start, 0.0)):
             details = dict.fromkeys(f"line {trajectory.lines[0]}: {found.detail}" for found in intrusions)
             return Checked(Verdict.REJECTED, _capped(iter(details)))
-        points = tuple(map(Point, _from_zero(trajectory), map(tuple, q.tolist())))
-        finding, spline, *_ = self._vet(points)
-        reasons = () if finding.verdict is Verdict.PASS else (finding.detail,)
+        times, change = np.array(_from_zero(trajectory)), PASSED
+        if (np.diff(times) < SHORTEST_STEP - 1e-9).any():  # Closer than the gate takes them.
+            smoothed = finish(smooth(times, q, np.full(len(start), True)))
+            times, q, change = smoothed.times, smoothed.q, smoothed.finding(self.joints)
+        points = tuple(map(Point, times.tolist(), map(tuple, q.tolist())))
+        finding, spline, *_ = self._vet(points, tuple(start.tolist()))
         if spline is None:
-            return Checked(finding.verdict, reasons)
-        slowed = tuple(Point(time, point.q) for time, point in zip(spline.times, points, strict=False))
-        return Checked(finding.verdict, reasons, slowed, spline)
+            return Checked(finding.verdict, (finding.detail,))
+        reasons = tuple(found.detail for found in (finding, change) if found.verdict is not Verdict.PASS)
+        return Checked(
+            Verdict.LIMITED if reasons else Verdict.PASS, reasons, tuple(map(Point, *spline)), spline
+        )
 
     def flaws(self, trajectory: Trajectory) -> tuple[str, ...]:
         """What rejects it wherever the other joints are."""
         return _capped(_meaningless(trajectory)) or self._out_of_range(trajectory)
 
-    def _vet(self, points: tuple[Point, ...]) -> Vetted:
-        start, still = points[0].q, zeros(len(self.joints))
+    def _vet(self, points: tuple[Point, ...], start: Vector) -> Vetted:
+        still = zeros(len(self.joints))
         frame = ControlFrame(ControlMode.TRAJECTORY, Quality.HIGH, (Proposal(points),))
         return finish(self._vetter.vet(frame, Start(0.0, start, still, 0.0), ObstacleSet(), still)).outcome
 
@@ -69,7 +78,7 @@ class Checker:
         reasons, in_degrees = [], False
         for name, values in zip(trajectory.joints, trajectory.q.T, strict=True):
             low, high = lower[self.joints.index(name)], upper[self.joints.index(name)]
-            if (beyond := np.abs(values - np.clip(values, low, high)) > RANGE_TOLERANCE).any():
+            if (beyond := np.abs(values - np.clip(values, low, high)) > CLAMPED_WITHIN).any():
                 row = int(beyond.argmax())
                 where = f"line {trajectory.lines[row]}: {name} is {values[row]:g} rad"
                 reasons.append(f"{where}, and its range is {low:.3f} to {high:.3f}")
@@ -103,8 +112,8 @@ def _meaningless(trajectory: Trajectory) -> Iterator[str]:
         if math.isfinite(time):
             if time < before:
                 yield f"line {line}: time goes back, from {before} s to {time} s"
-            elif round(time - before, 6) < SHORTEST_STEP:
-                yield f"line {line}: time must rise by {SHORTEST_STEP:g} s or more, from {before} s"
+            elif round(time - before, 6) == 0.0:
+                yield f"line {line}: time must rise, from {before} s"
             before = time
 
 

@@ -8,8 +8,8 @@ import trio
 
 from cmvr_es.algorithms.obstacles import ObstacleSet
 from cmvr_es.algorithms.shaping import Start
-from cmvr_es.algorithms.steps import Steps
-from cmvr_es.base.joints import clamp, joined, zeros
+from cmvr_es.algorithms.steps import share
+from cmvr_es.base.joints import Vector, clamp, joined, zeros
 from cmvr_es.base.messages import Refusal, Status
 from cmvr_es.base.proposals import (
     MAX_OBSTACLES,
@@ -24,20 +24,23 @@ from cmvr_es.base.proposals import (
     Reason,
     rejected,
 )
+from cmvr_es.control.arrival import ARRIVAL_TIME
+from cmvr_es.control.conditioning import Seen
 from cmvr_es.control.robot.trajectory import SETTLING
 from cmvr_es.control.vetting import Choice
 from cmvr_es.edges.robot.proximity import BASE_POSE
 from cmvr_es.edges.robot.shared import Executor, Robot
 from cmvr_es.edges.robot.slot import Plan, PlannerInput
+from cmvr_es.edges.robot.status import RobotStatus
 
 _SHORTEST_LEAD, _LONGEST_LEAD = 0.02, 0.5
 """Seconds from the start of a check to the splice. The arm goes on as before until then."""
 _TIGHTEST = 0.001
 """rad/s, or rad/s^2. Far below this, a move takes so long that its times overflow."""
 _ATTEMPTS = 3
-_STEPS_A_TURN = 24
 _POLL = 0.005
 _UNSENT_ANSWERS = 64
+_KEPT_STATES = 256
 
 
 class _Request(NamedTuple):
@@ -45,6 +48,13 @@ class _Request(NamedTuple):
     frame: ControlFrame
     origin: float | None
     """When its basis was sent; None if it has none."""
+
+
+class _Goal(NamedTuple):
+    """The end of a plan that has run, until the measured arm is there."""
+
+    q: Vector
+    deadline: float
 
 
 class PlannerSession:
@@ -60,6 +70,8 @@ class PlannerSession:
         self._vetting: _Request | None = None
         self._running: _Request | None = None
         self._plan: Plan | None = None
+        self._goal: _Goal | None = None
+        self._states: deque[tuple[float, Seen]] = deque(maxlen=_KEPT_STATES)
         self._runs, self._lead = 0, _SHORTEST_LEAD
         self._work = trio.lowlevel.ParkingLot()
 
@@ -76,7 +88,7 @@ class PlannerSession:
             self.task = (world.task, world.progress if 0.0 <= world.progress <= 1.0 else 0.0)
         if frame.mode in (ControlMode.IDLE, ControlMode.EMERGENCY_STOP) or frame.action is Action.WAIT:
             self._drop(rejected(Reason.SUPERSEDED, "a stop came after it"))
-            self._plan = None
+            self._plan = self._goal = None
             self._decide(request, (world and self.obstacle_set.doubt) or PASSED)
         elif refusal := self._refusal(frame, stale):
             self._decide(request, refusal)
@@ -98,7 +110,7 @@ class PlannerSession:
         elif always_answer:
             self.answer = Answer(self.answer.sequence, finding)
             self.unsent.append(self.answer)
-        self._executor = self._plan = None
+        self._executor = self._plan = self._goal = None
 
     async def run(self, executor: Executor) -> None:
         while True:
@@ -115,8 +127,19 @@ class PlannerSession:
             self._plan = plan = None
             if self._running:
                 self._decide(self._running, status.halted.finding)
-        if status.at_rest and (plan is None or trio.current_time() > plan.spline.end + SETTLING):
-            self._running = self._plan = None
+        now, seen = trio.current_time(), _seen(status)
+        self._states.append((now, seen))
+        if status.at_rest and plan and now > plan.spline.end + SETTLING:
+            self._plan, self._goal = None, _Goal(plan.spline.q[-1], now + ARRIVAL_TIME)
+        if self._goal and self._running:
+            shortfall = self._robot.arrival.shortfall(self._goal.q, seen.q)
+            if shortfall and now < self._goal.deadline:
+                return
+            self._goal = None
+            if shortfall:
+                self._decide(self._running, shortfall)
+        if status.at_rest and not self._plan:
+            self._running = None
 
     @property
     def is_busy(self) -> bool:
@@ -165,8 +188,10 @@ class PlannerSession:
             if problem := self.obstacle_set.problem(began):
                 return self._decide(request, problem)
             temperatures = joined(reading.temperature for reading in status.readings)
-            choice = await _share(
-                self._robot.vetter.vet(request.frame, start, self.obstacle_set, temperatures)
+            _, seen = min(self._states, key=lambda state: abs(state[0] - (request.origin or began)))
+            choice = await share(
+                self._robot.vetter.vet(request.frame, start, self.obstacle_set, temperatures, seen),
+                trio.lowlevel.checkpoint,
             )
             now = trio.current_time()
             self._lead = clamp(max(2.0 * (now - began), 0.8 * self._lead), _SHORTEST_LEAD, _LONGEST_LEAD)
@@ -195,7 +220,7 @@ class PlannerSession:
             aligning_until = spline.times[0] + aligning_for if aligning_for else 0.0
             whole = self._plan.spline.then(spline, now) if self._plan else spline
             self._plan = Plan(self._runs, whole, aligning_until, request.frame.constraints.stopping_distance)
-            self._running = request
+            self._running, self._goal = request, None
             self._offer()
         self._decide(request, finding, choice)
 
@@ -223,6 +248,10 @@ class PlannerSession:
             self._executor.offer(PlannerInput(self._heard_at, self._plan, self.obstacle_set))
 
 
+def _seen(status: RobotStatus) -> Seen:
+    return Seen(joined(reading.q for reading in status.readings), status.reference)
+
+
 def _oversize(frame: ControlFrame) -> Finding | None:
     for what, count, limit in (
         ("proposals", len(frame.proposals), MAX_PROPOSALS),
@@ -234,15 +263,3 @@ def _oversize(frame: ControlFrame) -> Finding | None:
                 Reason.TOO_LARGE, f"it has {count} {what}, and the limit is {limit}", "", count, limit
             )
     return None
-
-
-async def _share(steps: Steps[Choice]) -> Choice:
-    """Runs a long check a little at a time, so that heartbeats and state still get their turns."""
-    try:
-        while True:
-            for _ in range(_STEPS_A_TURN):
-                next(steps)
-            await trio.lowlevel.checkpoint()
-    except StopIteration as done:
-        choice: Choice = done.value
-        return choice

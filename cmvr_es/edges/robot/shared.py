@@ -11,6 +11,7 @@ from cmvr_es.base.messages import EffortSource, Refusal, State
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.proposals import Answer, ControlFrame, Verdict
 from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.control.arrival import Arrival
 from cmvr_es.control.robot.records import Permit, Setpoint
 from cmvr_es.control.vetting import Vetter
 from cmvr_es.edges.robot.lease import Lease
@@ -35,6 +36,7 @@ class Robot:
         self.lease = Lease(settings.planner.teleoperator_preempts)
         self.vetter = Vetter(settings, models)
         """For the lease holder alone."""
+        self.arrival = Arrival(models)
         self.proximity = ProximityMonitor(settings, models)
         self.refusals: deque[Refusal] = deque(maxlen=KEPT_REFUSALS)
         self.answer_taps: list[Callable[[ControlFrame, Answer], None]] = []

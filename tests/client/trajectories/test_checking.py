@@ -70,3 +70,21 @@ def test_many_reasons_are_cut_short(checker):
 def test_times_that_look_like_milliseconds_get_a_warning():
     assert warnings_about(trajectory(range(10), right_j4=[1.0] * 10)) == ()
     assert "milliseconds" in warnings_about(trajectory(range(0, 100, 10), right_j4=[1.0] * 10))[0]
+
+
+@pytest.mark.parametrize(
+    ("rate", "jitter"), [(500, 0.0), (500, 0.0004), (500, 0.0009), (1000, 0.0003), (100, 0.003)]
+)
+@pytest.mark.parametrize("shape", [lambda t: 0.5 - 0.5 * np.cos(np.pi * t / 2), lambda t: 0.4 * np.sin(t)])
+def test_a_log_in_encoder_counts_takes_its_own_time(checker, rate, jitter, shape):
+    times, count = np.arange(2 * rate + 1) / rate, 25 / 65535
+    stamps = times + np.random.default_rng(0).uniform(-jitter, jitter, len(times))
+    elbow = np.round((0.5 + shape(times)) / count) * count
+    checked = checker.check(trajectory(stamps, left_j4=elbow, left_gripper=0.5 - elbow))
+    assert checked.spline.end == pytest.approx(2.0, abs=0.1), checked.reasons
+    assert [checked.spline.at(time)[0][11] for time in times] == pytest.approx(elbow, abs=0.01)
+
+
+def test_a_row_a_hair_past_a_limit_is_clamped(checker):
+    checked = checker.check(trajectory([0, 1, 2], right_gripper=[0.012, -0.5, 0.03]))
+    assert (checked.verdict, max(point.q[7] for point in checked.points)) == (Verdict.LIMITED, 0.0)
