@@ -107,7 +107,5 @@ def _too_rough(times: Array, q: Array, pace: Pace, given: Array | None = None) -
     dq = dq if given is None else np.where(np.isnan(given), dq, given)
     h, v0, v1 = np.diff(times)[1:-1, None], dq[1:-2], dq[2:-1]
     jerk = 6.0 * np.abs(v0 + v1 - 2.0 * np.diff(q, axis=0)[1:-1] / h) / h**2
-    rough: Mask = ((np.abs(v1 - v0) / h + jerk * h / 2.0 > pace.acceleration) | (jerk > pace.jerk)).any(
-        axis=0
-    )
-    return rough
+    acceleration = np.abs(v1 - v0) / h + jerk * h / 2.0
+    return np.asarray(((acceleration > pace.acceleration) | (jerk > pace.jerk)).any(axis=0))

@@ -24,7 +24,7 @@ from cmvr_es.base.proposals import (
     Reason,
     rejected,
 )
-from cmvr_es.control.arrival import ARRIVAL_TIME
+from cmvr_es.control.arrival import ARRIVAL_TIME, STILL
 from cmvr_es.control.conditioning import Seen
 from cmvr_es.control.robot.trajectory import SETTLING
 from cmvr_es.control.vetting import Choice
@@ -133,7 +133,8 @@ class PlannerSession:
             self._plan, self._goal = None, _Goal(plan.spline.q[-1], now + ARRIVAL_TIME)
         if self._goal and self._running:
             shortfall = self._robot.arrival.shortfall(self._goal.q, seen.q)
-            if shortfall and now < self._goal.deadline:
+            is_moving = any(abs(dq) > STILL for reading in status.readings for dq in reading.dq)
+            if (shortfall or is_moving) and now < self._goal.deadline:
                 return
             self._goal = None
             if shortfall:

@@ -36,7 +36,7 @@ class Robot:
         self.lease = Lease(settings.planner.teleoperator_preempts)
         self.vetter = Vetter(settings, models)
         """For the lease holder alone."""
-        self.arrival = Arrival(models)
+        self.arrival = Arrival(models, settings.servo.kp)
         self.proximity = ProximityMonitor(settings, models)
         self.refusals: deque[Refusal] = deque(maxlen=KEPT_REFUSALS)
         self.answer_taps: list[Callable[[ControlFrame, Answer], None]] = []
