@@ -35,13 +35,12 @@ class Seen(NamedTuple):
 
 
 class Conditioner:
-    def __init__(self, servo: ServoSettings, models: Sequence[ArmModel]) -> None:
+    def __init__(self, servo: ServoSettings, models: Sequence[ArmModel], lower: Array, upper: Array) -> None:
         self._names = [name for model in models for name in model.joint_names]
         self.grippers: Mask = np.array([j == m.gripper for m in models for j in range(len(m.joints))])
         sides = np.repeat(np.arange(len(models)), len(servo.kp))
         self._arms = [(sides == side) & ~self.grippers for side in range(len(models))]
-        self._lower = np.concatenate([model.lower for model in models])
-        self._upper = np.concatenate([model.upper for model in models])
+        self._lower, self._upper = lower, upper
         self._most_sag = _HEAVIEST_LOAD * np.tile(np.divide(servo.contact_torque, servo.kp), len(models))
 
     def condition(

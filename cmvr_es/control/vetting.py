@@ -75,7 +75,7 @@ class Vetter:
         self.names = [name for model in models for name in model.joint_names]
         self._max_torque = settings.gate.max_torque * len(models)
         self._align_speed = settings.servo.align_speed
-        self._conditioner = Conditioner(settings.servo, models)
+        self._conditioner = Conditioner(settings.servo, models, self._lower, self._upper)
         self._grippers = self._conditioner.grippers
 
     def vet(
