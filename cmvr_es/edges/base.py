@@ -12,6 +12,7 @@ from cmvr_es.base.pacing import Pacer
 from cmvr_es.base.settings.common import EdgeSettings
 from cmvr_es.control.modes import WAY_ON, Control
 from cmvr_es.control.tick import Order
+from cmvr_es.edges.cautions import cautions
 from cmvr_es.edges.device import DeviceLoop, Link, Status
 from cmvr_es.edges.heat import Heat, warm_motors
 from cmvr_es.edges.status import EdgeStatus
@@ -55,7 +56,10 @@ class Edge(ABC, Generic[Link, Status]):
         self.loop = loop
         self.commands: dict[str, Command] = {}
         """Control commands beyond those that the tick obeys."""
+        self.command_keys: dict[str, tuple[str, ...]] = {}
+        """What a request may have besides `command`, for the commands that take anything."""
         self._settings = settings
+        self._cautions = list(cautions(settings, loop.arms, loop.schedule.rate_hz))
 
     @abstractmethod
     async def _run_link(self, task_status: trio.TaskStatus[None]) -> None: ...
@@ -72,6 +76,8 @@ class Edge(ABC, Generic[Link, Status]):
 
     async def run(self, pacer: Pacer, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         """Runs until `loop.exit` is called, or a domain crashes. Either way the motors are stopped first."""
+        for caution in self._cautions:
+            log.warning("%s", caution)
         async with trio.open_nursery() as domains:
 
             async def device() -> None:
@@ -113,7 +119,11 @@ class Edge(ABC, Generic[Link, Status]):
             "next": _way_on(status, heat),
             "simulated": not self._settings.is_physical,
             "exiting": self.loop.exiting,
-            "warnings": [*(motor.warning for motor in heat), *filter(None, [status.warning])],
+            "warnings": [
+                *self._cautions,
+                *(motor.warning for motor in heat),
+                *filter(None, [status.warning]),
+            ],
             "alignment": None,
             "time": status.tick.time,
             "loop": {

@@ -76,9 +76,13 @@ class Cable:
         for frame in waiting:
             self.deliver(*frame)
 
-    def inject(self, can_id: int, data: bytes = bytes(8), is_error: bool = False) -> None:
+    def inject(self, can_id: int, data: bytes = bytes(8), is_error: bool = False, is_fd: bool = True) -> None:
         """A frame from someone else, for the host to read."""
-        self.inbox.append(can.Message(0.0, can_id, False, is_error_frame=is_error, data=data, is_fd=True))
+        self.inbox.append(
+            can.Message(
+                0.0, can_id, False, is_error_frame=is_error, data=data, is_fd=is_fd, bitrate_switch=is_fd
+            )
+        )
 
     def go_bus_off(self) -> None:
         self.bus_off = True
@@ -136,10 +140,10 @@ class Cable:
             return
         if garble := self.to_garble.pop(reply[0], None):
             reply = reply[0], garble(reply[1])
-        self.inject(*reply)
+        self.inject(*reply, is_fd=self.rig.replied_in_fd)
         if self.to_double and self.to_double[reply[0]] > 0:
             self.to_double[reply[0]] -= 1
-            self.inject(*reply)
+            self.inject(*reply, is_fd=self.rig.replied_in_fd)
 
     def receive(self) -> can.Message | None:
         if self.error:
@@ -148,7 +152,10 @@ class Cable:
             self.refuse_after = None
         waiting, self._replies.count = self._replies.frames[: self._replies.count], 0
         for reply in reversed(waiting):
-            self.inbox.appendleft(can.Message(0.0, reply.id, False, data=reply.payload, is_fd=True))
+            fd = bool(reply.flags)
+            self.inbox.appendleft(
+                can.Message(0.0, reply.id, False, data=reply.payload, is_fd=fd, bitrate_switch=fd)
+            )
         if not self.inbox or self.clock() < self.held_until:
             return None
         frame = self.inbox.popleft()

@@ -6,6 +6,7 @@ from pathlib import Path
 import trio
 
 from cmvr_es.base.channels import ToDevice
+from cmvr_es.base.pacing import sleeper
 from cmvr_es.control.tick import Deadman
 
 _POLL = 0.01
@@ -33,4 +34,4 @@ class EstopWatcher:
     async def run(self) -> None:
         while True:
             self.read()
-            await trio.sleep(_POLL)
+            await sleeper()(trio.current_time() + _POLL)

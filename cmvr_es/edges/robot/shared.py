@@ -13,6 +13,7 @@ from cmvr_es.base.messages import EffortSource, Refusal, State
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.proposals import Answer, ControlFrame, Verdict
 from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.control.arrival import Arrival
 from cmvr_es.control.robot.records import Permit, Setpoint
 from cmvr_es.control.vetting import Vetter
 from cmvr_es.edges.robot.lease import Lease
@@ -37,6 +38,7 @@ class Robot:
         self.lease = Lease(settings.planner.teleoperator_preempts)
         self.vetter = Vetter(settings, models)
         """For the lease holder alone."""
+        self.arrival = Arrival(models, settings.servo.kp)
         self.proximity = ProximityMonitor(settings, models)
         self.last_obstacles: tuple[Track, ...] = ()
         """Those that the servo thread was last given. They bind whoever comes next, until they expire."""
