@@ -4,14 +4,30 @@ import math
 
 from cmvr_es.base.compiled import compiled
 from cmvr_es.base.joint_records import Reading
+from cmvr_es.base.models.description import ArmModel, load_model
 from cmvr_es.base.models.rigid_body import Dynamics
 from cmvr_es.base.records import ArmJoints, Floats, Record, fill
-from cmvr_es.base.settings.robot import RobotArmSettings
+from cmvr_es.base.settings.robot import FrictionSettings, RobotArmSettings
 
 _SLIDING_SPEED = 0.05
 """Rad/s over which Coulomb friction sets in: a few steps of a motor's reported speed."""
 _SMOOTHING = 0.02
 """Seconds. Any shorter, and each step of the reported speed is a jolt of acceleration."""
+
+_OPENARM_FRICTION = FrictionSettings.model_construct(  # As identified by Enactic's openarm_teleop.
+    coulomb=(0.306, 0.306, 0.40, 0.166, 0.050, 0.093, 0.172, 0.051),
+    viscous=(0.063, 0.063, 0.604, 0.813, 0.029, 0.072, 0.084, 0.084),
+)
+ROTOR_INERTIA = {"DM4310": 0.0018, "DM4340": 0.032, "DM8009": 0.0158}
+"""Kg m², at the output of each of Damiao's motors."""
+
+
+def with_default_drag(arm: RobotArmSettings, model: ArmModel) -> RobotArmSettings:
+    """Fills in the makers' figures for the built-in arm, where its settings give none."""
+    if model != load_model(f"openarm_{model.side}"):
+        return arm
+    rotors = arm.rotor_inertia or tuple(ROTOR_INERTIA[joint.motor] for joint in model.joints)
+    return arm.model_copy(update={"friction": arm.friction or _OPENARM_FRICTION, "rotor_inertia": rotors})
 
 
 class Drag(Record):

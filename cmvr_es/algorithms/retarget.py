@@ -186,6 +186,11 @@ class Retargeter(Record):
             target.q[first + joint], target.dq[first + joint] = self.joints[joint].q, self.joints[joint].dq
 
     @compiled
+    def leader_gripper(self, follower_q: float) -> float:
+        """The leader's gripper angle that sends the follower's to `follower_q`."""
+        return self.closed - self.side * follower_q
+
+    @compiled
     def _follow(self, leader: Dynamics, q: Floats, dq: Floats, dt: float) -> None:
         speed, side, joints, follower = self.max_speed, self.side, self.joints, self.follower
         spin = (0.0, 0.0, 0.0)

@@ -14,6 +14,7 @@ _COMMANDS = {
     "status": "status",
     "campaign": "campaign",
     "bench": "bench",
+    "feel": "feel",
     "validate": "validate",
     "propose": "propose",
     "refusals": "refusals",

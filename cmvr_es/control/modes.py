@@ -28,9 +28,11 @@ class Cause(IntEnum):
     """`disengage`, a link watchdog, a closed stream, a lost lease, or a stop at the other edge."""
     TORQUE_OFF = 1
     FAULT = 2
-    """A bus, motor, tracking or local watchdog fault at this edge."""
+    """A bus, motor, tracking or local watchdog fault at this edge, other than `STALLED`."""
     PEER_ESTOP = 3
     ESTOP = 4
+    STALLED = 5
+    """The exoskeleton's loop stalled, and its motors are still enabled and healthy."""
 
 
 class Drive(Enum):
@@ -68,6 +70,7 @@ REACTIONS = {
     Cause.FAULT: Reaction(Latch.FAULT, Drive.STAY, Drive.LOWER),
     Cause.PEER_ESTOP: Reaction(Latch.ESTOP, Drive.STAY, Drive.STAY),
     Cause.ESTOP: Reaction(Latch.ESTOP, Drive.STAY, Drive.DAMP),
+    Cause.STALLED: Reaction(Latch.FAULT, Drive.STAY, Drive.STAY),
 }
 
 WAY_ON: dict[str, Control | None] = {

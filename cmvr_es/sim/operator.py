@@ -13,8 +13,8 @@ DAMPING: Vector = (1.5, 1.5, 1.5, 1.0, 0.16, 0.16, 0.16, 0.03)
 
 # The right arm's exoskeleton angles, in radians. The left arm mirrors them.
 READY: Vector = (0.45, 0.0, 0.4, 0.8, 0.0, 0.0, -0.3, -0.65)
-_SWING: Vector = (0.2, 0.25, 0.25, 0.4, 0.3, 0.25, 0.25, 0.3)
-_PRESSING: Vector = (0.3, 0.0, -0.62, 0.75, 0.0, 0.0, -0.3, -0.65)
+SWING: Vector = (0.2, 0.25, 0.25, 0.4, 0.3, 0.25, 0.25, 0.3)
+PRESSING: Vector = (0.3, 0.0, -0.62, 0.75, 0.0, 0.0, -0.3, -0.65)
 _SWING_HZ = 0.5
 
 WALL_X = 0.5
@@ -103,5 +103,5 @@ class Operator(Record):
         size = smoothstep(min(elapsed, 2.0 * (self.still_from - now)))[0] * (1.0 - calm)
         phase = 2.0 * math.pi * _SWING_HZ * elapsed
         for joint in range(_JOINTS):
-            ready, swing = READY[joint], size * _SWING[joint] * math.sin(phase + 2.4 * joint)
-            self.goal[joint] = self.mirror * (ready + reach * (_PRESSING[joint] - ready) + swing)
+            ready, swing = READY[joint], size * SWING[joint] * math.sin(phase + 2.4 * joint)
+            self.goal[joint] = self.mirror * (ready + reach * (PRESSING[joint] - ready) + swing)

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 import trio
 
+from cmvr_es.base.records import fill
+from cmvr_es.control.ume.kickback import Kickback
 from cmvr_es.control.ume.oscillation import OscillationDetector
 from cmvr_es.sim import operator
 from cmvr_es.sim.measure import Measurements
@@ -58,7 +60,7 @@ async def longest_oscillation():
             speeds.append([motor.speed for motor in wrist])
         swinging = np.ptp(np.reshape(speeds, (25, 20, 3)), axis=1).max(axis=1) > 2.0
         spells = [0.2 * len(list(windows)) for swings, windows in groupby(swinging) if swings]
-        return max(spells), world.ume.reason, world.ume.edge.status.feedback[0]
+        return max(spells, default=0.0), world.ume.reason, world.ume.edge.status.feedback[0]
 
 
 @pytest.fixture
@@ -67,7 +69,20 @@ def _strikes(monkeypatch):
         monkeypatch.setattr(operator, name, seconds)  # A gentle touch starts none, so strike the wall.
 
 
+@pytest.fixture
+def _no_kickback_fade(monkeypatch):
+    """With it, no limit cycle starts, and the detector has nothing to find."""
+    monkeypatch.setattr(Kickback, "__init__", lambda self, *_: fill(self.limits, (math.inf,) * 8))
+
+
+@pytest.mark.slow
 @pytest.mark.usefixtures("_strikes")
+async def test_a_strike_at_full_gain_starts_no_oscillation(autojump_clock):
+    seconds, reason, feedback = await longest_oscillation()
+    assert (seconds <= 0.6, reason, any(feedback)) == (True, "", True)
+
+
+@pytest.mark.usefixtures("_strikes", "_no_kickback_fade")
 async def test_an_oscillation_ends_within_a_second_and_is_reported(autojump_clock):
     seconds, reason, feedback = await longest_oscillation()
     assert seconds <= 1.0
@@ -76,7 +91,7 @@ async def test_an_oscillation_ends_within_a_second_and_is_reported(autojump_cloc
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("_strikes")
+@pytest.mark.usefixtures("_strikes", "_no_kickback_fade")
 async def test_without_the_detector_the_oscillation_goes_on(autojump_clock, monkeypatch):
     monkeypatch.setattr(OscillationDetector, "__init__", lambda *_: None)  # It then watches no joint.
     seconds, *_ = await longest_oscillation()

@@ -33,6 +33,17 @@ class EngagedJoint(Record):
         length = LEASH * self.contact_error
         return self.q + math.copysign(length, goal - self.q) if abs(goal - self.q) > length else goal
 
+    @compiled
+    def leashed_speed(self, goal: float, speed: float) -> float:
+        """The leash's end moves with the arm, so one that only lags catches up, and a blocked one rests.
+
+        It is never faster than the goal's own `speed`, which bounds the lunge.
+        """
+        if self.leashed(goal) == goal:
+            return speed
+        sense = math.copysign(1.0, goal - self.q)
+        return sense * max(0.0, min(sense * self.dq, sense * speed))
+
 
 class Engagement(Record):
     """It has its own watchdog, so that it ends on time even if Trio has stalled."""

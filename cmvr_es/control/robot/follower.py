@@ -3,7 +3,7 @@
 import math
 from typing import Annotated
 
-from cmvr_es.algorithms.drag import Drag
+from cmvr_es.algorithms.drag import Drag, with_default_drag
 from cmvr_es.algorithms.payload import as_loaded
 from cmvr_es.base.compiled import compiled
 from cmvr_es.base.faults import Code, Fault
@@ -68,7 +68,7 @@ class Follower(Record):
             measures_torque,
             math.inf,
         )
-        self.body, self.drag = Dynamics(as_loaded(model, arm)), Drag(arm)
+        self.body, self.drag = Dynamics(as_loaded(model, arm)), Drag(with_default_drag(arm, model))
         self.check = LastCheck.for_follower(model, robot)
 
     @compiled

@@ -21,8 +21,10 @@ _CONTACT_TIME = 0.1
 _LAG = 0.03
 """Seconds by which a joint that is moving may trail its reference. A blocked one is not moving."""
 _SHUT_WITHIN = 0.1
-_SQUEEZING = 0.3
-"""Nm."""
+_SQUEEZING = 0.06
+"""Nm. Any less is spent on the gripper's own dry friction, and does not reach an object."""
+_MATCHED_SQUEEZE = 0.9
+"""A client takes over a grasp once it asks for this share of the squeeze."""
 
 
 class Alignment(Record):
@@ -87,6 +89,7 @@ class _GripperHold(Record):
 
     active: bool
     reference: float
+    matched_at: float
 
 
 class Teleoperation(Record):
@@ -129,15 +132,15 @@ class Teleoperation(Record):
         for j in range(engagement.count):
             hold, aim.dq[j] = self.grippers[j], setpoint.target.dq[j]
             aim.q[j] = setpoint.target.q[j] + aim.dq[j] * (now - setpoint.received_at)
-            hold.active = hold.active and aim.q[j] < hold.reference - ALIGNED_WITHIN
+            hold.active = hold.active and aim.q[j] < hold.matched_at
             if hold.active:
                 aim.q[j], aim.dq[j] = hold.reference, 0.0
         if not self.aligned:
             self.aligned = self.alignment.step(now, engagement, gate.reference())
         engagement.mode = RobotMode.FOLLOWING if self.aligned else RobotMode.ALIGNING
         for j in range(engagement.count):
-            reachable = engagement.joints[j].leashed(aim.q[j])
-            aim.q[j], aim.dq[j] = reachable, aim.dq[j] if reachable == aim.q[j] else 0.0
+            joint = engagement.joints[j]
+            aim.q[j], aim.dq[j] = joint.leashed(aim.q[j]), joint.leashed_speed(aim.q[j], aim.dq[j])
         return not engagement.over.code
 
     @compiled
@@ -169,4 +172,6 @@ class Teleoperation(Record):
             joint, hold = engagement.joints[j], self.grippers[j]
             hold.reference = gate.reference()[j]
             squeezes = joint.kp * (hold.reference - joint.q) > _SQUEEZING
+            slack = (1.0 - _MATCHED_SQUEEZE) * (hold.reference - joint.q) if squeezes else ALIGNED_WITHIN
+            hold.matched_at = hold.reference - slack
             hold.active = joint.is_gripper and (squeezes or joint.q > gate.limits(j).upper - _SHUT_WITHIN)

@@ -21,6 +21,8 @@ from cmvr_es.control.ume.records import UmeTick
 _LONGEST_STEP = 4
 """In periods. After a longer gap, ramps and rate limits go on from where they were, and do not leap."""
 _EVERY_ARM = -1
+_AFTERMATH = 0.1
+"""Seconds after a stall in which a fault is its doing, such as a motor's TIMEOUT. A later one is news."""
 
 
 class _Engagement(Record):
@@ -42,6 +44,7 @@ class UmeController(Record):
     watchdog: float
     stale_after: float
     stepped_at: float
+    stalled_at: float
     command_due: float
     exiting: bool
     interlock: Interlock
@@ -93,8 +96,16 @@ class UmeController(Record):
     def _sense(self, arm: int) -> None:
         leader, reading = self.leaders[arm], self.io.tick.readings[arm]
         leader.sense(reading)
-        fault = reading.fault if reading.fault.code else leader.check.denial
+        stalled = reading.fault.code == Code.LOCAL_WATCHDOG and reading.all_driven()
+        if stalled and not leader.stalled:
+            self.stalled_at = self.io.tick.time
+            self._stop(Cause.STALLED, reading.fault, arm)
+        leader.stalled = stalled
+        fault = reading.fault if reading.fault.code and not stalled else leader.check.denial
         if fault.code and not leader.faulted:
+            only_stalled = self.interlock.reason.code == Code.LOCAL_WATCHDOG
+            if only_stalled and self.io.tick.time - self.stalled_at > _AFTERMATH:
+                self.interlock.reason = fault
             self._stop(Cause.FAULT, fault, arm)
         leader.faulted = fault.code != Code.NONE
 
@@ -182,7 +193,7 @@ class UmeController(Record):
             if not feels or problem.code:
                 leader.haptics.fade(dt)
                 continue
-            leader.feel(view.state, view.round_trip, dt)
+            leader.feel(view.state, tick.readings[arm], view.round_trip, dt)
             joint = leader.oscillating_joint(tick.time, tick.readings[arm])
             if joint >= 0:
                 engagement.oscillation.set(Code.OSCILLATION, leader.check.joints[joint].name)
@@ -271,7 +282,7 @@ class UmeController(Record):
         self.interlock.clear()
         for arm in range(self.io.tick.arm_count):
             leader = self.leaders[arm]
-            leader.faulted, leader.switch = False, Switch.CLEAR
+            leader.faulted, leader.stalled, leader.switch = False, False, Switch.CLEAR
             if leader.phase == Phase.DAMPING:  # Clearing must not bring compensation back.
                 leader.react(self.io.tick.time, Drive.LOWER)
 

@@ -15,11 +15,16 @@ from cmvr_es.control.last_check import LastCheck
 from cmvr_es.control.lowering import Lowering
 from cmvr_es.control.modes import Drive
 from cmvr_es.control.tick import ArmOutput
+from cmvr_es.control.ume.grasp import GraspSpring
 from cmvr_es.control.ume.guard import WearerGuard
 from cmvr_es.control.ume.haptics import HapticCoordinator
+from cmvr_es.control.ume.kickback import Kickback
 from cmvr_es.control.ume.oscillation import OscillationDetector
 from cmvr_es.control.ume.records import StateRecord
 
+_WRIST, _GRIPPER = 4, JOINTS - 1
+_FIRM_GRASP = 0.1
+"""Nm of feedback from which the gripper is fully damped. In free air it is not damped at all."""
 _SPRING_RAMP = 0.1
 """Seconds."""
 
@@ -41,15 +46,18 @@ class Leader(Record):
     phase: Phase
     switch: Switch
     faulted: bool
+    stalled: bool
     level: float
     damping: float
     """Like `level`, from 0 to 1."""
     algorithm: UmeLegacyAlgorithm
     retargeter: Retargeter
     solver: MomentSolver
+    grasp: GraspSpring
     haptics: HapticCoordinator
     spring: HapticCoordinator
     """Toward the robot's reference, while its Safety Gate holds that back."""
+    kickback: Kickback
     oscillation: OscillationDetector
     guard: WearerGuard
     lowering: Lowering
@@ -77,6 +85,7 @@ class Leader(Record):
             OscillationDetector(feedback.max_torque),
             WearerGuard(settings.guard, model.side),
         )
+        self.kickback = Kickback(model, feedback.max_torque)
         self.lowering = Lowering(2.0 * loop.ramp_s, loop.damping)
         self.wanted.count, self.check = JOINTS, LastCheck.for_exoskeleton(model, settings)
 
@@ -110,9 +119,12 @@ class Leader(Record):
         self.retargeter.step(self.algorithm.body, reading.q, reading.dq, dt, target, self.first)
 
     @compiled
-    def feel(self, state: StateRecord, round_trip: float, dt: float) -> None:
+    def feel(self, state: StateRecord, reading: Reading, round_trip: float, dt: float) -> None:
         moments = self.solver.solve(state.q, state.effort, self.first)
         self.algorithm.feedback(moments, group_errors(state.reference, state.q, self.first), self.torque)
+        stretch = self.retargeter.leader_gripper(state.q[self.first + _GRIPPER]) - reading.q[_GRIPPER]
+        limit = self.haptics.limits[_GRIPPER]
+        self.torque[_GRIPPER] = self.grasp.torque(self.torque[_GRIPPER], stretch, limit, round_trip, dt)
         self.haptics.feel(self.torque, round_trip, dt)
 
     @compiled
@@ -127,7 +139,7 @@ class Leader(Record):
 
     @compiled
     def felt(self, joint: int) -> float:
-        return self.haptics.torque[joint] + self.spring.torque[joint]
+        return (1.0 - self.kickback.faded[joint]) * (self.haptics.torque[joint] + self.spring.torque[joint])
 
     @compiled
     def oscillating_joint(self, now: float, reading: Reading) -> int:
@@ -145,13 +157,27 @@ class Leader(Record):
             if self.lowering.active and self.lowering.finished(now, reading):
                 self._disable()
         for j in range(JOINTS):
+            self.torque[j] = self.haptics.torque[j] + self.spring.torque[j]
+        self.kickback.step(reading, algorithm.body, self.torque, dt)
+        for j in range(JOINTS):
             guard, support = self.guard.joints[j], gain * algorithm.body.torque[j]
             last = 0.0 if self.phase == Phase.OFF else self.check.passed.torque[j]
-            push = gain * (algorithm.friction[j] + algorithm.stiction[j]) + self.felt(j)
+            stiction = self.kickback.stiction_share() * algorithm.stiction[j]
+            push = gain * (algorithm.friction[j] + stiction) + self.felt(j)
             torque = guard.step(reading.q[j], reading.dq[j], support, push, self.level, last, dt)
-            self.wanted.set_joint(j, 0.0, 0.0, 0.0, self.damping * self.lowering.damping[j], torque)
+            damping = max(self.damping, self._steadying(j))
+            self.wanted.set_joint(j, 0.0, 0.0, 0.0, damping * self.lowering.damping[j], torque)
         output.command = self.check.screen(self.wanted, reading, True, dt)
         output.switch, self.switch = self.switch, Switch.NONE
+
+    @compiled
+    def _steadying(self, joint: int) -> float:
+        """The share of the motor's own damping, which acts without this loop's lag.
+
+        Shoulder and elbow get none: their friction stops them, and it would drag on a wearer who backs away.
+        """
+        grasping = min(1.0, abs(self.haptics.torque[joint]) / _FIRM_GRASP) if joint == _GRIPPER else 0.0
+        return max(grasping, self.kickback.faded[joint]) if joint >= _WRIST else 0.0
 
     @compiled
     def _disable(self) -> None:

@@ -45,14 +45,19 @@ class MotorChain(Record):
 
     @compiled
     def latch(self, problem: Fault) -> None:
-        if not self.fault.code:
+        if self._gives_way_to(problem.code):
             self.fault = problem
+
+    @compiled
+    def _gives_way_to(self, code: Code) -> bool:
+        """The first fault stays. But motors run on after a stall, so that must hide no fault of theirs."""
+        return not self.fault.code or (self.fault.code == Code.LOCAL_WATCHDOG and code != Code.LOCAL_WATCHDOG)
 
     @compiled
     def latch_code(self, code: Code, motors: int = 0, value: float = 0.0) -> None:
         """A fault of the whole bus, or of the motors whose bits are set."""
         fault = self.fault
-        if not fault.code:
+        if self._gives_way_to(code):
             fault.set(code, value=value, text=self.names)
             fault.subject, fault.motors, fault.hint = self.port.name, motors, self.port.hint
 
