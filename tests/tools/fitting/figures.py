@@ -7,6 +7,7 @@ from cmvr_es.tools.fitting.judging import fit_arm
 from tests.tools.fitting.sweeps import PAYLOAD, as_settings, false_feedback, on_mock_clock, pressing, swept
 
 ROBOT = {"servo.rate_hz": 800}
+NO_DRAG = {"right.friction": {"coulomb": 0.0, "viscous": 0.0}, "right.rotor_inertia": 0.0}
 UME = {"loop.rate_hz": 800, "link.command_rate_hz": 400, "link.state_rate_hz": 400}
 
 if __name__ == "__main__":
@@ -17,7 +18,7 @@ if __name__ == "__main__":
         for kind, found in fit.friction:
             errors = np.divide(found, getattr(OPENARM_FRICTION, kind)) - 1
             print(f"worst {kind} error: {np.abs(errors).max():.0%}")
-        for name, settings in (("before", robot), ("after", robot | as_settings(fit))):
+        for name, settings in (("before", robot | NO_DRAG), ("after", robot | as_settings(fit))):
             felt = [
                 on_mock_clock(false_feedback, settings, UME | {"simulation.scenario": scenario})
                 for scenario in ("free", "still")
