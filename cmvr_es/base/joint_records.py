@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Self
 
 from cmvr_es.base.compiled import compiled
-from cmvr_es.base.faults import Fault
+from cmvr_es.base.faults import Code, Fault
 from cmvr_es.base.joints import ArmReading, ServoCommand, Vector
 from cmvr_es.base.records import MAX_ARM_JOINTS, ArmJoints, Array, Joints, Record
 
@@ -39,7 +39,9 @@ class Reading(Record):
         self.time, self.busy, self.lost_replies = reading.time, reading.busy, reading.lost_replies
         self.q[:count], self.dq[:count], self.torque[:count] = reading.q, reading.dq, reading.torque
         self.temperature[:count], self.driven[:count] = reading.temperature, reading.driven
-        if reading.fault or self.fault.code:
+        if reading.fault and reading.stalled_for:
+            self.fault.set(Code.LOCAL_WATCHDOG, value=reading.stalled_for)
+        elif reading.fault or self.fault.code:
             self.fault.say(reading.fault or "")
 
     def plain(self) -> ArmReading:
@@ -54,6 +56,7 @@ class Reading(Record):
             self.busy,
             str(self.fault) or None,
             self.lost_replies,
+            self.fault.value if self.fault.code == Code.LOCAL_WATCHDOG else 0.0,
         )
 
 

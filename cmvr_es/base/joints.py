@@ -56,6 +56,8 @@ class ArmReading(NamedTuple):
     fault: str | None = None
     """The first fault since the last clear: its cause and its fix."""
     lost_replies: int = 0
+    stalled_for: float = 0.0
+    """Seconds, if `fault` is only that the local watchdog saw the loop stall."""
 
 
 class ServoCommand(NamedTuple):
