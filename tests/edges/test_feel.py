@@ -71,7 +71,8 @@ def _strikes(monkeypatch):
 
 @pytest.fixture
 def _no_kickback_fade(monkeypatch):
-    """With it, no limit cycle starts, and the detector has nothing to find."""
+    """Nor any drag taken out. With either, no limit cycle starts for the detector to find."""
+    monkeypatch.setattr("cmvr_es.control.robot.follower.with_default_drag", lambda arm, _: arm)
     monkeypatch.setattr(Kickback, "__init__", lambda self, *_: fill(self.limits, (math.inf,) * 8))
 
 

@@ -4,6 +4,8 @@ A wearer who holds on cancels the feedback, so little of it shows as acceleratio
 nobody is there to feel it, and the robot would follow the flying joint.
 """
 
+import math
+
 from cmvr_es.algorithms.drag import ROTOR_INERTIA
 from cmvr_es.base.compiled import compiled
 from cmvr_es.base.joint_records import Reading
@@ -40,7 +42,8 @@ class Kickback(Record):
     """Scratch."""
 
     def __init__(self, model: ArmModel, limits: tuple[float, ...]) -> None:
-        fill(self.limits, limits)
+        # A finger yields too easily to be told from a free one. The grasp's own damping slows the gripper.
+        fill(self.limits, (*limits[:-1], math.inf))
         fill(self.rotors, [ROTOR_INERTIA.get(joint.motor, 0.0) for joint in model.joints])
 
     @compiled
