@@ -52,7 +52,8 @@ async def test_feedback_is_whole_on_a_prompt_link_and_half_at_a_round_trip_of_10
 
 async def longest_oscillation():
     """Seconds for which the wrist swung on end, with gain 1.0 and 20 ms each way; and the report."""
-    async with engaged_world(WALL, PRESSING | {"feedback.gain": 1.0}, delay=0.02) as world:
+    wall = WALL | {"simulation.wall_x": 0.47}
+    async with engaged_world(wall, PRESSING | {"feedback.gain": 1.0}, delay=0.02) as world:
         await trio.sleep(operator.FREE_UNTIL)
         wrist, speeds = world.ume.cables["right"].rig.motors[4:7], []
         for _ in range(500):

@@ -18,7 +18,7 @@ _SMOOTHING = 0.005
 _GIVING_WAY = 0.25
 """Rad/s along the feedback. Any slower is a hand yielding to a load."""
 _RUNNING_ON = 0.5
-"""Rad/s along the feedback, above which a faded joint stays faded."""
+"""Rad/s along the feedback, above which a faded joint's feedback is eased further."""
 _NOTICEABLE = 0.15
 """As a share of the joint's feedback limit. Less hardly beats the joint's own friction."""
 _UNOPPOSED = 0.4
@@ -53,19 +53,20 @@ class Kickback(Record):
         for j in range(reading.count):
             self.ddq[j] = (reading.dq[j] - self.smooth_dq[j]) / (_SMOOTHING + dt)
             self.smooth_dq[j] = reading.dq[j] - _SMOOTHING * self.ddq[j]
-            self.faded[j] = max(0.0, self.faded[j] - dt / _RETURNING)
-            yielding = yielding or self._yields(j, reading.dq[j], feedback[j])
+            if not self._yields(j, reading.dq[j], feedback[j]):
+                self.faded[j] = max(0.0, self.faded[j] - dt / _RETURNING)
+                continue
+            # Feedback waits for a yielding hand. Cutting it again as it returned would make a sawtooth.
+            yielding = True
+            if self.faded[j] > 0.0 and abs(reading.dq[j]) > _RUNNING_ON:
+                self.faded[j] = min(1.0, self.faded[j] + dt / _RETURNING)
         if not yielding:
             return
         self.steady = body.torque
         body.add_acceleration(self.ddq)
         for j in range(reading.count):
             inertial = body.torque[j] - self.steady[j] + self.rotors[j] * self.ddq[j]
-            # Feedback that returns gradually gains speed with little acceleration.
-            runs_on = self.faded[j] > 0.0 and abs(reading.dq[j]) > _RUNNING_ON
-            if self._yields(j, reading.dq[j], feedback[j]) and (
-                runs_on or inertial / feedback[j] > _UNOPPOSED
-            ):
+            if self._yields(j, reading.dq[j], feedback[j]) and inertial / feedback[j] > _UNOPPOSED:
                 self.faded[j] = min(1.0, self.faded[j] + dt / _FADING)
                 self.settling = _SETTLING if j < reading.count - 1 else self.settling
         body.torque = self.steady
