@@ -1,5 +1,6 @@
 """The control laws' machine code, with plain values in and out."""
 
+from cmvr_es.algorithms.drag import Drag
 from cmvr_es.algorithms.effort import MomentSolver
 from cmvr_es.base.joints import ArmReading, zeros
 from cmvr_es.base.models.description import load_model
@@ -36,7 +37,9 @@ class FollowerLaw:
 
     def __init__(self, side):
         model = load_model(f"openarm_{side}")
-        self._robot = RobotController(load_robot_settings(None, {"arms": side}), [model], 800.0, True)
+        settings = load_robot_settings(None, {"arms": side})
+        self._robot = RobotController(settings, [model], 800.0, True)
+        self._robot.followers[0].drag = Drag(settings.arm(side))  # The original takes no drag out.
         self._solver = MomentSolver(model)
 
     def __call__(self, q, dq, measured):

@@ -37,7 +37,10 @@ async def test_a_bare_left_arm_has_no_payload_whatever_its_settings_said(autojum
 
 
 @pytest.mark.parametrize("scenario", ["free", "still"])
-async def test_the_fitted_settings_lower_the_false_feedback(autojump_clock, loaded_fit, scenario):
+async def test_the_fitted_settings_lower_the_false_feedback(
+    autojump_clock, monkeypatch, loaded_fit, scenario
+):
+    monkeypatch.setattr("cmvr_es.control.robot.follower.with_default_drag", lambda arm, _: arm)
     wearer = {"simulation.scenario": scenario}
     before = await false_feedback(LOADED, wearer, 2.0)
     assert await false_feedback(LOADED | as_settings(loaded_fit), wearer, 2.0) < before / 3
