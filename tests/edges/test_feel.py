@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 import trio
 
+from cmvr_es.base.records import fill
+from cmvr_es.control.ume.kickback import Kickback
 from cmvr_es.control.ume.oscillation import OscillationDetector
 from cmvr_es.sim import operator
 from cmvr_es.sim.measure import Measurements
@@ -50,7 +52,8 @@ async def test_feedback_is_whole_on_a_prompt_link_and_half_at_a_round_trip_of_10
 
 async def longest_oscillation():
     """Seconds for which the wrist swung on end, with gain 1.0 and 20 ms each way; and the report."""
-    async with engaged_world(WALL, PRESSING | {"feedback.gain": 1.0}, delay=0.02) as world:
+    wall = WALL | {"simulation.wall_x": 0.47}
+    async with engaged_world(wall, PRESSING | {"feedback.gain": 1.0}, delay=0.02) as world:
         await trio.sleep(operator.FREE_UNTIL)
         wrist, speeds = world.ume.cables["right"].rig.motors[4:7], []
         for _ in range(500):
@@ -58,7 +61,7 @@ async def longest_oscillation():
             speeds.append([motor.speed for motor in wrist])
         swinging = np.ptp(np.reshape(speeds, (25, 20, 3)), axis=1).max(axis=1) > 2.0
         spells = [0.2 * len(list(windows)) for swings, windows in groupby(swinging) if swings]
-        return max(spells), world.ume.reason, world.ume.edge.status.feedback[0]
+        return max(spells, default=0.0), world.ume.reason, world.ume.edge.status.feedback[0]
 
 
 @pytest.fixture
@@ -67,7 +70,21 @@ def _strikes(monkeypatch):
         monkeypatch.setattr(operator, name, seconds)  # A gentle touch starts none, so strike the wall.
 
 
+@pytest.fixture
+def _no_kickback_fade(monkeypatch):
+    """Nor any drag taken out. With either, no limit cycle starts for the detector to find."""
+    monkeypatch.setattr("cmvr_es.control.robot.follower.with_default_drag", lambda arm, _: arm)
+    monkeypatch.setattr(Kickback, "__init__", lambda self, *_: fill(self.limits, (math.inf,) * 8))
+
+
+@pytest.mark.slow
 @pytest.mark.usefixtures("_strikes")
+async def test_a_strike_at_full_gain_starts_no_oscillation(autojump_clock):
+    seconds, reason, feedback = await longest_oscillation()
+    assert (seconds <= 0.6, reason, any(feedback)) == (True, "", True)
+
+
+@pytest.mark.usefixtures("_strikes", "_no_kickback_fade")
 async def test_an_oscillation_ends_within_a_second_and_is_reported(autojump_clock):
     seconds, reason, feedback = await longest_oscillation()
     assert seconds <= 1.0
@@ -76,7 +93,7 @@ async def test_an_oscillation_ends_within_a_second_and_is_reported(autojump_cloc
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("_strikes")
+@pytest.mark.usefixtures("_strikes", "_no_kickback_fade")
 async def test_without_the_detector_the_oscillation_goes_on(autojump_clock, monkeypatch):
     monkeypatch.setattr(OscillationDetector, "__init__", lambda *_: None)  # It then watches no joint.
     seconds, *_ = await longest_oscillation()

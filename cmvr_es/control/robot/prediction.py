@@ -8,6 +8,7 @@ import math
 from typing import Annotated
 
 from cmvr_es.algorithms.distances import Pose
+from cmvr_es.algorithms.drag import with_default_drag
 from cmvr_es.algorithms.payload import as_loaded, with_point_mass
 from cmvr_es.base.compiled import compiled
 from cmvr_es.base.joint_records import MotorCommand, Reading
@@ -59,7 +60,7 @@ class ArmPredictor(Record):
     force: ArmJoints
 
     def __init__(self, model: ArmModel, settings: RobotSettings, first: int) -> None:
-        servo, arm, count = settings.servo, settings.arm(model.side), len(model.links)
+        servo, arm, count = settings.servo, with_default_drag(settings.arm(model.side), model), len(model.links)
         loaded = with_point_mass(as_loaded(model, arm), settings.gate.unknown_payload, (0.0, 0.0, 0.0))
         self.first, self.count, self.body = first, count, Dynamics(loaded, (0.0, 0.0, 0.0))
         braking = max(v / a for v, a in zip(servo.max_velocity, servo.max_acceleration, strict=True))
