@@ -4,7 +4,6 @@ from typing import Any
 
 from cmvr_es.algorithms.obstacles import ObstacleSet, Track
 from cmvr_es.algorithms.spline import Spline
-from cmvr_es.base.faults import Code
 from cmvr_es.base.joint_records import Target
 from cmvr_es.base.joints import ArmReading, Vector
 from cmvr_es.base.messages import ClientKind, EffortSource, Event, EventKind, RobotMode, State
@@ -53,7 +52,7 @@ def _plain_reading(arm: Message) -> ArmReading:
     return ArmReading(
         arm.time,
         *(tuple(arm.q), tuple(arm.dq), tuple(arm.torque), tuple(arm.temperature), tuple(arm.driven)),
-        *(arm.busy, _optional(arm, "fault"), arm.lost_replies, _stalled_for(arm.fault)),
+        *(arm.busy, _optional(arm, "fault"), arm.lost_replies, arm.stalled_for),
     )
 
 
@@ -103,10 +102,3 @@ def _plain_rows(rows: Message) -> tuple[Vector, ...]:
 
 def _optional(message: Message, field: str) -> Any:
     return getattr(message, field) if message.HasField(field) else None
-
-
-def _stalled_for(fault: str) -> float:
-    """Seconds. A recording keeps a reading's fault only in words, and the step must know a stall."""
-    before, after = Code.LOCAL_WATCHDOG.wording.split("{value_ms:.0f}")
-    milliseconds = fault.removeprefix(before).removesuffix(after)
-    return int(milliseconds) / 1000.0 if fault.startswith(before) and milliseconds.isdecimal() else 0.0

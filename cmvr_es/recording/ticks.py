@@ -85,9 +85,12 @@ class TickEncoder(ABC, Generic[R]):
         reading = rows["tick"]["readings"][:, arm]
         lists = _lists(reading, "count", "q", "dq", "torque", "temperature", "driven")
         scalars = {name: reading[name] for name in ("time", "busy", "lost_replies")}
-        fault = self._words(
-            "Reading", rows, [reading["fault"]], lambda r: {"fault": str(r.tick.readings[arm].fault) or None}
-        )
+
+        def worded(record: Any) -> dict[str, Any]:
+            plain = record.tick.readings[arm].plain()
+            return {"fault": plain.fault, "stalled_for": plain.stalled_for}
+
+        fault = self._words("Reading", rows, [reading["fault"]], worded)
         return nested("Inputs", "arms", numbers("Reading", **scalars, **lists), fault)
 
     def _new_links(self, rows: Values, guidance: Mapping[int, bytes]) -> Column:

@@ -60,7 +60,11 @@ class ArmPredictor(Record):
     force: ArmJoints
 
     def __init__(self, model: ArmModel, settings: RobotSettings, first: int) -> None:
-        servo, arm, count = settings.servo, with_default_drag(settings.arm(model.side), model), len(model.links)
+        servo, arm, count = (
+            settings.servo,
+            with_default_drag(settings.arm(model.side), model),
+            len(model.links),
+        )
         loaded = with_point_mass(as_loaded(model, arm), settings.gate.unknown_payload, (0.0, 0.0, 0.0))
         self.first, self.count, self.body = first, count, Dynamics(loaded, (0.0, 0.0, 0.0))
         braking = max(v / a for v, a in zip(servo.max_velocity, servo.max_acceleration, strict=True))
