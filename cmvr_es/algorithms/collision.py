@@ -49,12 +49,11 @@ class Clearance(Record):
     """
 
     start: Pose
+    end: Pose
+    """Of the reference's stop, in the gate."""
     pieces_left: int
     is_forecast: bool
-    """The path is one that the real arm will take.
-
-    Then every pair inside its margin is a hit, one at a time.
-    """
+    """The path is the real arm's, and `start` is its reference. Hits then come one at a time."""
     hit: int
     """The pair whose margin the path enters, or -1."""
     objection: Objection
@@ -62,6 +61,7 @@ class Clearance(Record):
     """Where the pairs' lower bounds hold. After a hit, where it is."""
     middle: Pose
     corner: Pose
+    stayed: Pose
     waiting: int
     stack: Annotated[Array[_Piece], _DEEPEST]
     path: Annotated[Array[Pose], _MOST_POSES]
@@ -103,15 +103,9 @@ class Clearance(Record):
                 distances.place(self.at)
             placed, pair.at_least = True, distances.at_least(pair, margin + slack)
             if slack <= RESOLUTION:
-                if pair.at_least < margin and self.is_forecast:
-                    # The piece stays on the stack, so that the sweep can go on without this pair.
-                    pair.level, waiting = -1, self.waiting + 1
-                    self._object(index)
-                    self.waiting = waiting
-                    return False
                 if pair.at_least < margin:
-                    if pair.at_least < self._distance_at_start(pair):
-                        return self._object(index)
+                    if self._is_hit(index):
+                        return False
                     placed = False
             elif not pair.at_least >= margin + slack:
                 pair.level = level + 1
@@ -130,6 +124,37 @@ class Clearance(Record):
             self._push(first, last, (begins + ends) / 2.0, ends, level + 1)
             self._push(first, last, begins, (begins + ends) / 2.0, level + 1)
         return True
+
+    @compiled
+    def _is_hit(self, index: int) -> bool:
+        """For a pair that is inside its margin."""
+        pair, waiting = self.distances.pairs[index], self.waiting
+        if not self.is_forecast:
+            return pair.at_least < self._distance_from(self.start, pair) and not self._object(index)
+        if self._distance_from(self.start, pair) < pair.margin - 2.0 * RESOLUTION:
+            pair.level = -1  # The reference began in there, and its own sweep lets it go no deeper.
+        elif self._is_closed_by_the_reference(pair) or pair.at_least < self._distance_from(
+            self.path[0], pair
+        ):
+            self._object(index)
+            # The piece goes back on the stack, so that the sweep can go on without this pair.
+            pair.level, self.waiting = -1, waiting + 1
+            return True
+        return False
+
+    @compiled
+    def _is_closed_by_the_reference(self, pair: Pair) -> bool:
+        """However slowly: an arm that sags would otherwise creep in, while each stop looks no deeper."""
+        distances, longest = self.distances, 0.0
+        for joint in range(distances.time):
+            longest = max(longest, abs(self.end[joint] - self.start[joint]))
+        if longest == 0.0:
+            return False
+        self.stayed = self.at
+        for joint in range(distances.time):
+            self.stayed[joint] += _NUDGE * (self.end[joint] - self.start[joint]) / longest
+        distances.place(self.stayed)
+        return distances.exact(pair) < pair.at_least
 
     @compiled
     def _margin(self, pair: Pair) -> float:
@@ -161,11 +186,12 @@ class Clearance(Record):
         self.at = pose
 
     @compiled
-    def _distance_at_start(self, pair: Pair) -> float:
-        """Between the same two things, all their boxes counted, if the arm had stayed at `start`."""
+    def _distance_from(self, pose: Floats, pair: Pair) -> float:
+        """Between the same two things, all their boxes counted, if the arm had stayed at `pose`."""
         distances, least = self.distances, math.inf
-        self.start[distances.time] = self.at[distances.time]
-        distances.place(self.start)
+        self.stayed = pose
+        self.stayed[distances.time] = self.at[distances.time]
+        distances.place(self.stayed)
         moving, other = distances.name_of(pair.moving), distances.name_of(pair.other)
         for index in range(distances.pair_count):
             alike = distances.pairs[index]
@@ -184,9 +210,9 @@ class Clearance(Record):
         return False
 
     @compiled
-    def closing_joints(self, start: Floats, end: Floats) -> int:
+    def closing_joints(self) -> int:
         """A bit for each joint whose motion from `start` toward `end` closes the hit's gap."""
-        distances, nudged, closing = self.distances, self.middle, 0
+        distances, start, end, nudged, closing = self.distances, self.start, self.end, self.middle, 0
         pair = distances.pairs[self.hit]
         distances.place(self.at)
         before, moving, other = (

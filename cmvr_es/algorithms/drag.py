@@ -49,6 +49,10 @@ class Drag(Record):
         self.has_inertia, self.sensed_at = bool(arm.rotor_inertia), -math.inf
 
     @compiled
+    def friction(self, joint: int, speed: float) -> float:
+        return self.coulomb[joint] * math.tanh(speed / _SLIDING_SPEED) + self.viscous[joint] * speed
+
+    @compiled
     def remove(self, effort: Floats, now: float, reading: Reading, body: Dynamics, steady: Floats) -> None:
         """Each joint's effort only ever shrinks toward zero.
 
@@ -59,8 +63,7 @@ class Drag(Record):
             self._measure_acceleration(now, reading)
             body.add_acceleration(self.ddq)
         for joint in range(reading.count):
-            speed = reading.dq[joint]
-            drag = self.coulomb[joint] * math.tanh(speed / _SLIDING_SPEED) + self.viscous[joint] * speed
+            drag = self.friction(joint, reading.dq[joint])
             drag += body.torque[joint] - steady[joint] + self.rotors[joint] * self.ddq[joint]
             if effort[joint] * drag > 0.0:
                 effort[joint] = effort[joint] - drag if abs(effort[joint]) > abs(drag) else 0.0

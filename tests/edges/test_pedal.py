@@ -211,6 +211,6 @@ async def test_a_pedal_held_through_a_stop_does_not_engage_again(autojump_clock,
 
 async def test_the_robots_own_commands_can_be_bound_before_it_runs(autojump_clock):
     async with world_with() as world:
-        arms = world.robot.edge.loop._arms
+        arms = world.robot.edge.loop.arms
         unstarted = type(world.robot.edge)(world.robot.settings, arms, world.network.serve)
         assert "home" in Program(unstarted, 4.0).commands

@@ -197,7 +197,7 @@ async def test_an_order_to_start_does_not_outlive_a_stalled_thread_but_a_stop_do
 
 async def test_effort_is_forwarded_only_from_a_verified_source(autojump_clock, monkeypatch):
     async with world_with() as world:
-        arms, settings = world.robot.edge.loop._arms, world.robot.settings
+        arms, settings = world.robot.edge.loop.arms, world.robot.settings
         physical = settings.model_copy(
             update={"right": settings.right.model_copy(update={"interface": "can0"})}
         )

@@ -45,6 +45,9 @@ def test_the_same_seed_gives_the_same_run(faults):
 @pytest.mark.parametrize(
     "seed",
     [
+        pytest.param(174, id="a sagging arm creeps toward the torso"),
+        pytest.param(182, id="clear is the first to hear of a power cut"),
+        pytest.param(334, id="one joint rests on its stop while the others swing"),
         pytest.param(261, id="restart while squeezing"),
         pytest.param(312, id="jump in the gripper"),
         pytest.param(618, id="silence while squeezing"),
@@ -135,6 +138,7 @@ def follow_old_commands(patch):
 
 
 def feel_any_effort(patch):
+    feed_back_into_a_free_arm(patch)  # Or the fade against kickback would hide it.
     before_each(patch, UmeController, "step", lambda ume: setattr(ume.io.robot.state, "effort_valid", True))
 
 
@@ -257,6 +261,8 @@ def trust_any_world(patch):
 
 
 def unbound_the_spring(patch):
+    feed_back_into_a_free_arm(patch)  # Or the fade against kickback would hide it.
+
     def double(ume):
         for leader in ume.leaders:
             for values in (leader.gate_stiffness, leader.spring.limits):

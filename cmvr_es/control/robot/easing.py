@@ -14,6 +14,7 @@ from cmvr_es.base.settings.robot import RobotSettings
 
 _PATIENCE, _EASING_TIME = 1.0, 1.0
 """Seconds at rest before a joint is eased, and for its bound to fall by its whole holding torque."""
+_SMOOTHING = 0.25
 _EASED, _STRAINED = 0.12, 0.18
 """Shares of the holding torque: what an eased joint is left with, and from what on it is eased."""
 _HOT_SQUEEZE = 0.25
@@ -37,7 +38,9 @@ class EasedJoint(Record):
     began_at: float
     """Its angle then."""
     gave_way: bool
+    resting_for: float
     push: float
+    """Nm, smoothed, since other joints may still be swinging."""
     lever: float
     """Nm for each newton of weight at the tool."""
 
@@ -48,7 +51,6 @@ class Easing(Record):
     count: int
     joints: Annotated[Array[EasedJoint], MAX_ARM_JOINTS]
     hot: float
-    resting_for: float
     strain: Fault
     """For the operator: which joint was pushing."""
 
@@ -61,18 +63,19 @@ class Easing(Record):
 
     @compiled
     def reset(self) -> None:
-        self.resting_for = 0.0
         self.strain.clear()
         for j in range(self.count):
-            self.joints[j].bound, self.joints[j].gave_way = math.inf, False
+            joint = self.joints[j]
+            joint.bound, joint.gave_way, joint.resting_for, joint.push = math.inf, False, 0.0, 0.0
 
     @compiled
     def step(self, reading: Reading, obeyed: MotorCommand, body: Dynamics, dt: float) -> None:
         """While the reference rests. `body` must be placed as the reading is."""
-        self.resting_for += dt
         for j in range(self.count):
             joint = self.joints[j]
-            joint.push = obeyed.kp[j] * (obeyed.q[j] - reading.q[j]) if reading.driven[j] else 0.0
+            push = obeyed.kp[j] * (obeyed.q[j] - reading.q[j])
+            push = push if reading.driven[j] and math.isfinite(push) else 0.0
+            joint.push += (push - joint.push) * min(1.0, dt / _SMOOTHING)
             joint.lever = body.tool_motion(j)[2]
             if joint.is_gripper:
                 if reading.fault.code and reading.temperature[j] > self.hot:
@@ -80,11 +83,11 @@ class Easing(Record):
             elif joint.bound < math.inf:
                 if abs(reading.q[j] - joint.began_at) > _GIVING_WAY:
                     joint.bound, joint.gave_way = math.inf, True
-            elif not abs(reading.dq[j]) < _STILL:
-                self.resting_for = 0.0
-        for j in range(self.count if self.resting_for >= _PATIENCE else 0):
+            else:
+                joint.resting_for = joint.resting_for + dt if abs(reading.dq[j]) < _STILL else 0.0
+        for j in range(self.count):
             joint = self.joints[j]
-            if joint.is_gripper or joint.gave_way:
+            if joint.resting_for < _PATIENCE or joint.gave_way:
                 continue
             weight = self._weight_on(j)
             if joint.bound == math.inf and abs(joint.push) > weight + _STRAINED * joint.holding_torque:

@@ -22,6 +22,9 @@ from cmvr_es.control.tick import ArmOutput
 
 _RELAXING_TIME = 0.5
 _FASTEST = 6.0
+_FRICTION_SHARE, _MOST_HELP = 0.5, 0.05
+"""Of the friction that the reference's speed implies, this share is fed forward, up to this share of the
+bound."""
 _PATIENCE = 0.2
 """Seconds for which a joint must be wrong before it is a fault; an impact is over sooner."""
 
@@ -157,9 +160,11 @@ class Follower(Record):
             bound = joint.holding_torque + self.firmness * (joint.contact_torque - joint.holding_torque)
             bound, error = min(bound, self.easing.joints[j].bound), abs(goal - reading.q[j])
             kp = bound / error if joint.kp * error > bound else joint.kp
-            self.wanted.set_joint(
-                j, goal, gate.reference_speed()[self.first + j], kp, joint.kd, self.support[j]
+            speed = gate.reference_speed()[self.first + j]
+            friction = clamp(
+                _FRICTION_SHARE * self.drag.friction(j, speed), -_MOST_HELP * bound, _MOST_HELP * bound
             )
+            self.wanted.set_joint(j, goal, speed, kp, joint.kd, self.support[j] + friction)
 
     @compiled
     def lower(self, now: float, reading: Reading, lowering: Lowering) -> None:

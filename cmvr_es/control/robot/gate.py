@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from cmvr_es.algorithms.collision import Clearance
-from cmvr_es.algorithms.distances import Pose
 from cmvr_es.base.compiled import compiled
 from cmvr_es.base.faults import Objection
 from cmvr_es.base.joint_records import Target
@@ -47,9 +46,6 @@ class SafetyGate(Record):
     torque: ModelTorque
     predictors: Annotated[Array[ArmPredictor], MAX_ARMS]
     max_tool_speed: float
-    start: Pose
-    end: Pose
-    """Of the reference's stop."""
     before: Motion
     gentlest: Motion
     is_vetted: bool
@@ -106,13 +102,13 @@ class SafetyGate(Record):
             self._keep_near(target)
         held, blocked = 0, False
         for joint in range(limiter.count):
-            self.start[joint] = before.q[joint]
-        self.start[limiter.count] = now
+            clearance.start[joint] = before.q[joint]
+        clearance.start[limiter.count] = now
         for _ in range(_ATTEMPTS):
             self._step_within_torque(now, target, dt, held)
             limiter.stopping_path(now, clearance.path, 1)
-            clearance.path[0], self.end = self.start, clearance.path[STOPPING_POSES]
-            if self.torque.too_heavy(self.start, self.end, self.intervention):
+            clearance.path[0], clearance.end = clearance.start, clearance.path[STOPPING_POSES]
+            if self.torque.too_heavy(clearance.start, clearance.end, self.intervention):
                 self.intervened_at = now
                 break
             # Only the joints that close a gap are held, so that the rest of the robot can go on.
@@ -121,7 +117,7 @@ class SafetyGate(Record):
                 if not closing:
                     return blocked
             else:
-                closing = clearance.closing_joints(self.start, self.end) & ~held
+                closing = clearance.closing_joints() & ~held
             if not blocked:
                 self.in_the_way, blocked = clearance.objection, True
             self.intervention, self.intervened_at, self.catching_up = self.in_the_way, now, True
@@ -138,7 +134,7 @@ class SafetyGate(Record):
         enter."""
         clearance, count = self.clearance, self._limiter.count
         for pose in range(PREDICTED_POSES):
-            clearance.path[pose] = self.start
+            clearance.path[pose] = clearance.start
             clearance.path[pose][count] = now + pose * self.predictors[0].pose_period()
         for arm in range(self.torque.arm_count):
             self.predictors[arm].predict(self._limiter, clearance.path)
@@ -150,7 +146,7 @@ class SafetyGate(Record):
                 pass
             if clearance.hit < 0:
                 return 0
-            closing = clearance.closing_joints(self.start, self.end) & ~held
+            closing = clearance.closing_joints() & ~held
             if closing or not clearance.waiting:  # With nothing waiting, the sweep has given up.
                 return closing if clearance.waiting else _EVERY_JOINT
         return _EVERY_JOINT
@@ -166,7 +162,7 @@ class SafetyGate(Record):
     @compiled
     def _path_is_clear(self) -> bool:
         clearance = self.clearance
-        clearance.start, clearance.pieces_left, clearance.is_forecast = self.start, _MOST_PIECES, False
+        clearance.pieces_left, clearance.is_forecast = _MOST_PIECES, False
         clearance.begin(1 + STOPPING_POSES)
         while clearance.examine_next():
             pass

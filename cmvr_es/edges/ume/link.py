@@ -47,7 +47,7 @@ class UmeTeleopTask:
         self._request = Open(PROTOCOL_VERSION, ClientKind.TELEOPERATOR, link.state_rate_hz, arms)
 
     async def run(self) -> None:
-        back_off, logged = FIRST_BACK_OFF, None
+        back_off, logged, estops_heard = FIRST_BACK_OFF, None, 0
         while True:
             began = trio.current_time()
             try:
@@ -55,7 +55,8 @@ class UmeTeleopTask:
                     session = await ClientSession.open(stream, self._request)
                     log.info("session %s opened with the robot", session.id)
                     logged = None
-                    problem = await _Session(self._loop, session, self._link).run()
+                    running = _Session(self._loop, session, self._link, estops_heard)
+                    problem, estops_heard = await running.run(), running.estops_heard
             except LinkError as error:
                 problem = str(error)
                 self._loop.link.send(RobotView(problem=problem))
@@ -70,7 +71,9 @@ class UmeTeleopTask:
 class _Session:
     """Sender, receiver and watchdog. When one of them ends, the others are cancelled."""
 
-    def __init__(self, loop: UmeHapticLoop, session: ClientSession, link: UmeLinkSettings) -> None:
+    def __init__(
+        self, loop: UmeHapticLoop, session: ClientSession, link: UmeLinkSettings, estops_heard: int
+    ) -> None:
         self._loop, self._session, self._link = loop, session, link
         self._watchdog = Watchdog(trio.current_time(), link.watchdog_ms / 1000.0)
         self._max_round_trip = link.max_round_trip_ms / 1000.0
@@ -78,10 +81,12 @@ class _Session:
         self._problem: str | None = None
         self._engagement = 0
         self._commanded_at = 0.0
+        self.estops_heard = estops_heard
+        """How many of this edge's the robot is known to have heard."""
         intent = loop.outbox.peek()
-        self._estops_told = (
-            intent.estops - intent.is_estopped
-        )  # An earlier session may not have got it through.
+        # One that no earlier session got through is owed for as long as it is latched.
+        self._estops_told = max(estops_heard, intent.estops - intent.is_estopped)
+        self._told_in = 0
 
     async def run(self) -> str:
         """Returns why the session ended."""
@@ -110,6 +115,8 @@ class _Session:
         session, sequences, released = self._session, self._session.sequences, None
         while True:
             body, age = await session.receive()
+            if self._told_in and sequences.acknowledged >= self._told_in:
+                self.estops_heard = self._estops_told
             if isinstance(body, State):
                 if age > self._max_round_trip:
                     self._ignored = (
@@ -144,7 +151,7 @@ class _Session:
 
     async def _tell_estop(self, intent: Intent) -> None:
         if intent.estops > self._estops_told:
-            self._estops_told = intent.estops
+            self._estops_told, self._told_in = intent.estops, self._session.sequences.sent + 1
             await self._session.send(Estop("estop given at the exoskeleton"))
 
     async def _say(self, intent: Intent) -> bool:

@@ -16,7 +16,10 @@ MAX_TASK = 500
 
 
 class Episodes:
-    KEYS: ClassVar[dict[str, tuple[str, ...]]] = {"episode-start": ("task",)}
+    KEYS: ClassVar[dict[str, tuple[str, ...]]] = {
+        f"episode-{act}": ("task",) for act in ("start", "stop", "discard")
+    }
+    """Only a start uses the task. Programs may send the same keys with each."""
 
     def __init__(
         self, tap: Tap, not_recording: Callable[[], str | None], resume: Callable[[], Awaitable[None]]

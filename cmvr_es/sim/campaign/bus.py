@@ -109,7 +109,9 @@ class Bus(Record):
             return False
         q, status = _signed(frame, 8, 16, motor.pmax), _field(frame, 0, 4)
         motor.jumped = motor.jumped or (motor.status == 1 and abs(q - motor.q) > 0.3)
-        faulted = status != 1 and motor.last.exists
+        # A motor that fell silent was a fault then. What `clear` now learns of it is no new one.
+        forgiven = motor.fell_silent and self.orders[0].clear_at > motor.last.time
+        faulted = status != 1 and motor.last.exists and not forgiven
         if status != 1:
             motor.last.exists = False
         dq = _signed(frame, 24, 12, motor.vmax)

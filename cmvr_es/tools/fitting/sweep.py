@@ -12,12 +12,13 @@ from cmvr_es.base.identity import local_arm
 from cmvr_es.base.joints import Side, Vector
 from cmvr_es.base.models.description import ArmModel, load_model
 from cmvr_es.base.models.rigid_body import Array
-from cmvr_es.base.proposals import Verdict
+from cmvr_es.base.proposals import Reason, Verdict
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.client import LeaseError, LinkError, RejectedError, Robot, RobotState
 from cmvr_es.client.errors import for_the_command_line
 from cmvr_es.client.trajectories.checking import Checker
 from cmvr_es.client.trajectories.reading import Trajectory
+from cmvr_es.control.arrival import SAG_WITHIN, TOOL_WITHIN
 
 # Of a right arm, held out from the torso. Every joint turns on every leg, since a joint at rest sticks and
 # says nothing of its load. The hand tilts every way, which shows the payload's centre.
@@ -34,6 +35,9 @@ _LEG_SECONDS = (4.0, 1.6)
 TOP_SPEED = 1.5 * float(np.abs(np.diff(_POSES, axis=0)).max()) / min(_LEG_SECONDS)
 """Rad/s. A move from rest to rest peaks at 1.5 times its mean speed."""
 _APPROACH_SPEED = 0.35
+
+_SAG = 2.0
+"""By this multiple of the usual tolerance the arm may miss a pose, since its load is not known yet."""
 
 
 class Move(NamedTuple):
@@ -114,6 +118,13 @@ async def _move(robot: Robot, move: Move) -> None:
     try:
         await robot.move_to(move.q, seconds=move.seconds)
     except RejectedError as error:
+        _, reason, _, _, distance, tolerance = error.finding
+        if (
+            reason is Reason.BLOCKED
+            and tolerance in (TOOL_WITHIN, SAG_WITHIN)
+            and distance <= _SAG * tolerance
+        ):
+            return
         raise CmvrError(
             f"the Safety Gate stopped the sweep: {error.finding.detail}. The arm holds where it is. "
             "Clear its way, and run this again. If it carries over 1 kg, first give a rough payload."

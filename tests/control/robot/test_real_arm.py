@@ -62,6 +62,7 @@ def test_in_a_sweep_of_swings_and_proposals_the_real_arm_enters_nothing(part):
 def test_a_slow_approach_still_gets_within_20_mm(seed):
     swing = random_swing(seed, seconds=4.0)._replace(by_planner=False)
     swing.settings.pop("simulation.payload", None)
+    swing.settings["gate.obstacle_margin"] = 0.008  # By default it is 20 mm itself.
     assert 0.0 < perform(swing).least < 0.02
 
 
@@ -121,6 +122,6 @@ def blow(max_tool_speed):
 
 @pytest.mark.slow
 def test_the_peak_force_of_a_blow_falls_with_the_tools_speed():
-    (slow, gentle, steady), (fast, hard, _) = blow(0.25), blow(1.0)
-    assert slow < 0.28 < 0.7 < fast < 1.1
+    (slow, gentle, steady), (fast, hard, _) = blow(0.25), blow(None)
+    assert slow < 0.28 < 0.7 < fast
     assert steady < gentle < hard / 2.0

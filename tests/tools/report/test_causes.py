@@ -34,7 +34,7 @@ async def test_a_clean_run_names_no_cause_even_over_a_slow_link(autojump_clock, 
 async def test_a_loop_that_is_not_run_is_local_jitter(autojump_clock, tmp_path, edge):
     async with engaged(tmp_path) as world:
         paused_at = trio.current_time()
-        getattr(world, edge).thread_stalled_until = paused_at + 0.035
+        getattr(world, edge).thread_stalled_until = paused_at + 0.0325
     for view in VIEWS:
         assert blamed(tmp_path, *view) == [("local_jitter", edge)]
     (stutter,) = reported(tmp_path)["stutters"]
