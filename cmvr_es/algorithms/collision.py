@@ -131,8 +131,10 @@ class Clearance(Record):
         pair, waiting = self.distances.pairs[index], self.waiting
         if not self.is_forecast:
             return pair.at_least < self._distance_from(self.start, pair) and not self._object(index)
-        if self._distance_from(self.start, pair) < pair.margin - 2.0 * RESOLUTION:
-            pair.level = -1  # The reference began in there, and its own sweep lets it go no deeper.
+        begins = self._distance_from(self.start, pair)
+        is_leaving = begins < pair.margin and self._distance_from(self.end, pair) > begins
+        if is_leaving or begins < pair.margin - 2.0 * RESOLUTION:
+            pair.level = -1  # The reference is in there itself, and its own sweep lets it go no deeper.
         elif self._is_closed_by_the_reference(pair) or pair.at_least < self._distance_from(
             self.path[0], pair
         ):
