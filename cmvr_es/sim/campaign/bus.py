@@ -36,6 +36,7 @@ class Motor(Record):
     tmax: float
     q: float
     dq: float
+    torque: float
     status: int
     unanswered: int
     fell_silent: bool
@@ -116,7 +117,7 @@ class Bus(Record):
             motor.last.exists = False
         dq = _signed(frame, 24, 12, motor.vmax)
         motor.speed_step, motor.wild = dq - motor.dq, abs(dq) > abs(motor.dq) + 20.0
-        motor.q, motor.dq, motor.status = q, dq, status
+        motor.q, motor.dq, motor.status, motor.torque = q, dq, status, _signed(frame, 36, 12, motor.tmax)
         return faulted
 
     @compiled

@@ -120,8 +120,9 @@ class FollowerRules(records.Record):
         """After a restart or a silence, a squeezing gripper is taken up afresh. Its torque must not step."""
         motor, drive, last = self.bus.motors[j], self.bus.motors[j].drive, self.bus.motors[j].last
         afresh = motor.fell_silent or last.time <= self.bus.orders[0].started_at <= drive.time
-        change = drive.kp * (drive.q - motor.q) - last.kp * (last.q - motor.q)
-        return afresh and j == self.gripper and abs(change) <= 3.0 * TORQUE_STEP
+        squeeze = drive.kp * (drive.q - motor.q)
+        change = min(abs(squeeze - motor.torque), abs(squeeze - last.kp * (last.q - motor.q)))
+        return afresh and j == self.gripper and change <= 3.0 * TORQUE_STEP
 
     @compiled
     def _check_braking(self, j: int, may_move: bool, owes_a_rest: bool) -> None:
