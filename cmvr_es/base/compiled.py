@@ -58,7 +58,7 @@ def _compile_missing(functions: list[Function]) -> None:
     if all(_object_file(function).exists() for function in functions):
         return
     with (_cache_folder() / "lock").open("w") as lock:
-        print("Compiling the real-time core. This happens once, and takes up to a minute.", file=sys.stderr)
+        print("Compiling the real-time core. This happens once, and can take a minute.", file=sys.stderr)
         fcntl.flock(lock, fcntl.LOCK_EX)  # Both edges may be started at once.
         if missing := [str(path) for path in map(_object_file, functions) if not path.exists()]:
             command = [sys.executable, "-P", "-m", "cmvr_es.base.compiler", *missing]
@@ -75,14 +75,20 @@ def _compile_missing(functions: list[Function]) -> None:
 
 @cache
 def _object_file(function: Function) -> Path:
-    return _cache_folder() / f"{symbol(function)}-{call_graph(function).fingerprint}.o"
+    name = f"{symbol(function)}-{call_graph(function).fingerprint}.o"
+    # Whoever installed the package may have compiled it, for users who cannot write there.
+    return _package_cache() / name if (_package_cache() / name).exists() else _cache_folder() / name
+
+
+def _package_cache() -> Path:
+    return Path(__file__).parents[1] / "__pycache__" / "compiled"
 
 
 @cache
 def _cache_folder() -> Path:
     """Beside the bytecode, or else in the user's cache. With neither, every start compiles."""
     users = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
-    for folder in (Path(__file__).parents[1] / "__pycache__" / "compiled", users / "cmvr-es"):
+    for folder in (_package_cache(), users / "cmvr-es"):
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             if os.access(folder, os.W_OK):

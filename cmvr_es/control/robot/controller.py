@@ -73,7 +73,7 @@ class RobotController(Record):
         dt, self.stepped_at = tick.time - self.stepped_at, tick.time
         for arm in range(tick.arm_count):
             reading = tick.readings[arm]
-            self.gate.predictors[arm].sense(tick.time, reading, self.followers[arm].check.passed, dt)
+            self.gate.sense(tick.time, arm, reading, self.followers[arm].check.passed, dt)
             if self.followers[arm].sense(tick.time, reading, self.gate, why) and not self.interlock.latch:
                 self.error = ErrorCode.DEVICE if reading.fault.code else ErrorCode.TRACKING
                 self._stop(Cause.FAULT, why)

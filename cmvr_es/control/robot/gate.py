@@ -12,7 +12,7 @@ from typing import Annotated
 from cmvr_es.algorithms.collision import Clearance
 from cmvr_es.base.compiled import compiled
 from cmvr_es.base.faults import Objection
-from cmvr_es.base.joint_records import Target
+from cmvr_es.base.joint_records import MotorCommand, Reading, Target
 from cmvr_es.base.joints import clamp
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.proposals import Verdict
@@ -25,6 +25,11 @@ from cmvr_es.control.robot.torque import ModelTorque
 _MOST_PIECES = 24
 """Bounds a tick's work. Very near something, it therefore bounds the speed too."""
 _MOST_PREDICTED_PIECES, _MOST_PREDICTED_HITS = 64, 16
+_LOADS = 2
+"""An empty hand and a loaded one.
+
+Neither is always the worse: a heavy hand swings further, but trails more.
+"""
 _EVERY_JOINT = -1
 _ATTEMPTS = 3
 _ACCELERATION_SCALES = (1.0, 0.2, 0.03)
@@ -44,7 +49,8 @@ class SafetyGate(Record):
 
     _limiter: Limiter
     torque: ModelTorque
-    predictors: Annotated[Array[ArmPredictor], MAX_ARMS]
+    predictors: Annotated[Array[Annotated[Array[ArmPredictor], MAX_ARMS]], _LOADS]
+    turn: int
     max_tool_speed: float
     before: Motion
     gentlest: Motion
@@ -61,7 +67,13 @@ class SafetyGate(Record):
         self.clearance, self.torque = Clearance(models, settings.gate), ModelTorque(settings, models)
         self.intervened_at, self.max_tool_speed = -math.inf, settings.gate.max_tool_speed or math.inf
         for arm, model in enumerate(models):
-            self.predictors[arm] = ArmPredictor(model, settings, arm * len(model.joints))
+            for load, mass in enumerate((0.0, settings.gate.unknown_payload)):
+                self.predictors[load][arm] = ArmPredictor(model, settings, arm * len(model.joints), mass)
+
+    @compiled
+    def sense(self, now: float, arm: int, reading: Reading, obeyed: MotorCommand, dt: float) -> None:
+        for load in range(_LOADS):
+            self.predictors[load][arm].sense(now, reading, obeyed, dt)
 
     @compiled
     def reference(self) -> Floats:
@@ -130,14 +142,25 @@ class SafetyGate(Record):
 
     @compiled
     def _closing_for_the_real_arm(self, now: float, held: int) -> int:
-        """A bit for each joint, not yet held, that is moving toward a margin which the real arm would
-        enter."""
+        """A bit for each joint, not yet held, that moves toward a margin which the real arm would enter.
+
+        Until one of the loads comes near something, they take turns, which halves the usual cost.
+        """
+        self.turn = (self.turn + 1) % _LOADS
+        for load in range(_LOADS if now - self.intervened_at < _MEMORY else 1):
+            closing = self._closing_with((self.turn + load) % _LOADS, now, held)
+            if closing:
+                return closing
+        return 0
+
+    @compiled
+    def _closing_with(self, load: int, now: float, held: int) -> int:
         clearance, count = self.clearance, self._limiter.count
         for pose in range(PREDICTED_POSES):
             clearance.path[pose] = clearance.start
-            clearance.path[pose][count] = now + pose * self.predictors[0].pose_period()
+            clearance.path[pose][count] = now + pose * self.predictors[0][0].pose_period()
         for arm in range(self.torque.arm_count):
-            self.predictors[arm].predict(self._limiter, clearance.path)
+            self.predictors[load][arm].predict(self._limiter, clearance.path)
         clearance.is_forecast, clearance.pieces_left = True, _MOST_PREDICTED_PIECES
         clearance.begin(PREDICTED_POSES)
         for _ in range(_MOST_PREDICTED_HITS):

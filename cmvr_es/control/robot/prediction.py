@@ -1,7 +1,8 @@
 """Where the real arm will go if its reference brakes now.
 
 The arm hangs on its reference by a spring, so it lags, sags, and swings on past a stop. This simulates that
-from the measured state, with the inertia of the present pose and a load that nobody has declared.
+from the measured state, with the inertia of the present pose and a guess at any load that nobody has
+declared.
 """
 
 import math
@@ -35,7 +36,7 @@ _Matrix = Annotated[Array[ArmJoints], MAX_ARM_JOINTS]
 
 
 class ArmPredictor(Record):
-    """For one arm's linked joints."""
+    """For one arm's linked joints, with one guess at the mass in its hand."""
 
     first: int
     count: int
@@ -59,13 +60,13 @@ class ArmPredictor(Record):
     v: ArmJoints
     force: ArmJoints
 
-    def __init__(self, model: ArmModel, settings: RobotSettings, first: int) -> None:
+    def __init__(self, model: ArmModel, settings: RobotSettings, first: int, load: float) -> None:
         servo, arm, count = (
             settings.servo,
             with_default_drag(settings.arm(model.side), model),
             len(model.links),
         )
-        loaded = with_point_mass(as_loaded(model, arm), settings.gate.unknown_payload, (0.0, 0.0, 0.0))
+        loaded = with_point_mass(as_loaded(model, arm), load, (0.0, 0.0, 0.0))
         self.first, self.count, self.body = first, count, Dynamics(loaded, (0.0, 0.0, 0.0))
         braking = max(v / a for v, a in zip(servo.max_velocity, servo.max_acceleration, strict=True))
         self.step, self.weighed_at = (
