@@ -54,12 +54,14 @@ def settings(lab, install):
     return values
 
 
+@pytest.mark.slow
 def test_the_example_passes_the_conformance_test(lab, install):
     command = [sys.executable, "-m", "pytest", "-q", "test_conformance.py"]
     run = subprocess.run(command, cwd=lab.folder, capture_output=True, text=True, timeout=PATIENCE)
     assert run.returncode == 0, run.stdout
 
 
+@pytest.mark.slow
 def test_a_planner_drives_six_joints_as_the_manual_shows(lab, settings, monkeypatch, capsys):
     robot = lab.edge("robot").ready()
     assert robot.status()["arms"]["right"]["enabled"] == [False] * 6

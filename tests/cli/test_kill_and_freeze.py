@@ -57,6 +57,7 @@ def assert_moves_again(ume, robot, follower, held):
     eventually(lambda: pose(follower) != pytest.approx(held, abs=5 * SAG))
 
 
+@pytest.mark.slow
 def test_when_the_exoskeletons_edge_freezes_or_dies_its_motors_time_out_and_the_follower_holds(rig):
     lab, ume, robot, leader, follower = rig
     first_session = ume.status()["session"]
@@ -83,6 +84,7 @@ def test_when_the_exoskeletons_edge_freezes_or_dies_its_motors_time_out_and_the_
     assert robot.status()["mode"] == "holding"
 
 
+@pytest.mark.slow
 def test_when_the_robots_edge_freezes_or_dies_the_arm_holds_and_a_restart_adopts_it(rig):
     lab, ume, robot, leader, follower = rig
     with robot.frozen():
@@ -118,6 +120,7 @@ runpy.run_module("cmvr_es", run_name="__main__")
 
 
 @pytest.mark.parametrize(("edge", "mode"), [("ume", "floating"), ("robot", "holding")])
+@pytest.mark.slow
 def test_while_a_c_call_holds_the_gil_the_loop_goes_on_and_the_arm_stays_up(lab, edge, mode):
     """The watchdogs and the motors' TIMEOUT are far shorter than the call, so a pause would latch a fault."""
     edges = {name: lab.edge(name, python=("-c", HOLD_THE_GIL)) for name in ("robot", "ume")}

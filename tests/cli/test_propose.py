@@ -38,6 +38,7 @@ def pose(robot):
     return robot.status()["arms"]["right"]["q"]
 
 
+@pytest.mark.slow
 def test_a_file_runs_after_torque_on_and_only_if_all_of_it_can(lab, propose):
     lab.overrides["robot"] |= {"gate.workspace.low": [-0.2, -1, -1], "gate.workspace.high": [1, 1, 2]}
     robot = lab.edge("robot").ready()
@@ -64,6 +65,7 @@ def test_a_file_runs_after_torque_on_and_only_if_all_of_it_can(lab, propose):
     assert pose(robot)[ELBOW] == pytest.approx(0.65, abs=0.05)
 
 
+@pytest.mark.slow
 def test_ctrl_c_leaves_the_arm_holding_and_a_stop_is_explained(lab, file):
     robot = lab.edge("robot").ready()
     robot.do("torque-on")
@@ -82,6 +84,7 @@ def test_ctrl_c_leaves_the_arm_holding_and_a_stop_is_explained(lab, file):
     assert running.log.endswith("estop given at the robot\n")
 
 
+@pytest.mark.slow
 def test_a_calibrated_robot_with_both_arms_is_driven_over_tls(lab, propose):
     write_keys(lab.folder / "certs", 1)
     (lab.folder / "right.toml").write_text("format_version = 1\noffset = 0.001\ndirection = 1\n")

@@ -30,6 +30,7 @@ def last_tick_time(path):
     return 0.0
 
 
+@pytest.mark.slow
 def test_a_session_is_recorded_marked_dumped_and_replayed(lab, cli):
     robot, ume = (lab.edge(name, f"--record={lab.folder}/new/folder") for name in ("robot", "ume"))
     engage(ume.ready(), robot.ready())
@@ -57,6 +58,7 @@ def test_a_session_is_recorded_marked_dumped_and_replayed(lab, cli):
     assert not recording.truncated
 
 
+@pytest.mark.slow
 def test_the_file_outlasts_a_kill_of_the_edge_and_its_recorder(lab):
     robot = lab.edge("robot", f"--record={lab.folder}").ready()
     status = robot.status()
@@ -70,6 +72,7 @@ def test_the_file_outlasts_a_kill_of_the_edge_and_its_recorder(lab):
     assert recording.truncated
 
 
+@pytest.mark.slow
 def test_the_recorder_of_a_killed_edge_drains_the_ring_and_saves_a_dump(lab):
     robot = lab.edge("robot", f"--record={lab.folder}").ready()
     status = robot.status()
@@ -83,6 +86,7 @@ def test_the_recorder_of_a_killed_edge_drains_the_ring_and_saves_a_dump(lab):
     eventually(lambda: last in map(last_tick_time, state.rglob("flight-robot-*.mcap")))
 
 
+@pytest.mark.slow
 def test_a_full_disk_ends_the_recording_and_control_goes_on(lab):
     robot = lab.edge("robot", f"--record={lab.folder}").ready()
     resource.prlimit(recorder_of(robot), resource.RLIMIT_FSIZE, (30_000, 30_000))
@@ -92,6 +96,7 @@ def test_a_full_disk_ends_the_recording_and_control_goes_on(lab):
     assert "has ended" in robot.ask("episode-stop")["error"]
 
 
+@pytest.mark.slow
 def test_a_folder_that_cannot_be_used_is_refused_before_anything_runs(lab):
     (lab.folder / "file").touch()
     robot = lab.edge("robot", f"--record={lab.folder}/file/x")
@@ -101,6 +106,7 @@ def test_a_folder_that_cannot_be_used_is_refused_before_anything_runs(lab):
 
 
 @pytest.mark.parametrize("ending", ["a full disk", "a killed recorder"])
+@pytest.mark.slow
 def test_the_next_episode_opens_a_new_file_and_the_arm_stays_up(lab, ending):
     robot = lab.edge("robot", f"--record={lab.folder}").ready()
     robot.do("torque-on", "episode-start")
@@ -124,6 +130,7 @@ def test_the_next_episode_opens_a_new_file_and_the_arm_stays_up(lab, ending):
     assert (episode.number, episode.cut_off, set(episode.robot.mode)) == (2, False, {"holding"})
 
 
+@pytest.mark.slow
 def test_a_task_is_kept_whole_and_a_discard_names_no_episode(lab, cli):
     robot = lab.edge("robot", f"--record={lab.folder}").ready()
     task = "\u6ce8\u3050\u3000\u00a0\u200d" + "\U0001f375" * 490 + "end"

@@ -2,6 +2,8 @@ import re
 import signal
 import termios
 
+import pytest
+
 from tests.processes import engage, eventually
 
 
@@ -17,6 +19,7 @@ def assert_stopped_well(edge):
     assert not edge.control.exists()
 
 
+@pytest.mark.slow
 def test_signals_lower_the_arms_and_a_second_ctrl_c_does_not_cut_that_short(lab):
     lab.overrides["robot"]["servo.lowering_s"] = 3.0
     (follower,) = lab.emulators("robot")
@@ -35,6 +38,7 @@ def test_signals_lower_the_arms_and_a_second_ctrl_c_does_not_cut_that_short(lab)
     assert {motor.status for motor in follower.motors(poll=True)} == {0}
 
 
+@pytest.mark.slow
 def test_keys_drive_an_edge_under_its_panel_and_the_terminal_is_restored(lab, terminal):
     before = termios.tcgetattr(terminal.device)
     robot = lab.edge("robot", **terminal.options).ready()
@@ -51,6 +55,7 @@ def test_keys_drive_an_edge_under_its_panel_and_the_terminal_is_restored(lab, te
     assert termios.tcgetattr(terminal.device) == before
 
 
+@pytest.mark.slow
 def test_keys_mark_episodes_and_the_panel_says_where_the_dump_is(lab, terminal):
     robot = lab.edge("robot", f"--record={lab.folder}", **terminal.options).ready()
     robot.wait_for(lambda: terminal.shows(b"no episode") and terminal.takes_single_keys())
@@ -61,6 +66,7 @@ def test_keys_mark_episodes_and_the_panel_says_where_the_dump_is(lab, terminal):
     robot.wait_for(lambda: terminal.shows(b"dump "))
 
 
+@pytest.mark.slow
 def test_closing_the_terminal_stops_the_motors(lab, terminal):
     ume = lab.edge("ume", "--no-panel", **terminal.options).ready()
     ume.do("torque-on")

@@ -2,11 +2,14 @@ import json
 import signal
 import termios
 
+import pytest
+
 from tests.processes import eventually
 
 ORDINARY_SCREEN = b"\x1b[?1049l"
 
 
+@pytest.mark.slow
 def test_status_prints_once_or_watches_and_stops_and_never_looks_live_when_it_is_not(lab, cli, terminal):
     robot, before = lab.edge("robot").ready(), termios.tcgetattr(terminal.device)
     where = f"--control={robot.control}"
@@ -29,6 +32,7 @@ def test_status_prints_once_or_watches_and_stops_and_never_looks_live_when_it_is
     assert (outcome.status, "no edge answers" in outcome.err) == (1, True)
 
 
+@pytest.mark.slow
 def test_the_panel_outlives_a_killed_edge_to_restore_the_terminal(lab, terminal):
     before = termios.tcgetattr(terminal.device)
     robot = lab.edge("robot", **terminal.options).ready()

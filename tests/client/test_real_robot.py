@@ -50,6 +50,7 @@ def address(running):
 @pytest.mark.parametrize(
     ("example", "printed"), [*zip(EXAMPLES, PRINTED, strict=True)], ids=range(len(PRINTED))
 )
+@pytest.mark.slow
 def test_every_example_in_the_manual_runs(address, capsys, example, printed):
     assert example.count(DEFAULT_ADDRESS) == 1
     exec(example.replace(DEFAULT_ADDRESS, address), {})
@@ -62,6 +63,7 @@ def test_the_manual_names_all_that_is_public_and_both_clients_have_the_same_meth
     assert [name for name in [*client.__all__, *methods] if f"`{name}" not in MANUAL] == []
 
 
+@pytest.mark.slow
 def test_the_heartbeat_goes_on_while_a_blocking_policy_computes(address):
     with client.connect(address, think_timeout=30.0) as robot:
         robot.acquire()
@@ -108,6 +110,7 @@ def test_refusals_shows_each_frame_with_the_state_and_its_json_is_strict(address
     assert f"rejected (position): {gate['detail']}" in cli("refusals", "--robot", address).out
 
 
+@pytest.mark.slow
 def test_no_robot_and_then_one_that_needs_keys(cli):  # noqa: F811
     with open_lab() as lab:
         assert cli("refusals", "--robot", "nowhere").status == 2

@@ -11,6 +11,7 @@ from tests.planners import RAISED, moved
 from tests.worlds import engaged_world, world_with
 
 
+@pytest.mark.slow
 async def test_a_slow_policy_keeps_the_lease_and_its_late_chunk_keeps_its_time(autojump_clock):
     async with driving(think_timeout=2.0) as (_, robot):
         state = await robot.state()

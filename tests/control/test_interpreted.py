@@ -23,6 +23,7 @@ def outcome(io, describe):
     return (status.mode, status.reason, arm.switch), [*sum(arm.command.plain(), ()), *extra]
 
 
+@pytest.mark.slow
 async def test_a_run_replays_the_same_in_the_interpreter(autojump_clock, monkeypatch):
     robot, ume = load_robot_settings(None, ROBOT | {"servo.lowering_s": 0.2}), load_ume_settings(None, UME)
     twins = {

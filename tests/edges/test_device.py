@@ -1,3 +1,4 @@
+import pytest
 import trio
 
 from cmvr_es.base.pacing import ThreadPacer
@@ -46,6 +47,7 @@ async def test_no_estop_is_called_done_while_the_device_thread_is_stalled(autoju
         assert await world.until(lambda: world.robot.mode == "estop", 1.0)
 
 
+@pytest.mark.slow
 async def test_both_device_threads_end_the_engagement_by_themselves_while_trio_is_stalled(monkeypatch):
     monkeypatch.setattr("cmvr_es.sim.world.pace_in_task", ThreadPacer(0))
     async with world_with(PATIENT["robot"], PATIENT["ume"]) as world:

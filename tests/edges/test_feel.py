@@ -85,6 +85,7 @@ async def test_a_strike_at_full_gain_starts_no_oscillation(autojump_clock):
 
 
 @pytest.mark.usefixtures("_strikes", "_no_kickback_fade")
+@pytest.mark.slow
 async def test_an_oscillation_ends_within_a_second_and_is_reported(autojump_clock):
     seconds, reason, feedback = await longest_oscillation()
     assert seconds <= 1.0

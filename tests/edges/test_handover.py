@@ -52,6 +52,7 @@ async def test_a_newcomer_whose_trajectory_starts_elsewhere_aligns_slowly_first(
         assert planner.state.dq[3] == pytest.approx(1.0, abs=0.1)
 
 
+@pytest.mark.slow
 async def test_home_goes_slowly_to_the_settings_pose_and_gives_the_lease_back(autojump_clock):
     async with world_with() as world:
         edge, home = world.robot.edge, lambda: world.robot.edge.commands["home"]({})
@@ -78,6 +79,7 @@ async def test_home_is_gated(autojump_clock):
         assert "of the torso" in await world.robot.edge.commands["home"]({})
 
 
+@pytest.mark.slow
 async def test_a_wearer_is_stopped_short_of_a_zone_feels_a_bounded_spring_and_backs_away(autojump_clock):
     zone = {"name": "screen", "low": [operator.WALL_X, -1, 0], "high": [1, 1, 1]}
     async with engaged_world({"gate.keep_out": [zone]}, {"simulation.scenario": "wall"}) as world:

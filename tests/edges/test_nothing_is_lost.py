@@ -52,6 +52,7 @@ async def test_a_motor_fault_during_a_latched_estop_is_shown(autojump_clock, edg
         assert "right_j3 reports status A" in status["reason"]
 
 
+@pytest.mark.slow
 async def test_a_planners_obstacles_bind_a_wearer_who_takes_over_until_they_expire(autojump_clock):
     async with open_rig(ROBOT | {"planner.teleoperator_preempts": True}, UME) as rig, rig.planner() as robot:
         low, high, judge = rig.wearer_pose("right", LOW), rig.wearer_pose("right", HIGH), Judge("right", BOX)

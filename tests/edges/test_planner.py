@@ -38,6 +38,7 @@ def swing(t):
     )
 
 
+@pytest.mark.slow
 async def test_a_legal_trajectory_is_followed_unchanged_and_on_the_time_of_its_basis(autojump_clock):
     async with world_with({"servo.rate_hz": 800}) as world, bare_planner(world) as planner:
         await planner.go(RAISED)
@@ -53,6 +54,7 @@ async def test_a_legal_trajectory_is_followed_unchanged_and_on_the_time_of_its_b
         assert status.state.mode == "holding"
 
 
+@pytest.mark.slow
 async def test_late_chunks_are_spliced_without_a_jump_and_the_last_one_ends_at_rest(autojump_clock):
     async with world_with() as world, bare_planner(world) as planner:
         await planner.go(RAISED)
@@ -163,6 +165,7 @@ async def test_a_world_that_expires_stops_the_arm_until_a_new_one_comes(autojump
         assert (await planner.send(frame([(2.0, RAISED)], world=WorldState((), 9.0)))).gate.accepted
 
 
+@pytest.mark.slow
 async def test_an_obstacle_that_appears_on_a_vetted_path_stops_the_arm_short_of_it(autojump_clock):
     async with world_with() as world, bare_planner(world) as planner:
         goal = (await planner.go(moved(j1=1.2))).tools[0].position

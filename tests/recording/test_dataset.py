@@ -90,6 +90,7 @@ def steady(start, stop):
 
 
 @pytest.mark.parametrize("edge", ["ume", "robot"])
+@pytest.mark.slow
 def test_marks_decide_which_episodes_there_are(run, edge):
     episodes = list(read_episodes(run / f"{edge}.mcap", discarded=True))
     assert [episode.task for episode in episodes] == ["pour"] * 3 + ["wipe"] * 2
@@ -226,6 +227,7 @@ def test_the_manual_has_every_public_name():
     assert [name for name in names if not re.search(rf"`{name}[`(]", MANUAL)] == []
 
 
+@pytest.mark.slow
 def test_an_edge_does_not_load_what_only_readers_need():
     code = "import sys, cmvr_es.recording.recorder.tap, cmvr_es.recording.header; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout

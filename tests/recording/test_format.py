@@ -46,6 +46,7 @@ async def test_stock_mcap_decodes_every_channel(autojump_clock, tmp_path, monkey
     assert header["arms"][0]["calibration_hash"] == world.robot.edge.robot.arms[0].calibration_hash
 
 
+@pytest.mark.slow
 async def test_one_arm_takes_under_30_mb_a_minute(autojump_clock, tmp_path):
     async with recorded_world(tmp_path, {"servo.rate_hz": 800}, FULL_RATE) as world:
         assert await world.engage() is None

@@ -47,6 +47,7 @@ async def test_a_planners_run_with_obstacles_replays_exactly(autojump_clock, tmp
     assert replayed(tmp_path / "robot.mcap").mismatches == 0
 
 
+@pytest.mark.slow
 async def test_other_settings_show_what_would_have_changed(autojump_clock, tmp_path):
     async with recorded_world(tmp_path) as world:
         assert await world.engage() is None

@@ -127,6 +127,7 @@ async def plan(world):
         (plan, "right", "plan obstacles doubt"),
     ],
 )
+@pytest.mark.slow
 async def test_it_gives_what_the_runtime_does(autojump_clock, tmp_path, act, arms, met):
     async with recorded_world(tmp_path, {"arms": arms}, {"arms": arms}) as world:
         for tape in world.tapes.values():

@@ -27,6 +27,7 @@ from cmvr_es.wire import sequence as link
 
 
 @pytest.mark.parametrize("first", range(0, len(KINDS), 5))
+@pytest.mark.slow
 def test_every_kind_of_fault_is_survived(first):
     outcome = run_once(first, KINDS[first : first + 5])
     assert outcome.violations == [], "\n".join(outcome.timeline)

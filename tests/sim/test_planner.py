@@ -10,6 +10,7 @@ from tests.worlds import world_with
 
 
 @pytest.mark.parametrize("arms", ["right", "left", "both"])
+@pytest.mark.slow
 async def test_late_chunks_pass_the_bad_one_is_vetoed_and_the_wearer_takes_over(autojump_clock, arms):
     planner = SimulatedPlanner()
     async with world_with({"arms": arms, "planner.teleoperator_preempts": True}, {"arms": arms}) as world:

@@ -7,6 +7,7 @@ import pytest
 from tests.socketcan import kernels, scenarios
 
 
+@pytest.mark.slow
 def test_the_driver_passes_every_scenario_on_real_socketcan(tmp_path):
     """One test, so that parallel workers cannot boot a guest each."""
     if kernels.host_has_vcan():

@@ -11,12 +11,14 @@ MANUAL = (Path(__file__).parents[2] / "docs/testing.md").read_text()
 
 
 @pytest.mark.parametrize("name", re.findall(r"async def (test_\w+)", MANUAL))
+@pytest.mark.slow
 async def test_the_manuals_examples_pass(autojump_clock, name):
     exec(re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1], examples := {})
     await examples[name](autojump_clock)
 
 
 @pytest.mark.parametrize("side", ["right", "left"])
+@pytest.mark.slow
 async def test_the_robot_goes_where_the_wearers_pose_sends_it(autojump_clock, side):
     sign = 1.0 if side == "right" else -1.0
     goal = (sign * 0.6, sign * 0.4, 0.2, 0.9, -0.3, 0.2, 0.3, -0.4)

@@ -117,6 +117,7 @@ async def test_streams_that_say_nothing_are_limited_in_number_and_in_time():
         assert await client.farewell() == "no Open came within 2 s"
 
 
+@pytest.mark.slow
 async def test_a_client_that_never_reads_loses_its_session(caplog):
     caplog.set_level(logging.INFO)
     async with robot_in_use() as robot, raw_client(robot, ClientKind.OBSERVER, window=1000):
@@ -130,6 +131,7 @@ async def test_a_connection_without_a_stream_is_dropped(monkeypatch):
             assert (await client.event(h2.events.ConnectionTerminated)).additional_data == b"it has no stream"
 
 
+@pytest.mark.slow
 async def test_at_the_limit_the_oldest_unused_connection_makes_room(caplog, monkeypatch):
     monkeypatch.setattr(grpc_server, "_IDLE_CHECK", 60.0)
     async with robot_in_use() as robot, AsyncExitStack() as stack:

@@ -15,7 +15,7 @@ from cmvr_es.base.faults import Objection
 from cmvr_es.base.joint_records import MotorCommand, Reading, Target
 from cmvr_es.base.joints import clamp
 from cmvr_es.base.models.description import ArmModel
-from cmvr_es.base.proposals import Verdict
+from cmvr_es.base.proposals import Reason, Verdict
 from cmvr_es.base.records import MAX_ARMS, Array, Floats, Record
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.control.robot.limiter import STOPPING_POSES, JointLimiter, Limiter, Motion, limits_for
@@ -169,6 +169,8 @@ class SafetyGate(Record):
                 pass
             if clearance.hit < 0:
                 return 0
+            if load and clearance.waiting and clearance.objection.reason == Reason.OWN_ARM:
+                continue  # A load that may not be there folds the wrist in any brisk move.
             closing = clearance.closing_joints() & ~held
             if closing or not clearance.waiting:  # With nothing waiting, the sweep has given up.
                 return closing if clearance.waiting else _EVERY_JOINT

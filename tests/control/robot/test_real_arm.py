@@ -1,5 +1,7 @@
 """Clearance, speed and force, as the physics has them."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,7 @@ from cmvr_es.base.joints import smoothstep
 from cmvr_es.base.models.description import load_model
 from cmvr_es.base.models.rigid_body import RigidBody
 from cmvr_es.control.robot import gate
-from tests.swings import PAYLOAD, TEMPLATE, Floor, Swing, nearest_plan, perform, random_swing, sided
+from tests.swings import PAYLOAD, TEMPLATE, Floor, Judge, Swing, nearest_plan, perform, random_swing, sided
 
 RAISED, LOWERED = (1.5, 0.15, 0, 0.3, 0, 0, 0, -0.5), (0.2, 0.15, 0, 0.3, 0, 0, 0, -0.5)
 TABLE = ((0.0, -1.0, 0.0), (1.0, 1.0, 0.3))
@@ -86,6 +88,28 @@ def test_far_from_everything_the_speed_is_not_reduced():
     floor, verdicts = Floor({}, {"right": LOWERED}), set()
     floor.run(1.3, wave(floor, 0.6), lambda: verdicts.add(floor.status.gate.verdict))
     assert verdicts == {"pass"}
+
+
+def quick_move(seed):
+    """Between two poses, with 8 cm to spare all the way, as quickly as the gate will vet it.
+
+    Returns any halt.
+    """
+    judge = Judge("right")
+    for attempt in itertools.count():
+        start, end = (random_swing(4 * (1000 * seed + 2 * attempt + n)) for n in range(2))
+        start, end = sided(start.side, start.start), sided(end.side, end.start)
+        if all(judge.distance(start + share * (end - start)) > 0.08 for share in np.linspace(0, 1, 9)):
+            break
+    floor, world = Floor({}, {"right": start}), ObstacleSet()
+    plan = nearest_plan(floor, end - start, 0.1, world)
+    floor.run(plan.spline.end - floor.now + 0.1, lambda _: floor.plan(plan, world))
+    return floor.status.halted.finding.detail
+
+
+@pytest.mark.slow
+def test_the_quickest_moves_that_pass_vetting_are_not_halted_in_free_space():
+    assert {seed: halt for seed in range(30) if (halt := quick_move(seed))} == {}
 
 
 def test_the_tools_speed_is_bounded_for_a_wearer():

@@ -33,6 +33,7 @@ def type_in(monkeypatch, text):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text)))
 
 
+@pytest.mark.slow
 def test_a_fresh_arm_is_calibrated_flashed_and_then_accepted_by_its_edge(lab, cli, settings, monkeypatch):
     given, file = f"--settings={settings}", lab.folder / "arm.toml"
     before = json.loads(cli("calibrate", given, "--show", "--json").out)
@@ -70,6 +71,7 @@ def test_a_fresh_arm_is_calibrated_flashed_and_then_accepted_by_its_edge(lab, cl
     assert "enabled" in cli("hand", given, "zero").err
 
 
+@pytest.mark.slow
 def test_stopping_early_changes_nothing(lab, cli, settings, monkeypatch):
     (file := lab.folder / "arm.toml").write_text("the old one")
     process = lab.run("calibrate", f"--settings={settings}", stdin=subprocess.PIPE)

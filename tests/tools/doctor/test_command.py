@@ -70,6 +70,7 @@ def test_a_port_that_something_else_has(cli, lab, monkeypatch):
     assert "does not answer as robot-edge" in checks["link.listen"]["detail"]
 
 
+@pytest.mark.slow
 def test_beside_a_running_robot(cli, lab):
     for edge in ("robot", "ume"):
         files = ("authority", "certificate", "key")

@@ -40,6 +40,7 @@ def calibrate(monkeypatch, capsys, loaded_sweep):
     return run
 
 
+@pytest.mark.slow
 def test_the_printed_lines_are_settings(calibrate, loaded_fit, tmp_path):
     status, out, err = calibrate("--fit")
     assert (status, "WILL MOVE" in err) == (0, True)

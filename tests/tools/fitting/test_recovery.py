@@ -22,12 +22,14 @@ def assert_recovers_the_arm(fit):
     )
 
 
+@pytest.mark.slow
 def test_every_hidden_value_is_recovered_within_15_percent(loaded_fit):
     assert_recovers_the_arm(loaded_fit)
     assert loaded_fit.payload.mass == pytest.approx(PAYLOAD["mass"], rel=0.15)
     assert math.dist(loaded_fit.payload.com, PAYLOAD["com"]) < 0.15 * math.hypot(*PAYLOAD["com"])
 
 
+@pytest.mark.slow
 async def test_a_bare_left_arm_has_no_payload_whatever_its_settings_said(autojump_clock):
     stale = {"arms": "left", "left.payload": PAYLOAD, "left.friction": {"coulomb": 1.0, "viscous": 0.0}}
     fit = fit_arm(*await swept(stale))
@@ -37,6 +39,7 @@ async def test_a_bare_left_arm_has_no_payload_whatever_its_settings_said(autojum
 
 
 @pytest.mark.parametrize("scenario", ["free", "still"])
+@pytest.mark.slow
 async def test_the_fitted_settings_lower_the_false_feedback(
     autojump_clock, monkeypatch, loaded_fit, scenario
 ):
@@ -47,6 +50,7 @@ async def test_the_fitted_settings_lower_the_false_feedback(
 
 
 @pytest.mark.parametrize("delay", [0.0, 0.02])
+@pytest.mark.slow
 async def test_a_wall_is_still_felt_and_steady(autojump_clock, loaded_fit, delay):
     summary = await pressing(LOADED | as_settings(loaded_fit), delay)
     assert (summary["engaged"], summary["faults"]) == (True, [])
@@ -54,6 +58,7 @@ async def test_a_wall_is_still_felt_and_steady(autojump_clock, loaded_fit, delay
     assert summary["contact_force_sd_n"] < 0.1 * summary["contact_force_n"]
 
 
+@pytest.mark.slow
 async def test_a_run_with_fitted_settings_replays_exactly(autojump_clock, loaded_fit, tmp_path):
     async with recorded_world(tmp_path, LOADED | as_settings(loaded_fit)) as world:
         assert await world.engage() is None

@@ -81,6 +81,7 @@ async def test_a_planners_zigzag_is_a_rough_proposal(autojump_clock, tmp_path, s
     assert set(blamed(tmp_path, "robot")) == {("rough_proposal", None)}
 
 
+@pytest.mark.slow
 async def test_a_shaking_leader_is_a_rough_proposal(autojump_clock, tmp_path):
     async with engaged(tmp_path) as world:
         wearer = world.ume.cables["right"].rig.wearer

@@ -37,6 +37,7 @@ def drawn(browser):
     return {role for role in (Role.LEADER, Role.FOLLOWER, Role.TARGET, Role.OBSTACLE) if pixels(role) > 30}
 
 
+@pytest.mark.slow
 def test_each_edge_shows_what_it_knows_and_never_looks_live_when_it_is_not(browser):
     with open_lab() as lab:
         robot, ume = lab.edge("robot", "--view"), lab.edge("ume", "--view")

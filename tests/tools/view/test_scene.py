@@ -64,6 +64,7 @@ def test_contact_is_drawn_toward_the_wall_and_only_when_there_is_some(documents,
     assert Role.CONTACT not in look(documents["passive"], *edges)[0].solids
 
 
+@pytest.mark.slow
 def test_a_wrong_zero_moves_the_ghost_before_anything_has_torque(documents):
     wrong = copy.deepcopy(documents["passive"])
     arm = wrong["ume"]["arms"]["right"]
@@ -86,6 +87,7 @@ def test_a_pose_that_is_not_finite_is_not_drawn(documents):
     assert look(broken, "robot")[0].solids.keys() == {Role.BODY}
 
 
+@pytest.mark.slow
 def test_zones_and_the_workspace_are_where_the_gate_has_them(documents):
     fenced, corners = copy.deepcopy(documents["passive"]), {"low": [0, 0, 0], "high": [1, 2, 3]}
     fenced["robot"]["gate"] |= {"keep_out": [corners], "workspace": corners}
