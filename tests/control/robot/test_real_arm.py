@@ -130,13 +130,24 @@ def test_a_proposal_is_slowed_to_the_tools_speed_and_still_arrives():
     assert floor.status.halted.run == 0
 
 
-def blow(max_tool_speed):
+BLOWS = (
+    ((-0.9, 0.2, 0, 2.3, 0, 0, 0, -0.5), (1.2, 0.2, 0, 0.5, 0, 0, 0, -0.5), 0.5),
+    ((-0.6, 0.2, 0, 0.2, 0, 0, 0, -0.5), (1.0, 0.2, 0, 0.2, 0, 0, 0, -0.5), 0.3),
+)
+"""From, to, and the wall's x: a thrust that meets it end on, and a swing of the straight arm."""
+
+
+def blow(max_tool_speed, start, end, wall_x):
     """The tool's speed as it meets the simulated wall, in m/s; the peak force; and the steady force, in N."""
-    start, end = np.array([-0.3, 0.2, 0, 1.3, 0, 0, 0, -0.5]), np.array([0.9, 0.2, 0, 0.7, 0, 0, 0, -0.5])
-    floor = Floor({"simulation.wall_x": 0.45, "gate.max_tool_speed": max_tool_speed}, {"right": start})
+    start, end = np.array(start), np.array(end)
+    floor = Floor({"simulation.wall_x": wall_x, "gate.max_tool_speed": max_tool_speed}, {"right": start})
     plant, body, forces, speed = floor.rigs["right"].plant, RigidBody(load_model("openarm_right")), [], 0.0
     for tick in range(3200):
-        floor.offer(floor.teleoperate(start if tick < 400 else end, 0 * start))
+        floor.offer(
+            floor.teleoperate(
+                start + np.clip(tick / 400 - 1, 0, 1) * (end - start), (400 < tick < 800) * 2 * (end - start)
+            )
+        )
         floor.step()
         forces.append(plant.contact_force)
         if tick % 4 == 0 and not any(forces):
@@ -145,7 +156,9 @@ def blow(max_tool_speed):
 
 
 @pytest.mark.slow
-def test_the_peak_force_of_a_blow_falls_with_the_tools_speed():
-    (slow, gentle, steady), (fast, hard, _) = blow(0.25), blow(None)
-    assert slow < 0.28 < 0.7 < fast
-    assert steady < gentle < hard / 2.0
+@pytest.mark.parametrize(("max_tool_speed", "newtons"), [(0.25, 55), (0.5, 120), (1.0, 325)])
+def test_the_peak_force_of_a_blow_is_as_the_manual_says(max_tool_speed, newtons):
+    speeds, peaks, steady = zip(*(blow(max_tool_speed, *each) for each in BLOWS), strict=True)
+    assert max(speeds) < max_tool_speed
+    assert max(peaks) == pytest.approx(newtons, rel=0.3)
+    assert max(steady) < 45.0
