@@ -38,6 +38,8 @@ _SUDDEN_TOOL_SPEED, _TOOL_SPEED_RAMP = 0.4, 0.5
 
 After a sudden start, the real arm overshoots its reference's speed by more than half.
 """
+_BRISK = 1.0
+"""Rad/s."""
 _CATCH_UP = 0.05
 """Radians of error that are chased after an intervention: about 1 rad/s, so that the arm does not lunge."""
 _MEMORY = 0.1
@@ -172,9 +174,21 @@ class SafetyGate(Record):
             if load and clearance.waiting and clearance.objection.reason == Reason.OWN_ARM:
                 continue  # A load that may not be there folds the wrist in any brisk move.
             closing = clearance.closing_joints() & ~held
-            if closing or not clearance.waiting:  # With nothing waiting, the sweep has given up.
-                return closing if clearance.waiting else _EVERY_JOINT
+            if not clearance.waiting:  # The sweep has given up.
+                return _EVERY_JOINT
+            if closing:
+                return closing | self._brisk_joints_beside(closing)
         return _EVERY_JOINT
+
+    @compiled
+    def _brisk_joints_beside(self, closing: int) -> int:
+        """Of the same arm. Left to run, they would swing the others further than their stop foresaw."""
+        brisk, count = 0, self.torque.arm_joints
+        for joint in range(self._limiter.count):
+            arm = ((1 << count) - 1) << (joint - joint % count)
+            if closing & arm and abs(self.before.dq[joint]) > _BRISK:
+                brisk |= 1 << joint
+        return brisk
 
     @compiled
     def _keep_near(self, target: Target) -> None:

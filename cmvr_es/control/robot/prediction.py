@@ -24,8 +24,9 @@ PREDICTED_POSES = 13
 _STEPS_A_POSE = 2
 _SWING_TIME = 0.26
 """Seconds that are simulated after the longest stop: more than half a period of the arm on its springs."""
-_RESERVE = 1.15
-"""The predicted travel is stretched by this, for all that the model leaves out."""
+_RESERVE, _LOADED_RESERVE = 1.15, 1.35
+"""The predicted travel is stretched for all that the model leaves out. A load whips the wrist far from the
+pose whose inertia is used."""
 _LIGHTEST_ROTOR = 0.002
 """Kg m², for a joint whose settings give none."""
 _FORCE_SMOOTHING = 0.1
@@ -43,6 +44,7 @@ class ArmPredictor(Record):
     body: Dynamics
     step: float
     """Seconds of each simulated step."""
+    reserve: float
     kp: ArmJoints
     kd: ArmJoints
     most_spring: ArmJoints
@@ -73,6 +75,7 @@ class ArmPredictor(Record):
             (braking + _SWING_TIME) / (_STEPS_A_POSE * (PREDICTED_POSES - 1)),
             -math.inf,
         )
+        self.reserve = _LOADED_RESERVE if load else _RESERVE
         fill(self.kp, servo.kp)
         fill(self.kd, servo.kd)
         # A stop may also end the engagement, and the bound then sinks from the one toward the other.
@@ -112,7 +115,7 @@ class ArmPredictor(Record):
             for i in range(self.count):
                 j = self.first + i
                 if number % _STEPS_A_POSE == 0:
-                    path[number // _STEPS_A_POSE][j] = self.q[i] + _RESERVE * (x[i] - self.q[i])
+                    path[number // _STEPS_A_POSE][j] = self.q[i] + self.reserve * (x[i] - self.q[i])
                 goal, speed, _ = limiter.joints[j].after(
                     motion.q[j], motion.dq[j], motion.ddq[j], (number + 0.5) * h
                 )

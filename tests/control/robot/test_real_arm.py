@@ -51,6 +51,11 @@ def test_the_judge_notices_an_arm_that_coasts_in(monkeypatch):
     assert perform(onto_the_table()).least < -0.02
 
 
+@pytest.mark.parametrize("seed", [377, 517])
+def test_a_loaded_wrist_is_not_whipped_into_the_torso(seed):
+    assert perform(random_swing(seed)).least > 0.0
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("part", range(PARTS))
 def test_in_a_sweep_of_swings_and_proposals_the_real_arm_enters_nothing(part):
