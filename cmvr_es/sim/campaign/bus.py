@@ -17,6 +17,8 @@ Q_STEP, V_STEP, TORQUE_STEP = 0.0004, 0.023, 0.027
 """The coarsest quantisation of any motor."""
 _ORDER_REACH = 1.5
 """Seconds after an operator's command within which its frames may follow."""
+_GIVEN_UP = 0.02
+"""Seconds after an unanswered command. A full transmit queue keeps any further ones off the bus."""
 _BUS_OFF = ERROR_FLAG | BUS_OFF
 
 
@@ -105,13 +107,14 @@ class Bus(Record):
     @compiled
     def _hear_reply(self, frame: CanFrame) -> bool:
         motor = self.motors[int(frame.id) - 0x11]
-        motor.unanswered = 0
+        unanswered, motor.unanswered = motor.unanswered, 0
         if _field(frame, 8, 16) == 0x33:
             return False
         q, status = _signed(frame, 8, 16, motor.pmax), _field(frame, 0, 4)
         motor.jumped = motor.jumped or (motor.status == 1 and abs(q - motor.q) > 0.3)
         # A motor that fell silent was a fault then. What `clear` now learns of it is no new one.
-        forgiven = motor.fell_silent and self.orders[0].clear_at > motor.last.time
+        silence = self.orders[0].clear_at - motor.last.time
+        forgiven = (motor.fell_silent and silence > 0.0) or (unanswered > 0 and silence > _GIVEN_UP)
         faulted = status != 1 and motor.last.exists and not forgiven
         if status != 1:
             motor.last.exists = False
