@@ -246,8 +246,9 @@ def unbind_the_guard(name):
 
 def guard_the_reference_alone(patch):
     def predict_nothing(robot):
-        for predictor in robot.gate.predictors:
-            predictor.count = 0
+        for predictors in robot.gate.predictors:
+            for predictor in predictors:
+                predictor.count = 0
 
     once_built(patch, RobotController, predict_nothing)
 
@@ -299,7 +300,9 @@ def take_a_stall_for_a_bus_fault(patch):
 def never_ease(patch):
     def spoil(robot):
         for follower in robot.followers:
-            follower.easing.hot, follower.easing.resting_for = math.inf, 0.0
+            follower.easing.hot = math.inf
+            for joint in follower.easing.joints:
+                joint.resting_for = 0.0
 
     before_each(patch, RobotController, "step", spoil)
 
