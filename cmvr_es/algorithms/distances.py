@@ -39,6 +39,9 @@ class Solid(Record):
     centre: Triple
     half: Triple
     radius: float
+    size: Triple
+    extent: Triple
+    """A link's half sides along its own axes, and its half extents along the base's, as last placed."""
     travel: float
     """Scratch: the most that it moves over some change of pose."""
 
@@ -75,6 +78,7 @@ class Distances(Record):
     data: int
     qpos: int
     geom_xpos: int
+    geom_xmat: int
     geom_type: int
     geom_size: int
     geometry: object
@@ -100,6 +104,7 @@ class Distances(Record):
         assert model.nq == len(geometry.linked)
         assert model.geom_type.itemsize == 4
         self.qpos, self.geom_xpos = data.qpos.ctypes.data, data.geom_xpos.ctypes.data
+        self.geom_xmat = data.geom_xmat.ctypes.data
         self.geom_type, self.geom_size = model.geom_type.ctypes.data, model.geom_size.ctypes.data
 
     @compiled
@@ -152,6 +157,18 @@ class Distances(Record):
         for number in range(MAX_OBSTACLES, self.solid_count):
             solid = self.solids[number]
             memcpy(address_of(solid.centre), self.geom_xpos + 3 * DOUBLE * solid.geom, 3 * DOUBLE)
+            if solid.radius > 0.0:
+                self._measure_extent(solid)
+
+    @compiled
+    def _measure_extent(self, link: Solid) -> None:
+        rotation = self.staged
+        memcpy(address_of(rotation), self.geom_xmat + 9 * DOUBLE * link.geom, 9 * DOUBLE)
+        for axis in range(3):
+            extent = 0.0
+            for side in range(3):
+                extent += abs(rotation[3 * axis + side]) * link.size[side]
+            link.extent[axis] = extent
 
     @compiled
     def exact(self, pair: Pair) -> float:
@@ -181,11 +198,16 @@ class Distances(Record):
 
         That bounds only a gap, and not the depth of an overlap.
         """
-        moving, other, squared = self.solids[pair.moving], self.solids[pair.other], 0.0
+        moving, other = self.solids[pair.moving], self.solids[pair.other]
+        squared = boxed = 0.0
         for axis in range(3):
             gap = max(0.0, abs(moving.centre[axis] - other.centre[axis]) - other.half[axis])
             squared += gap * gap
+            gap = max(0.0, gap - moving.extent[axis] - other.extent[axis])
+            boxed += gap * gap
         bound = math.sqrt(squared) - moving.radius - other.radius
+        if boxed > 0.0:
+            bound = max(bound, math.sqrt(boxed))
         return min(bound, FAR) if bound >= max(needed, 0.0) else self.exact(pair)
 
     @compiled
@@ -207,6 +229,7 @@ def _solid(part: Part, model: mujoco.MjModel) -> Solid:
     fill(solid.reach, part.reach)
     if part.link:
         solid.radius = model.geom_rbound[part.geom]
+        fill(solid.size, model.geom_aabb[part.geom, 3:])
     else:
         fill(solid.half, model.geom_size[part.geom])
     return solid

@@ -37,7 +37,7 @@ def test_the_cheap_lower_bound_never_changes_a_result():
     rng, hits = np.random.default_rng(0), 0
     cheap, exact = checkers = PathChecker(MODELS, GATE), PathChecker(MODELS, GATE)
     for solid in exact._clearance.distances.solids[MAX_OBSTACLES:]:
-        solid.radius = 1e3  # So large that the bound never suffices.
+        solid.radius, solid.size[:] = 1e3, [1e3] * 3  # So large that no bound ever suffices.
     lower, upper = (np.hstack([getattr(model, end) for model in MODELS]) for end in ("lower", "upper"))
     for _ in range(60):
         tracks = tuple(
