@@ -93,7 +93,9 @@ class Space(records.Record):
         for thing in range(self.thing_count):
             binds = thing < _FIRST_BOX or self._move_box(self.boxes[thing], now)
             self._check(self.sent, thing, binds and is_sent, 0.0, Breach.SENT_INTO)
-            self._check(self.real, thing, binds and own_motion, _CLEAR, Breach.WENT_INTO)
+            # A limp arm swings through things, which the physics lacks, and may be switched on in there.
+            has_left = self.sent.was_clear[thing]
+            self._check(self.real, thing, binds and own_motion and has_left, _CLEAR, Breach.WENT_INTO)
         self._check_weight(is_sent)
 
     @compiled
