@@ -92,6 +92,7 @@ class Code(IntEnum):
     RAMPING_DOWN = "the arm is still ramping down: try again in a second"
     ENGAGE_AT_ROBOT = "only the client can engage: send engage at the exoskeleton"
     NO_SESSION = "no session with the robot: {text}"
+    NEWER_FAULT = "a new fault came at the same moment: read the status, and then send clear again"
     ORDER_EXPIRED = "the device thread had stalled, so it was dropped"
     ESTOP_GIVEN = "estop given at the {subject}"
     DISENGAGE_GIVEN = "disengage given at the {subject}"

@@ -1,12 +1,13 @@
 """What each edge does when something stops it, and which commands each mode takes: the one table."""
 
+import math
 from enum import Enum, IntEnum, StrEnum, auto
 from typing import Annotated
 
 from cmvr_es.base.compiled import compiled
-from cmvr_es.base.faults import ESTOP_LATCHED, FAULT_LATCHED, Fault
+from cmvr_es.base.faults import ESTOP_LATCHED, FAULT_LATCHED, Code, Fault
 from cmvr_es.base.messages import RobotMode, UmeMode
-from cmvr_es.base.records import Array, Record, fill
+from cmvr_es.base.records import MAX_ARM_JOINTS, MAX_ARMS, Array, Record, fill
 
 
 class Control(StrEnum):
@@ -83,14 +84,22 @@ WAY_ON: dict[str, Control | None] = {
 """The command that goes on from each mode that waits for one. The edges share the other three names."""
 
 
+_NO_FAULT = MAX_ARM_JOINTS + 1
+
+
 class Interlock(Record):
     """An edge's latch, and the reason for its last stop."""
 
     latch: Latch
     reason: Fault
     reactions: Annotated[Array[Reaction], len(Cause)]
+    healthy: Annotated[Array[int], MAX_ARMS]
+    """For each arm that has a fault, how many joints are still driven."""
+    new_fault_at: float
 
     def __init__(self) -> None:
+        self.new_fault_at = -math.inf
+        fill(self.healthy, [_NO_FAULT] * MAX_ARMS)
         fill(self.reactions, [REACTIONS[cause] for cause in Cause])
 
     @compiled
@@ -100,6 +109,18 @@ class Interlock(Record):
         if not self.latch or reaction.latch > self.latch:
             self.latch, self.reason = reaction.latch, reason
         return reaction
+
+    @compiled
+    def notice(self, now: float, arm: int, has_fault: bool, driven: int) -> None:
+        healthy = driven if has_fault else _NO_FAULT
+        if healthy < self.healthy[arm]:
+            self.new_fault_at = now
+        self.healthy[arm] = healthy
+
+    @compiled
+    def refuses_clear(self, now: float, why: Fault) -> bool:
+        """A clear that arrives with a fault was given before it, and must not lift it unseen."""
+        return now == self.new_fault_at and why.set(Code.NEWER_FAULT)
 
     @compiled
     def clear(self) -> None:

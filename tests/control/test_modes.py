@@ -1,5 +1,6 @@
 """Whatever the operator, the link and the motors do, in whatever order."""
 
+import pytest
 from hypothesis import settings, strategies
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
@@ -111,3 +112,20 @@ class UmeModes(EitherEdge):
 
 TestRobotModes, TestUmeModes = RobotModes.TestCase, UmeModes.TestCase
 TestRobotModes.settings = TestUmeModes.settings = QUICK
+
+
+@pytest.mark.parametrize("before", ["nothing", "an estop", "another fault"])
+@pytest.mark.parametrize("make", [lambda: RobotBench().following(), lambda: UmeBench().engaged()])
+def test_a_clear_does_not_lift_a_fault_that_arrives_with_it(make, before):
+    bench = make()
+    if before == "an estop":
+        bench.order("estop", session="s")
+    elif before == "another fault":
+        bench.change(fault="right_j7 is too hot", driven=(True,) * 6 + (False, True))
+        bench.step()
+    bench.change(fault="right_j2 tripped", driven=(True, False, True, True, True, True, False, True))
+    assert "a new fault came" in bench.order("clear")
+    assert bench.status.mode in ("fault", "estop")
+    assert Switch.CLEAR not in bench.switches
+    bench.run(1.5)
+    assert bench.order("clear") is None

@@ -74,7 +74,9 @@ class RobotController(Record):
         for arm in range(tick.arm_count):
             reading = tick.readings[arm]
             self.gate.sense(tick.time, arm, reading, self.followers[arm].check.passed, dt)
-            if self.followers[arm].sense(tick.time, reading, self.gate, why) and not self.interlock.latch:
+            has_fault = self.followers[arm].sense(tick.time, reading, self.gate, why)
+            self.interlock.notice(tick.time, arm, has_fault, reading.driven_count())
+            if has_fault and not self.interlock.latch:
                 self.error = ErrorCode.DEVICE if reading.fault.code else ErrorCode.TRACKING
                 self._stop(Cause.FAULT, why)
         if self._is_pressed() and self.interlock.latch != Latch.ESTOP:
@@ -214,7 +216,11 @@ class RobotController(Record):
         elif control == Control.CLEAR and self._is_pressed():
             why.say(tick.deadman.reason)
             refusal.copy_within(why, STILL_PRESSED)
-        elif control == Control.CLEAR and self.interlock.latch:
+        elif (
+            control == Control.CLEAR
+            and self.interlock.latch
+            and not self.interlock.refuses_clear(tick.time, refusal)
+        ):
             self.interlock.clear()
             for arm in range(tick.arm_count):
                 follower = self.followers[arm]

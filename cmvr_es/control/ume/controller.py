@@ -108,6 +108,7 @@ class UmeController(Record):
                 self.interlock.reason = fault
             self._stop(Cause.FAULT, fault, arm)
         leader.faulted = fault.code != Code.NONE
+        self.interlock.notice(self.io.tick.time, arm, leader.faulted or stalled, reading.driven_count())
 
     @compiled
     def _arms_in(self, phase: Phase) -> int:
@@ -277,6 +278,8 @@ class UmeController(Record):
 
     @compiled
     def _clear(self, refusal: Fault) -> None:
+        if self.interlock.refuses_clear(self.io.tick.time, refusal):
+            return
         if self._arms_in(Phase.LOWERING) or self._has_switch_pending():
             refusal.set(Code.RAMPING_DOWN)
             return
