@@ -15,7 +15,7 @@ from cmvr_es.base.identity import local_arm
 from cmvr_es.base.joint_records import Target
 from cmvr_es.base.joints import Switch, smoothstep, zeros
 from cmvr_es.base.messages import ClientKind
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.models.mjcf import box_attributes, chain_xml, document_xml
 from cmvr_es.base.proposals import ControlFrame, ControlMode, Obstacle, Point, Proposal, Quality, WorldState
 from cmvr_es.base.settings.loading import load_robot_settings

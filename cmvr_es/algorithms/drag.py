@@ -4,8 +4,10 @@ import math
 
 from cmvr_es.base.compiled import compiled
 from cmvr_es.base.joint_records import Reading
-from cmvr_es.base.models.description import ArmModel, load_model
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.models.rigid_body import Dynamics
+from cmvr_es.base.models.sizing import rotor_inertias
 from cmvr_es.base.records import ArmJoints, Floats, Record, fill
 from cmvr_es.base.settings.robot import FrictionSettings, RobotArmSettings
 
@@ -23,11 +25,17 @@ ROTOR_INERTIA = {"DM4310": 0.0018, "DM4340": 0.032, "DM8009": 0.0158}
 
 
 def with_default_drag(arm: RobotArmSettings, model: ArmModel) -> RobotArmSettings:
-    """Fills in the makers' figures for the built-in arm, where its settings give none."""
-    if model != load_model(f"openarm_{model.side}"):
-        return arm
-    rotors = arm.rotor_inertia or tuple(ROTOR_INERTIA[joint.motor] for joint in model.joints)
-    return arm.model_copy(update={"friction": arm.friction or _OPENARM_FRICTION, "rotor_inertia": rotors})
+    """Fills in the model's own figures, where the settings give none."""
+    friction, rotors = None, None
+    if model == load_model(f"openarm_{model.side}"):  # Its file has none, and may not change its hash.
+        friction, rotors = _OPENARM_FRICTION, tuple(ROTOR_INERTIA[str(joint.motor)] for joint in model.joints)
+    elif any(joint.friction for joint in model.joints):
+        coulomb, viscous = zip(*(joint.friction or (0.0, 0.0) for joint in model.joints), strict=True)
+        friction = FrictionSettings.model_construct(coulomb=coulomb, viscous=viscous)
+    if not model.names_motors or any(joint.rotor_inertia for joint in model.joints):
+        rotors = rotor_inertias(model)
+    figures = {"friction": arm.friction or friction, "rotor_inertia": arm.rotor_inertia or rotors}
+    return arm.model_copy(update=figures)
 
 
 class Drag(Record):

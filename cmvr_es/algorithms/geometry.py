@@ -9,9 +9,11 @@ import mujoco
 import numpy as np
 
 from cmvr_es.base.errors import InputError
-from cmvr_es.base.models.description import ArmModel, Box, Link
+from cmvr_es.base.models.description import ArmModel, Box
 from cmvr_es.base.models.mjcf import box_attributes, build_model, chain_xml, document_xml, numbers
+from cmvr_es.base.models.mounting import corners
 from cmvr_es.base.models.rigid_body import Array
+from cmvr_es.base.models.shapes import can_meet
 from cmvr_es.base.proposals import MAX_OBSTACLES, Reason
 from cmvr_es.base.settings.robot import GateSettings, Region
 
@@ -39,7 +41,8 @@ class Geometry:
     def __init__(self, models: Sequence[ArmModel], settings: GateSettings) -> None:
         names = [name for model in models for name in model.joint_names]
         self._still = (0.0,) * len(names)
-        fixed = [("the torso", box, Reason.TORSO) for box in models[0].torso]
+        torso = dict.fromkeys(box for model in models for box in model.torso)
+        fixed = [("the torso", box, Reason.TORSO) for box in torso]
         fixed += [(f"zone {z.name!r}", (z.low, z.high), Reason.KEEP_OUT_ZONE) for z in settings.keep_out]
         fixed += [("the workspace's edge", box, Reason.WORKSPACE) for box in _walls(settings.workspace)]
         world = '<geom size="1"/>' * MAX_OBSTACLES
@@ -58,7 +61,7 @@ class Geometry:
             part
             for model, arm in zip(models, arms, strict=True)
             for part in arm[:-1]
-            if _can_meet(model, 0, part.link)
+            if can_meet(model, 0, part.link)
         ]
         exposed = {Reason.TORSO: free, Reason.KEEP_OUT_ZONE: self.links}
         self.pairs = [
@@ -72,12 +75,12 @@ class Geometry:
             self.pairs += [(a, b, Reason.OTHER_ARM) for a, b in both if a in free or b in free]
         for model, arm in zip(models, arms, strict=True):
             both = itertools.product(arm[:-1], arm[:-1])
-            self.pairs += [self._folded(a, b) for a, b in both if _can_meet(model, b.link, a.link)]
+            self.pairs += [self._folded(a, b) for a, b in both if can_meet(model, b.link, a.link)]
 
     def _parts(self, model: ArmModel, first: int) -> list[Part]:
         """Each link's boxes, and last the tool point."""
         shapes = [
-            (f"{model.side} link {number}", f"{model.side} {number}.{index}", number, _corners(box))
+            (f"{model.side} link {number}", f"{model.side} {number}.{index}", number, corners(box))
             for number, link in enumerate(model.links, start=1)
             for index, box in enumerate(link.boxes)
         ]
@@ -106,21 +109,6 @@ def unboxed_links(models: Sequence[ArmModel]) -> str | None:
     return None
 
 
-def _can_meet(model: ArmModel, inner: int, outer: int) -> bool:
-    """Whether two links, counted from 1, are far enough apart along the arm to be checked. 0 is the torso.
-
-    Links that are nearer than they are thick share a joint's housing. Their boxes overlap where the real
-    parts are shaped to pass, and the joints' ranges are what keeps them apart.
-    """
-    between = model.links[inner:outer]
-    length = sum(math.dist(a.point, b.point) for a, b in itertools.pairwise(between))
-    return length > sum(_thickness(model.links[number - 1]) for number in (inner, outer) if number)
-
-
-def _thickness(link: Link) -> float:
-    return max((min(high - low for low, high in zip(*box, strict=True)) for box in link.boxes), default=0.0)
-
-
 def _link_xml(model: ArmModel) -> dict[int, str]:
     xml = {
         number: "".join(
@@ -133,10 +121,6 @@ def _link_xml(model: ArmModel) -> dict[int, str]:
         f'<geom name="{model.side}" size="1e-4" pos="{numbers(model.tool.position)}"/>'
     )
     return xml
-
-
-def _corners(box: Box) -> Array:
-    return np.array(list(itertools.product(*zip(*box, strict=True))))
 
 
 def _reach(model: ArmModel, number: int, points: Array) -> list[float]:

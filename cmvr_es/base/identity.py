@@ -1,15 +1,22 @@
 """The models and calibrations that an edge's settings name, and the hashes that both edges compare."""
 
+import math
 from typing import NamedTuple
 
 from cmvr_es.base.errors import InputError
 from cmvr_es.base.joints import Side
 from cmvr_es.base.messages import UNITS, ArmIdentity
-from cmvr_es.base.models.description import ArmModel, load_model
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.models.loading import load_model
+from cmvr_es.base.models.options import DEFAULT_OPTIONS, ModelOptions
 from cmvr_es.base.settings.calibration import Calibration, load_calibration
 from cmvr_es.base.settings.common import EdgeSettings
+from cmvr_es.base.settings.fields import DEFAULT_JOINT_COUNT
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
+
+_NEAREST_BASES = 0.1
+"""Metres."""
 
 
 class LocalArm(NamedTuple):
@@ -23,12 +30,20 @@ def local_arm(settings: EdgeSettings, side: Side) -> LocalArm:
 
 
 def local_model(settings: EdgeSettings, side: Side) -> ArmModel:
-    kind = "ume" if isinstance(settings, UmeSettings) else "openarm"
-    return _fitting_model(settings.arm(side).model or f"{kind}_{side}", settings, side)
+    arm = settings.arm(side)
+    if isinstance(settings, RobotSettings):
+        model = _model_for(side, name := arm.model or f"openarm_{side}", arm.description)
+        _check_limits(settings, model)
+    else:
+        model = _model_for(side, name := arm.model or f"ume_{side}", DEFAULT_OPTIONS)
+    if len(model.joints) != settings.joint_count:
+        raise InputError(f"joint_count: the model {name} has {len(model.joints)} joints. Make them agree.")
+    return model
 
 
 def follower_model(settings: UmeSettings, side: Side) -> ArmModel:
-    return _fitting_model(settings.arm(side).follower_model or f"openarm_{side}", settings, side)
+    arm = settings.arm(side)
+    return _model_for(side, arm.follower_model or f"openarm_{side}", arm.description)
 
 
 def identities(settings: RobotSettings | UmeSettings) -> tuple[ArmIdentity, ...]:
@@ -37,18 +52,37 @@ def identities(settings: RobotSettings | UmeSettings) -> tuple[ArmIdentity, ...]
     for side in settings.sides:
         model, calibration = local_arm(settings, side)
         ours = calibration.fingerprint()
-        peer_joints = settings.joint_count if isinstance(settings, UmeSettings) else 8
+        if isinstance(settings, UmeSettings):
+            model = follower_model(settings, side)
+        peer_joints = len(model.joints) if isinstance(settings, UmeSettings) else DEFAULT_JOINT_COUNT
         theirs = settings.arm(side).peer_calibration_hash or load_calibration(None, peer_joints).fingerprint()
         if isinstance(settings, UmeSettings):
-            model, ours, theirs = follower_model(settings, side), theirs, ours
+            ours, theirs = theirs, ours
         found.append(ArmIdentity(side, model.fingerprint(), model.joint_names, UNITS, ours, theirs))
     return tuple(found)
 
 
-def _fitting_model(name: str, settings: EdgeSettings, side: Side) -> ArmModel:
-    model = load_model(name)
+def _model_for(side: Side, name: str, options: ModelOptions) -> ArmModel:
+    model = load_model(name, side, options)
     if model.side != side:
         raise InputError(f"{side}: the model {name} is of a {model.side} arm. Name a {side} one.")
-    if len(model.joints) != settings.joint_count:
-        raise InputError(f"joint_count: the model {name} has {len(model.joints)} joints. Make them agree.")
     return model
+
+
+def _check_limits(settings: RobotSettings, model: ArmModel) -> None:
+    if model.names_motors:
+        return
+    servo, tables = settings.servo, ("servo.max_velocity", "servo.max_acceleration", "gate.max_torque")
+    for key, values in zip(
+        tables, (servo.max_velocity, servo.max_acceleration, settings.gate.max_torque), strict=True
+    ):
+        for name, joint, value in zip(model.joint_names, model.joints, values, strict=False):
+            if value > (most := getattr(joint, key.split(".")[1]) or value):
+                raise InputError(f"{key}: {value:g} is above the model's {most:g} for {name}. Lower it.")
+    if settings.arms == "both" and model.side == "left":
+        bases = [arm.links[0].point for arm in (model, local_model(settings, "right"))]
+        if math.dist(*bases) < _NEAREST_BASES:
+            raise InputError(
+                "left.description.mount_position: both arms stand in the same place. Say where each one is, "
+                "at both edges, such as [0, 0.4, 0] for the left and [0, -0.4, 0] for the right."
+            )

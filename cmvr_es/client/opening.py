@@ -8,7 +8,8 @@ from typing import NamedTuple, get_args
 from cmvr_es.base.errors import InputError
 from cmvr_es.base.joints import SIDES, Side
 from cmvr_es.base.messages import PROTOCOL_VERSION, UNITS, ArmIdentity, ClientKind, Open
-from cmvr_es.base.models.description import ArmModel, load_model
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.settings.calibration import load_calibration
 from cmvr_es.base.settings.common import DEFAULT_ADDRESS, Arms, TlsSettings
 from cmvr_es.base.settings.fields import parse_address
@@ -62,7 +63,7 @@ async def open_robot(
     if not think_timeout > 0.0:
         raise InputError(f"think_timeout is {think_timeout}. Give seconds above zero.")
     sides = SIDES if arms == "both" else (arms,)
-    loaded = {side: load_model(str((models or {}).get(side, f"openarm_{side}"))) for side in sides}
+    loaded = {side: load_model(str((models or {}).get(side, f"openarm_{side}")), side) for side in sides}
     identities = tuple(_identity(loaded[side], (calibration_hashes or {}).get(side)) for side in sides)
     request = Open(PROTOCOL_VERSION, ClientKind.PLANNER, STATE_RATE_HZ, identities)
     connect, fetch_refusals = _transport or grpc_transport(address, tls)

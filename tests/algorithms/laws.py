@@ -3,7 +3,7 @@
 from cmvr_es.algorithms.drag import Drag
 from cmvr_es.algorithms.effort import MomentSolver
 from cmvr_es.base.joints import ArmReading, zeros
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.settings.loading import load_robot_settings
 from cmvr_es.control.robot.controller import RobotController
 from tests.entries import Values, compensate, feed_back, solve

@@ -2,7 +2,7 @@ import numpy as np
 
 from cmvr_es.algorithms.collision import PathChecker
 from cmvr_es.algorithms.obstacles import Track
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.proposals import MAX_OBSTACLES, Shape
 from cmvr_es.base.settings.loading import load_robot_settings
 from tests.algorithms.gaps import Gaps

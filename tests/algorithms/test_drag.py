@@ -2,7 +2,7 @@ import pytest
 
 from cmvr_es.algorithms.drag import Drag
 from cmvr_es.base.joint_records import Reading, Target
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.models.rigid_body import Dynamics, RigidBody
 from cmvr_es.base.settings.loading import load_robot_settings
 from tests.planners import RAISED

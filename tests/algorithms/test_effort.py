@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cmvr_es.algorithms.effort import WELL_CONDITIONED, MomentSolver, group_errors
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from tests.algorithms.laws import FollowerLaw, moments_of
 
 

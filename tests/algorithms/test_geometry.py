@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cmvr_es.algorithms.collision import PathChecker
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.settings.loading import load_robot_settings
 from cmvr_es.client import InputError, Obstacle, Reason, RejectedError, WorldState
 from cmvr_es.client.trajectories.checking import Checker

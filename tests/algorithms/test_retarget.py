@@ -5,7 +5,7 @@ import pytest
 
 from cmvr_es.algorithms.retarget import Retargeter
 from cmvr_es.base.errors import InputError
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.models.rigid_body import RigidBody
 from tests.algorithms.wearer import MAX_SPEED, Wearer
 

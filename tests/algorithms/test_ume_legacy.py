@@ -5,7 +5,7 @@ import pytest
 
 from cmvr_es.algorithms.controllers.ume_legacy import Moments, UmeLegacyAlgorithm
 from cmvr_es.base.joints import zeros
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from tests.algorithms.laws import compensation, feedback
 
 

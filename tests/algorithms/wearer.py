@@ -7,7 +7,7 @@ import numpy as np
 from cmvr_es.algorithms.retarget import Retargeter
 from cmvr_es.base.joint_records import Target
 from cmvr_es.base.joints import zeros
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.models.rigid_body import Dynamics
 from tests.entries import Values, retarget, seed
 

@@ -13,7 +13,7 @@ import pytest
 from cmvr_es.base import compiled
 from cmvr_es.base.call_graph import call_graph
 from cmvr_es.base.channels import Channel, FromDevice
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.models.rigid_body import Dynamics
 from cmvr_es.base.records import Record
 from tests.base import compiled_samples

@@ -11,7 +11,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from cmvr_es.base import native
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.models.rigid_body import RigidBody
 
 FUNCTIONS = [function for name, function in vars(native).items() if name.startswith(("mj_", "mju_"))]

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.models.rigid_body import RigidBody
 from cmvr_es.base.settings.loading import load_robot_settings
 from tests.calibrating import move_hand

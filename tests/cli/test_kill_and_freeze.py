@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.models.rigid_body import RigidBody
 from tests.processes import engage, eventually
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.client import InputError, Pose, UnreachableError
 from cmvr_es.client.kinematics import Kinematics
 from tests.client.rigs import driving

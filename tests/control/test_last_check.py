@@ -7,7 +7,7 @@ import pytest
 from cmvr_es.base.faults import Code
 from cmvr_es.base.joint_records import MotorCommand, Reading
 from cmvr_es.base.joints import ArmReading, ServoCommand, zeros
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.control.last_check import LastCheck
 from tests.benches import PERIOD, POSE

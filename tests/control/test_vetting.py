@@ -10,7 +10,7 @@ from cmvr_es.algorithms.shaping import Start
 from cmvr_es.algorithms.spline import Spline
 from cmvr_es.algorithms.steps import finish
 from cmvr_es.base.joints import zeros
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.models.rigid_body import RigidBody
 from cmvr_es.base.proposals import (
     Constraints,

@@ -1,7 +1,7 @@
 """The production driver on emulated motors, ticked by hand on an explicit clock."""
 
 from cmvr_es.base.joints import ServoCommand, clamp, zeros
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.models.rigid_body import EARTH_GRAVITY, RigidBody
 from cmvr_es.base.settings.calibration import load_calibration
 from cmvr_es.base.settings.common import DeviceSettings, HardwareSettings

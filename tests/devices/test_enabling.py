@@ -6,7 +6,7 @@ import math
 import pytest
 
 from cmvr_es.base.errors import CmvrError
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.devices.arm import ServoStyle, check_capabilities
 from cmvr_es.sim.motor import CTRL_MODE, PMAX, TIMEOUT, TMAX, VMAX
 from tests.devices.bench import ALL, HOLD, LIMP, NONE, RAISED

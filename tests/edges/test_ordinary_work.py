@@ -8,7 +8,7 @@ import pytest
 import trio
 
 from cmvr_es.base.joints import smoothstep
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.sim import operator
 from cmvr_es.testing import open_rig
 from cmvr_es.tools.view.figure import Figure

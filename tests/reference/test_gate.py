@@ -1,7 +1,7 @@
 import numpy as np
 
 from cmvr_es.algorithms.collision import PathChecker
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.proposals import Reason, Verdict
 from cmvr_es.base.settings.loading import load_robot_settings
 from cmvr_es.client.trajectories.checking import Checker

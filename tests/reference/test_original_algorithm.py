@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from cmvr_es.algorithms.controllers.ume_legacy import Moments, UmeLegacyAlgorithm
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from tests.algorithms.laws import GROUPS, FollowerLaw, compensation, feedback
 from tests.algorithms.wearer import Wearer
 

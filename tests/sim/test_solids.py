@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from cmvr_es.algorithms.payload import with_point_mass
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.attachments import with_point_mass
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.models.rigid_body import RigidBody
 from cmvr_es.base.settings.robot import Payload
 from cmvr_es.sim.campaign.solids import Figure, Solid, gap

@@ -4,21 +4,20 @@ The base frame has x forward, y left and z up.
 """
 
 import math
-from functools import cache
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from cmvr_es.base.errors import InputError
-from cmvr_es.base.files import AnyCase, Table, read_toml, validate
+from cmvr_es.base.files import AnyCase, Table
 from cmvr_es.base.joints import Side, Vector
 
 FORMAT_VERSION = 1
-_BUILT_IN = Path(__file__).parent
+GRIPPER_RANGE = (-1.0, 0.0)
+"""Open and closed. Whatever its mechanism, a maker's gripper counts as a joint that turns one radian."""
 
 Point = tuple[float, float, float]
+Positive = Annotated[float, Field(gt=0)]
 
 
 def _has_volume(box: tuple[Point, Point]) -> tuple[Point, Point]:
@@ -55,8 +54,20 @@ class Link(Table):
 
 class Joint(Table):
     name: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
-    motor: str
+    motor: str | None = None
+    """A Damiao motor's type. Without one, the joint needs `max_torque`."""
     range: tuple[float, float]
+    makers_name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    max_torque: Positive | None = None
+    """Nm"""
+    max_velocity: Positive | None = None
+    max_acceleration: Positive | None = None
+    rotor_inertia: Annotated[float, Field(ge=0)] | None = None
+    """Kg m², at the joint."""
+    friction: tuple[Annotated[float, Field(ge=0)], Annotated[float, Field(ge=0)]] | None = None
+    """Coulomb in Nm, and viscous in Nm s/rad."""
+    opening: Positive | None = None
+    """Metres between a gripper's fingers at the low end of its range."""
     link: Link | None = None
     """Absent for a gripper motor that is not part of the rigid-body model."""
 
@@ -64,6 +75,8 @@ class Joint(Table):
     def _range_is_ordered(self) -> Self:
         if self.range[0] >= self.range[1]:
             raise ValueError(f"the range of {self.name} is empty. Write it as [low, high].")
+        if self.motor is None and self.max_torque is None:
+            raise ValueError(f"{self.name} has no motor. Give a Damiao motor's type, or max_torque.")
         return self
 
 
@@ -93,6 +106,10 @@ class ArmModel(Table):
     wrist: Frame | None = None
     tool: Frame
     torso: tuple[Box, ...] = ()
+    unchecked_pairs: tuple[tuple[int, int], ...] = ()
+    """Links, by number, that the gate lets touch. The torso is 0."""
+    position_controlled: bool = False
+    """For the simulator. On hardware, the backend says."""
 
     @field_validator("joints")
     @classmethod
@@ -128,16 +145,11 @@ class ArmModel(Table):
         return tuple(joint.range[1] for joint in self.joints)
 
     @property
+    def names_motors(self) -> bool:
+        """If not, its joints' own figures say how strong it is."""
+        return any(joint.motor for joint in self.joints)
+
+    @property
     def gripper(self) -> int | None:
         """The index of the joint named `gripper`. A follower's gripper closes toward its upper limit."""
         return next((i for i, joint in enumerate(self.joints) if joint.name == "gripper"), None)
-
-
-@cache
-def load_model(name: str) -> ArmModel:
-    """`name` is a built-in model such as `openarm_right`, or the path of a model file."""
-    built_in = {file.stem: file for file in _BUILT_IN.glob("*.toml")}
-    if not (path := Path(name) if name.endswith(".toml") else built_in.get(name)):
-        known = ", ".join(sorted(built_in))
-        raise InputError(f"there is no built-in model {name!r}. Use one of {known}, or a .toml file.")
-    return validate(ArmModel, read_toml(path, FORMAT_VERSION), path)

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, StrictBool, StrictFloat, StrictInt,
 
 from cmvr_es.base.files import AnyCase, Table
 from cmvr_es.base.joints import SIDES, Side
+from cmvr_es.base.models.options import DEFAULT_OPTIONS, ModelOptions
 from cmvr_es.base.settings.fields import DEFAULT_JOINT_COUNT, Hash, Interface, ModelName, NearbyPath, Seconds
 from cmvr_es.base.settings.keycodes import key_code, key_name
 
@@ -24,6 +25,8 @@ Celsius = Annotated[StrictInt, Field(ge=20, le=120)]
 class ArmSettings(Table):
     interface: Interface
     model: ModelName | None = None
+    description: ModelOptions = DEFAULT_OPTIONS
+    """How to read the robot's model, at either edge."""
     calibration: NearbyPath | None = None
     peer_calibration_hash: Hash | None = None
 
@@ -74,6 +77,7 @@ class LinkSettings(Table):
 class PedalSettings(Table):
     device: NearbyPath
     hold_to_run: Annotated[int, BeforeValidator(key_code)] | None = None
+    hold_to_clutch: Annotated[int, BeforeValidator(key_code)] | None = None
     press: dict[str, Annotated[str, AnyCase]] | None = None
 
     @property
@@ -83,7 +87,7 @@ class PedalSettings(Table):
 
     @model_validator(mode="after")
     def _each_key_has_one_job(self) -> Self:
-        codes = [self.hold_to_run, *map(key_code, self.press or {})]
+        codes = [self.hold_to_run, self.hold_to_clutch, *map(key_code, self.press or {})]
         for code in codes:
             if code and codes.count(code) > 1:
                 raise ValueError(f"{key_name(code)} is bound twice. Give each key one job.")
@@ -141,10 +145,11 @@ class EdgeSettings(Table):
 
     @model_validator(mode="after")
     def _hold_to_run_is_the_wearers(self) -> Self:
-        if self.edge == "robot" and self.pedal and self.pedal.hold_to_run:
-            raise ValueError(
-                "pedal.hold_to_run: only the exoskeleton engages. Move it to ume-edge's settings."
-            )
+        for key in ("hold_to_run", "hold_to_clutch"):
+            if self.edge == "robot" and self.pedal and getattr(self.pedal, key):
+                raise ValueError(
+                    f"pedal.{key}: only the exoskeleton engages. Move it to ume-edge's settings."
+                )
         return self
 
     def _check_shutdown_fits(self, key: str, needed: float) -> None:

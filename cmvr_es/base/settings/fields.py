@@ -64,7 +64,7 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
 
 
 def _model_name_or_path(name: str, info: ValidationInfo) -> str:
-    return str(_beside_the_file(Path(name), info)) if name.endswith(".toml") else name.strip().lower()
+    return str(_beside_the_file(Path(name), info)) if Path(name).suffix else name.strip().lower()
 
 
 def _spelled(pattern: str, fix: str) -> AfterValidator:
@@ -76,17 +76,27 @@ def _spelled(pattern: str, fix: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _at_most(for_damiao: float, for_others: float) -> AfterValidator:
+    def check(value: float, info: ValidationInfo) -> float:
+        most = for_damiao if (info.context or {}).get("has_damiao_motors", True) else for_others
+        if value > most:
+            raise ValueError(f"{value:g} is not allowed. It must be less than or equal to {most:g}.")
+        return value
+
+    return AfterValidator(check)
+
+
 PerJoint = BeforeValidator(_for_each_joint)
 Positive = Annotated[StrictFloat, Field(gt=0)]
 NotNegative = Annotated[StrictFloat, Field(ge=0)]
 Angle = Annotated[StrictFloat, Field(ge=-6.3, le=6.3)]
 Angles = Annotated[tuple[Angle, ...], PerJoint]
-Torques = Annotated[tuple[Annotated[Positive, Field(le=200)], ...], PerJoint]
+Torques = Annotated[tuple[Annotated[Positive, _at_most(200, 1e5)], ...], PerJoint]
 Speeds = Annotated[tuple[Annotated[Positive, Field(le=20)], ...], PerJoint]
 Accelerations = Annotated[tuple[Annotated[StrictFloat, Field(ge=1, le=200)], ...], PerJoint]
 Jerks = Annotated[tuple[Annotated[StrictFloat, Field(ge=50, le=50_000)], ...], PerJoint]
-Stiffnesses = Annotated[tuple[Annotated[Positive, Field(le=500)], ...], PerJoint]
-Dampings = Annotated[tuple[Annotated[Positive, Field(le=5)], ...], PerJoint]
+Stiffnesses = Annotated[tuple[Annotated[Positive, _at_most(500, 1e6)], ...], PerJoint]
+Dampings = Annotated[tuple[Annotated[Positive, _at_most(5, 1e5)], ...], PerJoint]
 Rate = Annotated[StrictFloat, Field(ge=100, le=1000)]
 Seconds = Annotated[StrictFloat, Field(ge=0.01, le=30)]
 Position = tuple[StrictFloat, StrictFloat, StrictFloat]

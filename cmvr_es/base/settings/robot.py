@@ -6,6 +6,7 @@ from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
 
 from cmvr_es.base.files import AnyCase, Table
 from cmvr_es.base.joints import Side
+from cmvr_es.base.models.options import Metres
 from cmvr_es.base.proposals import Quality
 from cmvr_es.base.settings.common import (
     DEFAULT_ADDRESS,
@@ -33,6 +34,7 @@ from cmvr_es.base.settings.fields import (
     parse_address,
 )
 
+DAMIAO_BACKEND = "openarm"
 MAX_FRICTION, MAX_PAYLOAD, MAX_PAYLOAD_OFFSET, MAX_MASS_ERROR = 3.0, 6.0, 0.5, 0.2
 """Nm or Nm s/rad; kg; m; and a share of the model's masses."""
 MAX_ROTOR_INERTIA = 0.2
@@ -55,7 +57,7 @@ class Payload(Table):
 
 
 class RobotArmSettings(ArmSettings):
-    backend: Annotated[str, AnyCase] = "openarm"
+    backend: Annotated[str, AnyCase] = DAMIAO_BACKEND
     home: Angles | None = None
     friction: FrictionSettings | None = None
     rotor_inertia: Inertias | None = None
@@ -107,9 +109,6 @@ class ServoSettings(Table):
         return self
 
 
-Metres = Annotated[StrictFloat, Field(ge=-9, le=9)]
-
-
 class Region(Table):
     """A box in the base frame."""
 
@@ -156,7 +155,9 @@ class PlannerSettings(Table):
 
 
 class RobotSimulationSettings(Table):
-    wall_x: Annotated[StrictFloat, Field(ge=0.15, le=2)] | None = None
+    start: Angles | None = None
+    position_controlled: StrictBool | None = None
+    wall_x: Annotated[StrictFloat, Field(ge=0.15, le=9)] | None = None
     grasped_at: Annotated[Angle, Field(lt=0)] | None = None
     payload: Payload | None = None
 

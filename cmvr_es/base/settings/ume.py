@@ -7,7 +7,7 @@ from pydantic import Field, StrictFloat, field_validator, model_validator
 
 from cmvr_es.base.files import AnyCase, Table
 from cmvr_es.base.joints import Side, Vector
-from cmvr_es.base.settings.common import DEFAULT_ADDRESS, ArmSettings, EdgeSettings, LinkSettings
+from cmvr_es.base.settings.common import DEFAULT_ADDRESS, SIMULATED, ArmSettings, EdgeSettings, LinkSettings
 from cmvr_es.base.settings.fields import (
     AddressText,
     Angle,
@@ -94,7 +94,20 @@ class GuardSettings(Table):
         return tuple(-high for high in self.upper), tuple(-low for low in self.lower)
 
 
+class RetargetingSettings(Table):
+    mode: Annotated[Literal["auto", "joints", "pose"], AnyCase] = "auto"
+    scale: Annotated[StrictFloat, Field(ge=0.05, le=3)] | None = None
+
+
+class ImuSettings(Table):
+    port: Annotated[str, Field(min_length=1)]
+    mount_rpy: tuple[Angle, Angle, Angle] = (0.0, -math.pi / 2.0, 0.0)
+    stale_after_ms: Annotated[StrictFloat, Field(ge=30, le=500)] = 100.0
+
+
 class UmeSimulationSettings(Table):
+    base_tilt: Annotated[StrictFloat, Field(ge=-1, le=1)] = 0.0
+    base_sway: Annotated[StrictFloat, Field(ge=0, le=0.5)] = 0.0
     scenario: Annotated[Literal["free", "wall", "still"], AnyCase] = "free"
 
 
@@ -107,11 +120,19 @@ class UmeSettings(EdgeSettings):
     loop: LoopSettings = LoopSettings()
     feedback: FeedbackSettings = FeedbackSettings()
     guard: GuardSettings = GuardSettings()
+    retargeting: RetargetingSettings = RetargetingSettings()
+    imu: ImuSettings | None = None
     simulation: UmeSimulationSettings = UmeSimulationSettings()
 
     def arm(self, side: Side) -> UmeArmSettings:
         arm: UmeArmSettings = getattr(self, side)
         return arm
+
+    @model_validator(mode="after")
+    def _real_motors_get_a_real_imu(self) -> Self:
+        if self.imu and self.imu.port == SIMULATED and self.arm(self.sides[0]).interface != SIMULATED:
+            raise ValueError('imu.port: "sim" is for a simulated exoskeleton. Name the serial port.')
+        return self
 
     @model_validator(mode="after")
     def _timings_fit_together(self) -> Self:

@@ -10,10 +10,11 @@ from typing import Annotated
 
 from cmvr_es.algorithms.distances import Pose
 from cmvr_es.algorithms.drag import with_default_drag
-from cmvr_es.algorithms.payload import as_loaded, with_point_mass
+from cmvr_es.algorithms.payload import as_loaded
 from cmvr_es.base.compiled import compiled
 from cmvr_es.base.joint_records import MotorCommand, Reading
 from cmvr_es.base.joints import clamp
+from cmvr_es.base.models.attachments import with_point_mass
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.models.rigid_body import Dynamics
 from cmvr_es.base.records import MAX_ARM_JOINTS, ArmJoints, Array, Record, fill

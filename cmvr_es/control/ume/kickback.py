@@ -44,7 +44,7 @@ class Kickback(Record):
     def __init__(self, model: ArmModel, limits: tuple[float, ...]) -> None:
         # A finger yields too easily to be told from a free one. The grasp's own damping slows the gripper.
         fill(self.limits, (*limits[:-1], math.inf))
-        fill(self.rotors, [ROTOR_INERTIA.get(joint.motor, 0.0) for joint in model.joints])
+        fill(self.rotors, [ROTOR_INERTIA.get(joint.motor or "", 0.0) for joint in model.joints])
 
     @compiled
     def step(self, reading: Reading, body: Dynamics, feedback: Floats, dt: float) -> None:

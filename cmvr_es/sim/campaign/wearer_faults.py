@@ -11,7 +11,7 @@ from random import Random
 import trio
 
 from cmvr_es.base.joints import Side, Vector, smoothstep
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.proposals import Obstacle, WorldState
 from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.control.modes import Control

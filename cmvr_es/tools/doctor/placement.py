@@ -1,7 +1,8 @@
 """Whether the arm on a bus is the one that the settings mean, and stands where it can."""
 
 from cmvr_es.base.faults import Fault
-from cmvr_es.base.models.description import ArmModel, load_model
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.devices.arm import ArmSetup
 from cmvr_es.devices.damiao.codec import Codec
 from cmvr_es.devices.damiao.motor import Motor

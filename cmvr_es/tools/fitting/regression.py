@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cmvr_es.algorithms.payload import with_point_mass
+from cmvr_es.base.models.attachments import with_point_mass
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.models.rigid_body import Array, RigidBody
 from cmvr_es.tools.fitting.sweep import Recording

@@ -10,7 +10,8 @@ import trio
 from cmvr_es.base.errors import CmvrError
 from cmvr_es.base.identity import local_arm
 from cmvr_es.base.joints import Side, Vector
-from cmvr_es.base.models.description import ArmModel, load_model
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.models.rigid_body import Array
 from cmvr_es.base.proposals import Reason, Verdict
 from cmvr_es.base.settings.robot import RobotSettings

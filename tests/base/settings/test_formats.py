@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.settings.calibration import load_calibration
 from cmvr_es.base.settings.fields import Address
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings

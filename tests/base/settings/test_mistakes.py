@@ -7,7 +7,7 @@ import pytest
 
 from cmvr_es.base.errors import InputError
 from cmvr_es.base.files import MAX_FILE_BYTES
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.settings.calibration import load_calibration
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 

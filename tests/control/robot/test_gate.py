@@ -10,7 +10,7 @@ import trio
 from cmvr_es.algorithms.collision import RESOLUTION
 from cmvr_es.base.joint_records import Target
 from cmvr_es.base.joints import zeros
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.proposals import ControlMode, Point, Proposal, Reason, Strategy
 from cmvr_es.base.settings.loading import load_robot_settings
 from cmvr_es.control.robot.gate import SafetyGate

@@ -7,7 +7,7 @@ import pytest
 
 from cmvr_es.algorithms.obstacles import ObstacleSet
 from cmvr_es.base.joints import smoothstep
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.models.rigid_body import RigidBody
 from cmvr_es.control.robot import gate
 from tests.swings import PAYLOAD, TEMPLATE, Floor, Judge, Swing, nearest_plan, perform, random_swing, sided

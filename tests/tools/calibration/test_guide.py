@@ -3,7 +3,7 @@ import math
 import pytest
 
 from cmvr_es.base.errors import CmvrError
-from cmvr_es.base.models.description import load_model
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.sim.motor import ESC_ID, MST_ID, PMAX
 from cmvr_es.tools.calibration.instructions import trial_move, zero_pose
 from tests.tools.calibration.workshop import Workshop
