@@ -13,6 +13,12 @@ WELL_CONDITIONED = 0.35
 """A three-joint group is solved exactly while the cosine of its middle angle is larger than this."""
 
 
+def elbow_sign(leader: ArmModel, follower: ArmModel) -> float:
+    """The follower's elbow angle for each radian of the leader's, so that both bend the same way."""
+    agreement = sum(a * b for a, b in zip(leader.links[3].axis, follower.links[3].axis, strict=True))
+    return math.copysign(1.0, agreement) if abs(agreement) > 0.5 else 1.0 if leader.side == "right" else -1.0
+
+
 @compiled
 def group_errors(reference: Floats, q: Floats, first: int) -> Groups:
     return (
@@ -36,9 +42,13 @@ class MomentSolver(Record):
 
     body: Dynamics
     moments: Moments
+    elbow_sense: float
+    """-1 if its elbow counts the other way from OpenArm's, which the original law is written for."""
 
-    def __init__(self, follower: ArmModel) -> None:
-        self.body = Dynamics(follower)
+    def __init__(self, follower: ArmModel, leader: ArmModel | None = None) -> None:
+        self.body, self.elbow_sense = Dynamics(follower), 1.0
+        if leader:
+            self.elbow_sense = elbow_sign(leader, follower) * (1.0 if leader.side == "right" else -1.0)
 
     @compiled
     def solve(self, q: Floats, effort: Floats, first: int) -> Moments:
@@ -46,7 +56,7 @@ class MomentSolver(Record):
         self.body.place(q, first)
         self._solve_group(0, effort, first, moments.shoulder)
         self._solve_group(4, effort, first + 4, moments.wrist)
-        moments.elbow, moments.gripper = effort[first + 3], effort[first + 7]
+        moments.elbow, moments.gripper = self.elbow_sense * effort[first + 3], effort[first + 7]
         return moments
 
     @compiled

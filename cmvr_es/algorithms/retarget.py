@@ -9,7 +9,7 @@ from typing import Annotated
 
 import numpy as np
 
-from cmvr_es.algorithms.effort import WELL_CONDITIONED
+from cmvr_es.algorithms.effort import WELL_CONDITIONED, elbow_sign
 from cmvr_es.algorithms.vectors import Mat3, Vec3, applied, dot, mat3, plus_scaled, product, transposed, vec3
 from cmvr_es.base.compiled import compiled
 from cmvr_es.base.errors import InputError
@@ -21,7 +21,7 @@ from cmvr_es.base.records import ArmJoints, Array, Floats, Record, fill
 
 GRIPPER_CLOSED = {"right": -1.17, "left": 1.12}
 """The leader's gripper angle, in radians, at which the follower's is closed."""
-_JOINTS = 8
+_JOINTS = 7
 _CATCH_UP_SPEED = 1.0
 """How much faster than the wearer's motion demands, in rad/s, a joint may move to make up lost ground."""
 _CATCH_UP_TIME = 0.05
@@ -29,6 +29,8 @@ _SEEDING_TIME = 10.0
 _SEEDING_RELUCTANCE = 0.25
 """At an engage the robot aligns slowly, so it swings half a turn to shed an error of 45 degrees or more."""
 _TURN = math.tau
+_FAR_BEYOND = 0.25
+"""Radians past a joint's range, from which the wearer is told."""
 
 
 class _Joint(Record):
@@ -39,6 +41,8 @@ class _Joint(Record):
     q: float
     dq: float
     lag: float
+    beyond: float
+    """How far the last goal was outside the range."""
 
     @compiled
     def seed(self, q: float) -> None:
@@ -55,6 +59,7 @@ class _Joint(Record):
 
     @compiled
     def follow(self, goal: float, velocity: float, speed: float, dt: float) -> None:
+        self.beyond = self.excess(goal)
         if not self.lower <= goal <= self.upper:
             goal, velocity = clamp(goal, self.lower, self.upper), 0.0
         lag = self.lag * max(0.0, 1.0 - dt / _CATCH_UP_TIME)
@@ -147,25 +152,18 @@ class Retargeter(Record):
     shoulder: _Ball
     wrist: _Ball
     follower: Dynamics
-    side: float
-    closed: float
+    elbow_sign: float
     max_speed: float
     pose: ArmJoints
     rest: ArmJoints
 
-    def __init__(
-        self, leader: ArmModel, follower: ArmModel, max_speed: float, gripper_closed: float | None = None
-    ) -> None:
-        if not (leader.shoulder and leader.wrist and follower.shoulder and follower.wrist) or (
-            len(follower.joints) != _JOINTS
-        ):
-            raise InputError("teleoperation needs models with eight joints, and shoulder and wrist frames.")
-        fill(self.joints, [_Joint(*joint.range) for joint in follower.joints])
+    def __init__(self, leader: ArmModel, follower: ArmModel, max_speed: float) -> None:
+        assert leader.shoulder and leader.wrist and follower.shoulder and follower.wrist  # noqa: PT018
+        fill(self.joints, [_Joint(*joint.range) for joint in follower.joints[:_JOINTS]])
         self.shoulder = _Ball(follower, 0, leader.shoulder, follower.shoulder)
         self.wrist = _Ball(follower, 4, leader.wrist, follower.wrist)
         self.follower, self.max_speed = Dynamics(follower), max_speed
-        self.side = 1.0 if leader.side == "right" else -1.0
-        self.closed = GRIPPER_CLOSED[leader.side] if gripper_closed is None else gripper_closed
+        self.elbow_sign = elbow_sign(leader, follower)
 
     @compiled
     def seed(self, leader: Dynamics, q: Floats, follower_q: Floats, first: int) -> None:
@@ -186,18 +184,21 @@ class Retargeter(Record):
             target.q[first + joint], target.dq[first + joint] = self.joints[joint].q, self.joints[joint].dq
 
     @compiled
-    def leader_gripper(self, follower_q: float) -> float:
-        """The leader's gripper angle that sends the follower's to `follower_q`."""
-        return self.closed - self.side * follower_q
+    def joint_at_limit(self) -> int:
+        """One that keeps the follower far from the wearer's pose, or -1."""
+        for joint in range(_JOINTS):
+            if self.joints[joint].beyond > _FAR_BEYOND:
+                return joint
+        return -1
 
     @compiled
     def _follow(self, leader: Dynamics, q: Floats, dq: Floats, dt: float) -> None:
-        speed, side, joints, follower = self.max_speed, self.side, self.joints, self.follower
+        speed, sign, joints, follower = self.max_speed, self.elbow_sign, self.joints, self.follower
         spin = (0.0, 0.0, 0.0)
         for joint in range(3):
             spin = plus_scaled(spin, dq[joint], vec3(leader.axes[joint]))
         self.shoulder.follow(joints, mat3(leader.rotations[3]), spin, speed, dt)
-        joints[3].follow(side * q[3], side * dq[3], speed, dt)
+        joints[3].follow(sign * q[3], sign * dq[3], speed, dt)
 
         for joint in range(_JOINTS):
             self.pose[joint] = joints[joint].q
@@ -208,4 +209,33 @@ class Retargeter(Record):
         into_forearm = transposed(mat3(follower.rotations[4]))
         turn = product(into_forearm, mat3(leader.rotations[7]))
         self.wrist.follow(joints, turn, applied(into_forearm, spin), speed, dt)
-        joints[7].follow(-side * (q[7] - self.closed), -side * dq[7], speed, dt)
+
+
+class GripperRetargeter(Record):
+    """The follower's gripper turns as far as the leader's, and the two close together."""
+
+    joint: _Joint
+    side: float
+    closed: float
+    shut: float
+    """The follower's angle at `closed`."""
+    max_speed: float
+
+    def __init__(self, leader: ArmModel, follower: ArmModel, max_speed: float, closed: float | None) -> None:
+        self.joint, self.side = _Joint(*follower.joints[-1].range), 1.0 if leader.side == "right" else -1.0
+        self.closed = GRIPPER_CLOSED[leader.side] if closed is None else closed
+        self.shut, self.max_speed = 0.0 if follower.shoulder else self.joint.upper, max_speed
+
+    @compiled
+    def seed(self, q: float) -> None:
+        self.joint.seed(self.shut - self.side * (q - self.closed))
+
+    @compiled
+    def step(self, q: float, dq: float, dt: float, target: Target, index: int) -> None:
+        self.joint.follow(self.shut - self.side * (q - self.closed), -self.side * dq, self.max_speed, dt)
+        target.q[index], target.dq[index] = self.joint.q, self.joint.dq
+
+    @compiled
+    def leader_angle(self, follower_q: float) -> float:
+        """That sends the follower's gripper to `follower_q`."""
+        return self.closed - self.side * (follower_q - self.shut)

@@ -79,6 +79,10 @@ class Code(IntEnum):
     )
     IMPLAUSIBLE_POSE = "{joint} reads {value:.2f} rad, outside its range: check the calibration and the bus"
 
+    # A maker's arm.
+    ARM_SILENT = "{subject}: the arm has stopped answering: check its cable and controller, then send clear"
+    ARM_TRIPPED = "the arm's own controller has stopped it: see what it hit, then send clear"
+
     # The last check.
     DENIED_POSITION = "the last check denied {joint} a position of {value:g} rad: please report this"
     DENIED_SPEED = "the last check denied {joint} a speed of {value:g} rad/s: please report this"
@@ -131,6 +135,17 @@ class Code(IntEnum):
     TOO_HEAVY = "{joint} would need {size:.1f} Nm, and its limit is {bound:g}"
     BEHIND = "{joint} is {value:.2f} rad behind: it may be pressing on something"
     WORLD_EXPIRED = "the world state has expired: send a new one"
+
+    # Retargeting.
+    AT_LIMIT = "the robot cannot follow you: {joint} is at the end of its range"
+    OUT_OF_REACH = "the robot cannot follow you: that is out of its reach. Come back, or use the clutch"
+    NO_CLUTCH = "this robot copies your joints, so it has no clutch: use disengage"
+    NOT_ENGAGED = "the clutch works only at an exoskeleton that is engaged"
+
+    # The exoskeleton's IMU.
+    IMU_STALE = "the IMU has sent no reading for {bound_ms:g} ms: check its cable"
+    IMU_CORRUPT = "the IMU sent a corrupt frame: check its cable, and keep that away from the motors'"
+    IMU_JUMPED = "the IMU's reading jumped: stand as before, or send torque-off, and check how it is fixed"
 
     # Feedback.
     EFFORT_UNVERIFIED = "the robot has no verified source of effort"

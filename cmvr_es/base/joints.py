@@ -70,6 +70,17 @@ class ServoCommand(NamedTuple):
     torque: Vector
 
 
+class DriveTraits(NamedTuple):
+    """What the servo step must know of a backend's `Capabilities`."""
+
+    position_controlled: bool = False
+    has_brakes: bool = False
+    senses_torque: bool = False
+
+
+PLAIN_MOTORS = DriveTraits()
+
+
 class Switch(Enum):
     """A change to an arm's power, asked for once."""
 

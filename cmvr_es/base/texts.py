@@ -5,6 +5,7 @@ import itertools
 import re
 import threading
 from collections import OrderedDict
+from collections.abc import Callable
 from functools import lru_cache
 
 _MOST_RECENT = 4096
@@ -17,6 +18,8 @@ _LONGEST_SHOWN = 2000
 _names: dict[int, str] = {0: ""}
 _recent: OrderedDict[int, tuple[str, int]] = OrderedDict()
 """Each with the count at its last use. Peers write some, so it is bounded. Whatever is still in use stays."""
+sources: list[Callable[[], str]] = []
+"""Each gives a text that another process has numbered, and that a record may now refer to."""
 _uses = itertools.count(1)
 _lock = threading.Lock()
 
@@ -55,9 +58,16 @@ def text_id(text: str | None) -> int:
     return number
 
 
+def _ask_sources() -> None:
+    for source in sources:
+        text_id(source())
+
+
 def text_of(number: int) -> str:
     if number in _names:
         return _names[number]
+    if number not in _recent:
+        _ask_sources()
     with _lock:
         if number not in _recent:
             return _FORGOTTEN
@@ -78,6 +88,7 @@ class TextNews:
 
     def take(self) -> tuple[list[str], list[str]]:
         """The names that are new since the last call, and the texts that have been used."""
+        _ask_sources()
         names = list(_names.values())[self._names :] if len(_names) > self._names else []
         with _lock:
             used = [*itertools.takewhile(lambda entry: entry[1] > self._use, reversed(_recent.values()))]

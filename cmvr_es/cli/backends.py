@@ -11,11 +11,13 @@ from cmvr_es.base.errors import CmvrError, InputError
 from cmvr_es.base.joints import Side
 from cmvr_es.base.pacing import Clock
 from cmvr_es.base.settings.common import EMULATOR_PREFIX, SIMULATED
+from cmvr_es.base.settings.hardware_gate import makers
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.devices.adapter import adapter_mismatch
 from cmvr_es.devices.arm import ArmSetup, RobotArm
 from cmvr_es.devices.damiao.arm import OpenArm, UmeRobotArm
+from cmvr_es.devices.damiao.motor import NO_MOTORS
 from cmvr_es.devices.port import OpenBus
 from cmvr_es.devices.setup import arm_setup
 from cmvr_es.devices.socketcan import exclusive_use, open_socketcan
@@ -32,7 +34,9 @@ def entries_for(settings: RobotSettings | UmeSettings) -> list[Function]:
     if isinstance(settings, UmeSettings):
         entries = ume_entries(on_sockets=True)
     else:
-        entries = robot_entries(all(settings.arm(side).backend == BUILT_IN for side in settings.sides))
+        entries = robot_entries(
+            all(settings.arm(side).backend in (BUILT_IN, *makers()) for side in settings.sides)
+        )
     is_simulated = any(settings.arm(side).interface == SIMULATED for side in settings.sides)
     return [*entries, *(SIMULATOR_ENTRIES if is_simulated else ())]
 
@@ -51,7 +55,12 @@ class Backends:
     def open_arm(self, side: Side) -> RobotArm:
         settings, setup = self._settings, arm_setup(self._settings, side, self._clock)
         name = settings.arm(side).backend if isinstance(settings, RobotSettings) else BUILT_IN
-        arm = self._open_damiao(side, setup) if name == BUILT_IN else self._open_installed(side, setup, name)
+        if setup.interface == SIMULATED and not setup.model.names_motors and name in (BUILT_IN, *makers()):
+            arm: RobotArm = self._simulator.open_maker_arm(self._simulate(side), setup)
+        elif name == BUILT_IN:
+            arm = self._open_damiao(side, setup)
+        else:
+            arm = self._open_installed(side, setup, name)
         self._stack.callback(arm.close)
         return arm
 
@@ -78,6 +87,8 @@ class Backends:
         return arm
 
     def _open_damiao(self, side: Side, setup: ArmSetup) -> RobotArm:
+        if not setup.model.names_motors:
+            raise InputError(f"{side}.interface: {NO_MOTORS}")
         backend = UmeRobotArm if isinstance(self._settings, UmeSettings) else OpenArm
         adapter = setup.calibration.adapter if self._settings.arm(side).is_physical else None
         with explained_opening(side, setup.interface):
@@ -90,12 +101,15 @@ class Backends:
         """It joins the stack before any simulated arm does, so it outlives them."""
         return self._stack.enter_context(closing(Simulator(self._settings.device.priority)))
 
+    def _simulate(self, side: Side) -> Rig:
+        self.rigs[side] = rig_for(self._settings, side)
+        self._simulator.add(self.rigs[side])
+        return self.rigs[side]
+
     def bus_opener(self, side: Side) -> OpenBus:
         interface = self._settings.arm(side).interface
         if interface == SIMULATED:
-            self.rigs[side] = rig_for(self._settings, side)
-            self._simulator.add(self.rigs[side])
-            return partial(self._simulator.open_bus, self.rigs[side])
+            return partial(self._simulator.open_bus, self._simulate(side))
         if interface.startswith(EMULATOR_PREFIX):
             path = interface.removeprefix(EMULATOR_PREFIX)
             # However the path is spelled, it is one bus.

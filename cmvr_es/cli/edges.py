@@ -32,17 +32,18 @@ from cmvr_es.cli.options import (
     address_from,
 )
 from cmvr_es.cli.viewing import ViewFlag, ViewPortOption, view_from
-from cmvr_es.devices.arm import RobotArm
 from cmvr_es.edges.base import Document, Edge
 from cmvr_es.edges.control import bound_socket, default_socket
 from cmvr_es.edges.keys import terminal_mode
 from cmvr_es.edges.pedal import Pedal
 from cmvr_es.edges.program import Program
 from cmvr_es.edges.robot.service import RobotEdge
+from cmvr_es.edges.ume.loop import build_controller
 from cmvr_es.edges.ume.service import UmeEdge
 from cmvr_es.recording.recorder.metadata import header_for
 from cmvr_es.recording.recorder.service import Recorder
 from cmvr_es.recording.recorder.tap import Tap
+from cmvr_es.sim.imu import simulated_imu
 from cmvr_es.sim.rig import Rig
 from cmvr_es.tools.panel.child import show_panel
 from cmvr_es.tools.view.child import View
@@ -52,7 +53,7 @@ from cmvr_es.wire.grpc_server import GrpcServer
 log = logging.getLogger(__name__)
 
 NoPanelFlag = Annotated[bool, typer.Option("--no-panel", help="Write plain logs, even on a terminal.")]
-Build = Callable[[Mapping[Side, RobotArm], Tap], Edge[Any, Any]]
+Build = Callable[[Backends, Tap], Edge[Any, Any]]
 
 
 def robot_edge(
@@ -71,7 +72,7 @@ def robot_edge(
     server = GrpcServer(loaded.link.listen, loaded.link.tls)
     _run(
         loaded,
-        lambda opened, tap: RobotEdge(loaded, opened, tap.tapped_serve(server.serve)),
+        lambda backends, tap: RobotEdge(loaded, backends.open_arms(), tap.tapped_serve(server.serve)),
         loaded.link.listen,
         control,
         no_panel,
@@ -93,10 +94,16 @@ def ume_edge(
     """Run the exoskeleton's computer: compensation, retargeting and force feedback."""
     loaded = load_ume_settings(settings, {"arms": arms, "link.robot": address_from("--robot", robot)})
     _check_gates(settings, loaded, loaded.link.robot)
+    build_controller(loaded)  # A pairing that cannot work is refused before any bus is opened.
     connect = GrpcArmTeleopClient(loaded.link.robot, loaded.link.tls).connect
     _run(
         loaded,
-        lambda opened, tap: UmeEdge(loaded, opened, tap.tapped_connect(connect)),
+        lambda backends, tap: UmeEdge(
+            loaded,
+            backends.open_arms(),
+            tap.tapped_connect(connect),
+            simulated_imu(loaded, backends.rigs, time.monotonic),
+        ),
         loaded.link.robot,
         control,
         no_panel,
@@ -148,7 +155,7 @@ def _run(
         listener = stack.enter_context(bound_socket(path := control or default_socket(settings.edge)))
         prepare(*entries_for(settings))
         backends = Backends(settings, time.monotonic, stack)
-        edge = build(backends.open_arms(), tap := Tap(time.monotonic))
+        edge = build(backends, tap := Tap(time.monotonic))
         program = Program(edge, settings.device.shutdown_budget_s)
         recorder = Recorder(tap, header_for(settings, edge, time.monotonic()), settings.recording, record)
         recorder.attach(program)

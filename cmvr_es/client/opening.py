@@ -49,7 +49,7 @@ async def open_robot(
     arms: Arms = "right",
     tls: Tls | str | Path | None = None,
     calibration_hashes: Mapping[Side, str] | None = None,
-    models: Mapping[Side, str | Path] | None = None,
+    models: Mapping[Side, str | Path | ArmModel] | None = None,
     think_timeout: float = THINK_TIMEOUT,
     _transport: Transport | None = None,
 ) -> AsyncIterator[Robot]:
@@ -63,7 +63,7 @@ async def open_robot(
     if not think_timeout > 0.0:
         raise InputError(f"think_timeout is {think_timeout}. Give seconds above zero.")
     sides = SIDES if arms == "both" else (arms,)
-    loaded = {side: load_model(str((models or {}).get(side, f"openarm_{side}")), side) for side in sides}
+    loaded = {side: _model((models or {}).get(side, f"openarm_{side}"), side) for side in sides}
     identities = tuple(_identity(loaded[side], (calibration_hashes or {}).get(side)) for side in sides)
     request = Open(PROTOCOL_VERSION, ClientKind.PLANNER, STATE_RATE_HZ, identities)
     connect, fetch_refusals = _transport or grpc_transport(address, tls)
@@ -83,6 +83,10 @@ async def open_observer(
     connect, fetch_refusals = _transport or grpc_transport(address, tls)
     async with Link.open(connect, request, THINK_TIMEOUT) as link:
         yield Observer(link, fetch_refusals)
+
+
+def _model(named: str | Path | ArmModel, side: Side) -> ArmModel:
+    return named if isinstance(named, ArmModel) else load_model(str(named), side)
 
 
 def _identity(model: ArmModel, calibration_hash: str | None) -> ArmIdentity:

@@ -33,8 +33,9 @@ class Lowering(Record):
             command.set_joint(joint, reading.q[joint], 0.0, 0.0, self.damping[joint], share * support[joint])
 
     @compiled
-    def finished(self, now: float, reading: Reading) -> bool:
+    def finished(self, now: float, reading: Reading, has_brakes: bool = False) -> bool:
         elapsed, fastest = (now - self.began) / self.duration, 0.0
         for joint in range(reading.count):
             fastest = max(fastest, abs(reading.dq[joint]))
-        return (elapsed >= 0.5 and fastest < _AT_REST) or elapsed >= 1.0 or not reading.driven_count()
+        is_down = has_brakes or elapsed >= 0.5
+        return (is_down and fastest < _AT_REST) or elapsed >= 1.0 or not reading.driven_count()

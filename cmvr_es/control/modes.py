@@ -19,9 +19,11 @@ class Control(StrEnum):
     DISENGAGE = "disengage"
     ESTOP = "estop"
     CLEAR = "clear"
+    CLUTCH = "clutch"
+    UNCLUTCH = "unclutch"
 
 
-STOPS = (Control.ESTOP, Control.DISENGAGE, Control.TORQUE_OFF)
+STOPS = (Control.ESTOP, Control.DISENGAGE, Control.TORQUE_OFF, Control.CLUTCH)
 
 
 class Cause(IntEnum):

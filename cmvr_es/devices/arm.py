@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from cmvr_es.base.errors import CmvrError
-from cmvr_es.base.joints import ArmReading, ServoCommand
+from cmvr_es.base.joints import ArmReading, DriveTraits, ServoCommand
 from cmvr_es.base.messages import EffortSource
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.settings.calibration import Calibration
@@ -28,6 +28,16 @@ class Capabilities:
     max_rate_hz: float
     effort_source: EffortSource = EffortSource.NONE
     """Declare one only if `ArmReading.torque` is measured, and not a copy of the command."""
+    position_controlled: bool = False
+    """It follows a command's position, whatever the gains and the torque."""
+    has_brakes: bool = False
+    """It stays where it is when it is disabled, and a fault may stop the whole of it."""
+
+    @property
+    def traits(self) -> DriveTraits:
+        return DriveTraits(
+            self.position_controlled, self.has_brakes, self.effort_source is not EffortSource.NONE
+        )
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,8 @@ class ArmSetup:
     hardware: HardwareSettings
     device: DeviceSettings
     clock: Callable[[], float]
+    loaded_model: ArmModel | None = None
+    """With the settings' payload and masses: the one whose weight is in each command's torque."""
 
 
 class RobotArm(ABC):

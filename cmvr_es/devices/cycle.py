@@ -19,6 +19,7 @@ from cmvr_es.control.robot.controller import RobotController
 from cmvr_es.control.tick import MAX_ORDERS, Order, Tick
 from cmvr_es.control.ume.controller import UmeController
 from cmvr_es.devices.damiao.driver import Driver
+from cmvr_es.devices.remote import RemoteDriver
 
 ORDER_LIFETIME = 0.25
 """Seconds. An order that would start something is void after this; a stop waits for as long as it takes."""
@@ -54,6 +55,7 @@ class Cycle(Record):
     """Trio sets it, and never clears it."""
     link: Channel
     guidance: Channel
+    imu: Channel
     deadman: Channel
     orders: Channel
     answers: Channel
@@ -64,6 +66,9 @@ class Cycle(Record):
     schedule: Schedule
     clock: Timespec
     drivers: Annotated[Array[Pointer[Driver]], MAX_ARMS]
+    is_remote: bool
+    """The arms have `remotes` in place of `drivers`."""
+    remotes: Annotated[Array[Pointer[RemoteDriver]], MAX_ARMS]
     disables: Annotated[Array[Disables], MAX_ARMS]
     ticks: int
     posted: Tickets
@@ -96,6 +101,20 @@ class Cycle(Record):
                 driver.torque_on(tick.time)
             elif output.switch == Switch.CLEAR:
                 driver.clear_fault()
+
+    @compiled
+    def read_remote_arms(self, now: float, tick: Tick) -> None:
+        for arm in range(tick.arm_count):
+            self.remotes[arm][0].read(now, tick.readings[arm])
+
+    @compiled
+    def command_remote_arms(self, tick: Tick) -> None:
+        for arm in range(tick.arm_count):
+            driver, output = self.remotes[arm][0], tick.arms[arm]
+            driver.order(output.switch)
+            sent = driver.send(tick.time, output.command)
+            if output.switch == Switch.TORQUE_OFF:
+                self.disables[arm].note(sent)
 
     @compiled
     def take_inputs(self, now: float, tick: Tick) -> None:
@@ -155,10 +174,16 @@ def report_robot(cycle: Cycle, robot: RobotController, ended: float) -> None:
 
 @compiled
 def robot_period(cycle: Cycle, robot: RobotController, now: float) -> None:
-    cycle.read_arms(now, robot.io.tick)
+    if cycle.is_remote:
+        cycle.read_remote_arms(now, robot.io.tick)
+    else:
+        cycle.read_arms(now, robot.io.tick)
     take_robot_inputs(cycle, robot, now)
     robot.step()
-    cycle.command_arms(robot.io.tick)
+    if cycle.is_remote:
+        cycle.command_remote_arms(robot.io.tick)
+    else:
+        cycle.command_arms(robot.io.tick)
     report_robot(cycle, robot, cycle.clock.now())
 
 
@@ -173,6 +198,7 @@ def run_robot(cycle: Cycle, robot: RobotController) -> None:
 def take_ume_inputs(cycle: Cycle, ume: UmeController, now: float) -> None:
     cycle.take_inputs(now, ume.io.tick)
     cycle.link.fetch(address_of(ume.io.robot), size_of(ume.io.robot))
+    cycle.imu.fetch(address_of(ume.io.imu), size_of(ume.io.imu))
 
 
 @entry

@@ -10,6 +10,8 @@ from cmvr_es.devices.damiao.arm import DamiaoArm
 
 def cautions(settings: EdgeSettings, arms: Mapping[Side, RobotArm], rate_hz: float) -> Iterator[str]:
     for side, arm in arms.items():
+        if arm.capabilities.position_controlled and not arm.capabilities.traits.senses_torque:
+            yield f"the {side} arm is position-controlled and senses no torque, so its contact is not bounded"
         if not isinstance(arm, DamiaoArm):
             continue
         if settings.arm(side).calibration and not arm.calibration.has_identity:

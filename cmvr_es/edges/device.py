@@ -20,6 +20,7 @@ from cmvr_es.control.tick import MAX_ORDERS, Deadman, Order, Tick
 from cmvr_es.devices.arm import RobotArm
 from cmvr_es.devices.cycle import Cycle, Disables, Ticket, Tickets
 from cmvr_es.devices.damiao.arm import DamiaoArm
+from cmvr_es.devices.remote import RemoteArm
 from cmvr_es.edges.status import EdgeStatus
 
 log = logging.getLogger(__name__)
@@ -64,6 +65,9 @@ class DeviceLoop(ABC, Generic[Link, Status]):
         self._on_sockets = [arm for arm in arms.values() if isinstance(arm, DamiaoArm) and arm.has_socket]
         for index, arm in enumerate(self._on_sockets):
             cycle.drivers[index] = ctypes.pointer(arm.driver)  # type: ignore[assignment]
+        cycle.is_remote = all(isinstance(arm, RemoteArm) for arm in arms.values())
+        for index, remote in enumerate(arm for arm in arms.values() if isinstance(arm, RemoteArm)):
+            cycle.remotes[index] = ctypes.pointer(remote.driver)  # type: ignore[assignment]
         self._is_compiled = False
         self._clock: Clock = lambda: tick.time
         self._crash: BaseException | None = None
@@ -120,7 +124,10 @@ class DeviceLoop(ABC, Generic[Link, Status]):
 
         Being cancelled stops them too.
         """
-        self._clock, all_compiled = edge_clock(), len(self._on_sockets) == len(self.arms)
+        self._clock, all_compiled = (
+            edge_clock(),
+            self.cycle.is_remote or len(self._on_sockets) == len(self.arms),
+        )
         try:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._exit_when_cancelled)
@@ -194,7 +201,7 @@ class DeviceLoop(ABC, Generic[Link, Status]):
         self._last_resort.lowering.begin(now)
         for index, arm in list(self._unstopped.items()):
             with contextlib.suppress(Exception):  # An arm that cannot be lowered is still sent Disable.
-                if self.cycle.ticks and self._ease(now, index, arm):
+                if self.cycle.ticks and not arm.capabilities.has_brakes and self._ease(now, index, arm):
                     continue
             del self._unstopped[index]
             if not self._last_resort.hold:

@@ -24,6 +24,8 @@ KEYS = {
     "d": "disengage",
     "c": "clear",
     "h": "home",
+    "k": "clutch",
+    "u": "unclutch",
     "q": "quit",
     **EPISODE_KEYS,
 }

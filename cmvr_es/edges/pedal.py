@@ -63,7 +63,9 @@ class Pedal:
         self, settings: PedalSettings, known: Collection[str], patience: float, slot: ToDevice[Deadman]
     ) -> None:
         self._path, self._hold_key, self._bindings = settings.device, settings.hold_to_run, settings.bindings
-        self._patience, self._slot = patience, slot
+        self._patience, self._slot, self._clutch_key = patience, slot, settings.hold_to_clutch
+        if self._clutch_key:
+            self._bindings[self._clutch_key] = Control.CLUTCH
         for code, command in self._bindings.items():
             if command not in known:
                 fix = f"Use one of {', '.join(known)}."
@@ -113,7 +115,8 @@ class Pedal:
             command for *_, kind, code, value in events if (command := self._take(kind, code, value, fresh))
         ]
         self._publish(now)
-        return [command for command in commands if command in STOPS] or commands
+        stops = [command for command in commands if command in STOPS]
+        return commands if set(stops) <= {Control.CLUTCH} else stops
 
     def _publish(self, now: float) -> None:
         if self._hold_key is not None:
@@ -156,6 +159,8 @@ class Pedal:
             self._dropping = False
         elif (kind, code, value) == (EV_KEY, self._hold_key, UP):
             self._released = _NOT_HELD
+        elif (kind, code, value) == (EV_KEY, self._clutch_key, UP) and fresh and not self._dropping:
+            return Control.UNCLUTCH
         elif (kind, value) == (EV_KEY, DOWN):  # Not key repeat, whose value is 2.
             return self._press(code, fresh and not self._dropping)
         return None

@@ -39,6 +39,8 @@ class Header(BaseModel, frozen=True):
     """The same instant, on the computer's calendar."""
     rate_hz: Annotated[float, Field(ge=0.1, le=1e6)]
     effort_verified: bool
+    drives: dict[str, bool] = {}
+    """At the robot: `position_controlled`, `has_brakes` and `senses_torque`."""
     settings: dict[str, Any]
     """Every key, defaults included."""
     arms: Annotated[tuple[RecordedArm, ...], Field(min_length=1, max_length=2)]

@@ -10,6 +10,7 @@ import numpy as np
 from cmvr_es.base.compiled import prepare
 from cmvr_es.base.errors import CmvrError, InputError
 from cmvr_es.base.identity import follower_model, local_arm
+from cmvr_es.base.joints import DriveTraits
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.settings.loading import Overrides, settings_from
 from cmvr_es.base.settings.robot import RobotSettings
@@ -99,7 +100,8 @@ def _tick(
     if isinstance(settings, UmeSettings):
         loop = settings.loop.model_copy(update={"rate_hz": header.rate_hz})  # The ticks came at this rate.
         return UmeController(settings.model_copy(update={"loop": loop}), models, followers)
-    return RobotController(settings, models, header.rate_hz, header.effort_verified)
+    drives = DriveTraits(*(header.drives.get(name, False) for name in DriveTraits._fields))
+    return RobotController(settings, models, header.rate_hz, header.effort_verified, drives)
 
 
 def replay(recording: Recording, controller: Controller, progress: Progress | None = None) -> Replay:

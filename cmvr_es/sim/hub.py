@@ -116,6 +116,8 @@ class Hub(Record):
     def _answer(self, now: float, wire: int) -> bool:
         """Returns whether the wire is still there."""
         heard, replies, rig = self.heard, self.replies, self.rig_of[wire]
+        if self.rigs[rig][0].has_drives:
+            return self.rigs[rig][0].serve(now, self.watches[wire].descriptor)
         is_there = heard.receive(self.watches[wire].descriptor) or heard.error.code in _PASSING
         replies.count = 0
         for index in range(heard.count):

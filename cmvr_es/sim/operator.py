@@ -41,18 +41,21 @@ class Operator(Record):
     is_led: bool
     """Python sets `goal` before each step, so this is not for a simulator's thread."""
     waits_to_reach: bool
-    """For the wall, until they see that the robot is following. Any thread may clear it."""
+    """Until they see that the robot is following. Any thread may clear it."""
+    waits_to_swing: bool
+    """A robot that follows their hand takes their pose at the engage for its own, so they keep `READY`."""
     still_from: float
     """When the swing has died away. It takes half a second to."""
     began: float
     followed_since: float
 
-    def __init__(self, side: Side, scenario: str) -> None:
+    def __init__(self, side: Side, scenario: str, waits_to_swing: bool = False) -> None:
         self.mirror, self.grip = 1.0 if side == "right" else -1.0, 1.0
         fill(self.last_goal, (self.mirror * angle for angle in READY))
         self.still_from = -math.inf if scenario == "still" else math.inf
-        self.waits_to_reach, self.began = scenario == "wall", math.nan
-        self.followed_since = math.nan if self.waits_to_reach else math.inf
+        self.waits_to_swing, self.began = waits_to_swing, math.nan
+        self.waits_to_reach = scenario == "wall" or waits_to_swing
+        self.followed_since = math.nan if scenario == "wall" else math.inf
         self.is_followed: Callable[[], bool] = lambda: False
         """The wearer's eyes, which `look` uses."""
         self._aim: Aim | None = None
@@ -96,7 +99,7 @@ class Operator(Record):
 
     @compiled
     def _follow_script(self, now: float) -> None:
-        if math.isnan(self.began):
+        if math.isnan(self.began) or (self.waits_to_swing and self.waits_to_reach):
             self.began = now
         if math.isnan(self.followed_since) and not self.waits_to_reach:
             self.followed_since = now

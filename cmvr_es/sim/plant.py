@@ -1,5 +1,6 @@
 """MuJoCo physics for one arm. On purpose, it is not quite the arm that the controller believes in."""
 
+import math
 from ctypes import c_double
 from typing import Annotated, NamedTuple
 
@@ -11,8 +12,9 @@ from cmvr_es.base.joints import Vector, zeros
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.models.mjcf import build_model, chain_xml, document_xml, numbers
 from cmvr_es.base.models.rigid_body import EARTH_GRAVITY
+from cmvr_es.base.models.sizing import rotor_inertias
 from cmvr_es.base.native import DOUBLE, address_of, memcpy, mj_step
-from cmvr_es.base.records import MAX_ARM_JOINTS, ArmJoints, Array, Floats, Record
+from cmvr_es.base.records import MAX_ARM_JOINTS, ArmJoints, Array, Floats, Record, Triple
 from cmvr_es.base.settings.robot import Payload
 from cmvr_es.sim.motor import MOTORS
 
@@ -51,6 +53,7 @@ class _Addresses(Record):
     actuator_force: int
     sensordata: int
     actuator_biasprm: int
+    gravity: int
 
 
 class Plant(Record):
@@ -69,6 +72,7 @@ class Plant(Record):
     drive: ArmJoints
     bias: Annotated[Array[Annotated[Floats, _BIAS_TERMS]], MAX_ARM_JOINTS]
     dt: Annotated[Floats, 1]
+    gravity: Triple
     count: int
     at: _Addresses
 
@@ -84,7 +88,8 @@ class Plant(Record):
         self._model = physics = build_model(_xml(model, wall_x, payload))
         self._data = data = mujoco.MjData(physics)
         physics.opt.gravity[:] = gravity
-        physics.dof_armature[:] = [MOTORS[joint.motor].rotor_inertia for joint in model.joints]
+        rotors = [MOTORS[j.motor].rotor_inertia for j in model.joints if j.motor] or rotor_inertias(model)
+        physics.dof_armature[:] = rotors
         physics.dof_frictionloss[:] = friction.coulomb
         physics.dof_damping[:] = self._viscous = friction.viscous
         physics.dof_solref[:, 0] = physics.jnt_solref[:, 0] = 0.008
@@ -102,6 +107,7 @@ class Plant(Record):
         assert physics.nsensordata == 1
         assert physics.actuator_biasprm.shape == (self.count, _BIAS_TERMS)
         self.at = _Addresses(physics._address, data._address, _timestep_address(physics))
+        self.at.gravity = physics.opt.gravity.ctypes.data
         self.at.actuator_biasprm = physics.actuator_biasprm.ctypes.data
         for name in ("qpos", "qvel", "ctrl", "qfrc_applied", "actuator_force", "sensordata"):
             setattr(self.at, name, getattr(data, name).ctypes.data)
@@ -125,6 +131,15 @@ class Plant(Record):
         memcpy(self.at.ctrl, address_of(self.drive), size)
         memcpy(self.at.actuator_biasprm, address_of(self.bias), _BIAS_TERMS * size)
         memcpy(self.at.qfrc_applied, address_of(self.pull), size)
+
+    @compiled
+    def lean(self, angle: float) -> None:
+        """Forward, as a wearer's back does. It turns gravity, and adds no inertial forces."""
+        self.gravity[0], self.gravity[2] = (
+            -EARTH_GRAVITY[2] * math.sin(angle),
+            EARTH_GRAVITY[2] * math.cos(angle),
+        )
+        memcpy(self.at.gravity, address_of(self.gravity), 3 * DOUBLE)
 
     @compiled
     def integrate(self, dt: float) -> None:
@@ -175,11 +190,10 @@ def _xml(model: ArmModel, wall_x: float | None, payload: Payload | None) -> str:
         world += f'<body><joint name="{name}"/>{inertial}</body>'
     if wall_x is not None:
         world += f'<geom type="plane" size="1 1 1" pos="{wall_x} 0 0" zaxis="-1 0 0" condim="1"/>'
+    caps = [MOTORS[j.motor].torque_cap if j.motor else j.max_torque or 0.0 for j in model.joints]
     actuators = "".join(
         f'<general joint="{name}" biastype="affine" forcerange="{-cap} {cap}"/>'
-        for name, cap in zip(
-            model.joint_names, (MOTORS[j.motor].torque_cap for j in model.joints), strict=True
-        )
+        for name, cap in zip(model.joint_names, caps, strict=True)
     )
     return document_xml(
         world,

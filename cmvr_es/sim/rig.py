@@ -10,10 +10,12 @@ from cmvr_es.base.call_graph import Function
 from cmvr_es.base.compiled import compiled, entry
 from cmvr_es.base.joints import Vector, clamp, zeros
 from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.models.sizing import servo_defaults
 from cmvr_es.base.records import MAX_ARM_JOINTS, Array, Pointer, Record
 from cmvr_es.base.settings.robot import RobotSimulationSettings
 from cmvr_es.devices.frames import FD_FLAGS, Batch, CanFrame
 from cmvr_es.sim import operator
+from cmvr_es.sim.drives import Drives
 from cmvr_es.sim.hand import Hand
 from cmvr_es.sim.motor import CAN_BR, CLASSIC_BR, ESC_ID, FILTER_HZ, MOTORS, MST_ID, EmulatedMotor
 from cmvr_es.sim.operator import Aim, Operator
@@ -23,6 +25,9 @@ _SHORTEST_STEP, _LONGEST_STEP = 0.002, 0.0052
 """Seconds. In an 800 Hz loop the physics steps on every second tick, which halves its cost."""
 _LONGEST_CATCH_UP = 2.0
 """Seconds. Physics is computed on demand, and after a longer pause the rest of the pause is left out."""
+_SWAY_HZ = 0.4
+_DRY_FRICTION, _VISCOUS_FRICTION = 0.015, 0.02
+"""As shares of a joint's default contact torque, where its model gives none. Assumed."""
 _REGISTER_ID = 0x7FF
 _FRAME = struct.Struct("<IB3x8s")
 """The start of a `CanFrame`."""
@@ -33,10 +38,18 @@ class RigCore(Record):
 
     motors: Annotated[Array[EmulatedMotor], MAX_ARM_JOINTS]
     count: int
+    """Of the motors."""
     plant: Pointer[Plant]
     hand: Pointer[Hand]
     wearer: Pointer[Operator]
     is_worn: bool
+    has_drives: bool
+    """In place of `motors`."""
+    drives: Drives
+    tilt: float
+    sway: float
+    lean: float
+    """Radians forward, of a worn base."""
     time: float
     """That the planned steps lead up to. NaN, until it is first told the time."""
     dt: float
@@ -69,6 +82,11 @@ class RigCore(Record):
         plant = self.plant[0]
         if self.is_worn:
             self.wearer[0].pull(now, self.dt, plant.pull)
+        if self.tilt or self.sway:
+            self.lean = self.tilt + self.sway * math.sin(math.tau * _SWAY_HZ * now)
+            plant.lean(self.lean)
+        if self.has_drives:
+            self.drives.drive(now, plant)
         for joint in range(self.count):
             if self.motors[joint].status == 1:
                 self.hand[0].release()
@@ -104,6 +122,10 @@ class RigCore(Record):
         return False
 
     @entry
+    def serve(self, now: float, descriptor: int) -> bool:
+        return self.drives.serve(now, descriptor, self.plant[0])
+
+    @entry
     def answer_all(self, now: float, frames: Batch, replies: Batch) -> None:
         """Adds to `replies`, which must have the room."""
         for index in range(frames.count):
@@ -111,7 +133,13 @@ class RigCore(Record):
                 replies.count += 1
 
 
-RIG_ENTRIES: tuple[Function, ...] = (RigCore.plan, RigCore.step, RigCore.answer, RigCore.answer_all)
+RIG_ENTRIES: tuple[Function, ...] = (
+    RigCore.plan,
+    RigCore.step,
+    RigCore.answer,
+    RigCore.answer_all,
+    RigCore.serve,
+)
 """What `Rig.advance` and `Rig.deliver` need compiled."""
 
 
@@ -121,12 +149,15 @@ class Rig:
     def __init__(self, model: ArmModel, plant: Plant, timeout_ms: float, wearer: Operator | None) -> None:
         self.model, self.plant, self.wearer = model, plant, wearer
         self.hand = Hand(model, *_gripper_ends(model, is_worn=wearer is not None))
-        self.core = core = RigCore(count=len(model.joints), is_worn=wearer is not None, time=math.nan)
+        self.core = core = RigCore(
+            count=len(model.joints) * model.names_motors, is_worn=wearer is not None, time=math.nan
+        )
         for name, part in (("plant", plant), ("hand", self.hand), ("wearer", wearer)):
             if part is not None:
                 setattr(core, name, ctypes.pointer(part))
         for index, joint in enumerate(model.joints):
-            core.motors[index] = EmulatedMotor(MOTORS[joint.motor], index + 1, timeout_ms)
+            if joint.motor:
+                core.motors[index] = EmulatedMotor(MOTORS[joint.motor], index + 1, timeout_ms)
         self.motors = core.motors[: core.count]
         self._frame, self._reply = CanFrame(), CanFrame()
         self._step_due = -math.inf
@@ -190,23 +221,48 @@ def _gripper_ends(model: ArmModel, is_worn: bool) -> tuple[float, float]:
     return (0.0, 0.0) if model.gripper is None else (model.upper[model.gripper], model.lower[model.gripper])
 
 
-def exoskeleton_rig(model: ArmModel, scenario: str, gravity: Vector, timeout_ms: float) -> Rig:
-    wearer = Operator(model.side, scenario)
+def exoskeleton_rig(
+    model: ArmModel, scenario: str, gravity: Vector, timeout_ms: float, waits: bool = False
+) -> Rig:
+    wearer = Operator(model.side, scenario, waits)
     plant = Plant(model, UME_FRICTION, wearer.intent, gravity)
     plant.attach_grip(operator.STIFFNESS, operator.DAMPING)
     return Rig(model, plant, timeout_ms, wearer)
 
 
-def follower_rig(model: ArmModel, scene: RobotSimulationSettings, timeout_ms: float) -> Rig:
-    """It starts hanging at rest, with its gripper half open."""
-    count = len(model.joints)
-    pose = [clamp(0.0, *joint.range) for joint in model.joints]
-    if model.gripper is not None:
-        pose[model.gripper] = sum(model.joints[model.gripper].range) / 2.0
-        if scene.grasped_at is not None:
-            pose[model.gripper] = min(pose[model.gripper], scene.grasped_at)
-    friction = OPENARM_FRICTION if count == 8 else Friction(zeros(count), (0.1,) * count)
-    plant = Plant(model, friction, tuple(pose), wall_x=scene.wall_x, payload=scene.payload)
+def follower_rig(
+    model: ArmModel, scene: RobotSimulationSettings, timeout_ms: float, start: Vector | None = None
+) -> Rig:
+    pose = list(scene.start or start or hanging_pose(model))
+    if model.gripper is not None and scene.grasped_at is not None:
+        pose[model.gripper] = min(pose[model.gripper], scene.grasped_at)
+    plant = Plant(model, _friction(model), tuple(pose), wall_x=scene.wall_x, payload=scene.payload)
     if model.gripper is not None and scene.grasped_at is not None:
         plant.stops[model.gripper, 1] = scene.grasped_at
-    return Rig(model, plant, timeout_ms, None)
+    rig = Rig(model, plant, timeout_ms, None)
+    if not model.names_motors:
+        is_stiff = (
+            model.position_controlled if scene.position_controlled is None else scene.position_controlled
+        )
+        rig.core.has_drives, rig.core.drives = True, Drives(model, plant, is_stiff)
+    return rig
+
+
+def hanging_pose(model: ArmModel) -> Vector:
+    """With its gripper half open."""
+    return tuple(
+        sum(joint.range) / 2.0 if j == model.gripper else clamp(0.0, *joint.range)
+        for j, joint in enumerate(model.joints)
+    )
+
+
+def _friction(model: ArmModel) -> Friction:
+    count = len(model.joints)
+    if model.names_motors:
+        return OPENARM_FRICTION if count == 8 else Friction(zeros(count), (0.1,) * count)
+    torques = servo_defaults(model)["servo.contact_torque"]
+    each = [
+        joint.friction or (_DRY_FRICTION * torque, _VISCOUS_FRICTION * torque)
+        for joint, torque in zip(model.joints, torques, strict=True)
+    ]
+    return Friction(*zip(*each, strict=True))

@@ -2,17 +2,20 @@
 
 import random
 import zlib
+from contextlib import suppress
 
+from cmvr_es.algorithms.pairing import pair
 from cmvr_es.base.errors import InputError
 from cmvr_es.base.files import validate
-from cmvr_es.base.identity import local_arm, local_model
-from cmvr_es.base.joints import Side
+from cmvr_es.base.identity import follower_model, local_arm, local_model
+from cmvr_es.base.joints import Side, Vector
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.settings.calibration import Calibration
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.sim.motor import MOTORS, SERIAL
 from cmvr_es.sim.rig import Rig, exoskeleton_rig, follower_rig
+from cmvr_es.sim.staging import stage_for
 
 _LARGEST_OFFSET = 2.0
 """Radians. With the arm at rest, every motor is then within half a turn of its zero, as after power-up."""
@@ -37,16 +40,29 @@ def fresh_rig(settings: RobotSettings | UmeSettings, side: Side, seed: int) -> R
     )
 
 
+def _start(model: ArmModel) -> Vector | None:
+    with suppress(InputError):  # An arm that cannot be teleoperated may still be a planner's.
+        return stage_for(model).start
+    return None
+
+
 def _assemble(
     settings: RobotSettings | UmeSettings, model: ArmModel, mounting: Calibration, timeout_ms: float
 ) -> Rig:
     for name, joint in zip(model.joint_names, model.joints, strict=True):
-        if joint.motor not in MOTORS:
+        if model.names_motors and joint.motor not in MOTORS:
             raise InputError(
-                f"{name}: unknown motor {joint.motor[:40]!r} in the model. Use {', '.join(MOTORS)}."
+                f"{name}: unknown motor {str(joint.motor)[:40]!r} in the model. Use {', '.join(MOTORS)}."
             )
     if isinstance(settings, UmeSettings):
-        rig = exoskeleton_rig(model, settings.simulation.scenario, settings.loop.gravity, timeout_ms)
+        scene, follower = settings.simulation, follower_model(settings, model.side)
+        waits = pair(model, follower, settings.retargeting).follows_pose
+        rig = exoskeleton_rig(model, scene.scenario, settings.loop.gravity, timeout_ms, waits)
+        rig.core.tilt, rig.core.sway, rig.core.lean = scene.base_tilt, scene.base_sway, scene.base_tilt
+    elif not model.names_motors:
+        return follower_rig(
+            model, settings.simulation, timeout_ms, settings.simulation.start or _start(model)
+        )
     else:
         rig = follower_rig(model, settings.simulation, timeout_ms)
     for motor, offset, direction in zip(rig.motors, mounting.offset, mounting.direction, strict=True):

@@ -11,7 +11,10 @@ import can
 from cmvr_es.base.call_graph import Function
 from cmvr_es.base.compiled import prepare
 from cmvr_es.base.pacing import set_priority
+from cmvr_es.devices.arm import ArmSetup
+from cmvr_es.devices.remote import RemoteArm, socket_pair
 from cmvr_es.sim.hub import NO_WIRE, Hub, Plug
+from cmvr_es.sim.maker_arm import capabilities_of
 from cmvr_es.sim.remote import UnixBus
 from cmvr_es.sim.rig import Rig
 
@@ -51,9 +54,15 @@ class Simulator:
                 self._send(rig, wire.detach())
 
     def open_bus(self, rig: Rig) -> can.BusABC:
-        near, far = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        return UnixBus(self._wire_to(rig))
+
+    def open_maker_arm(self, rig: Rig, setup: ArmSetup) -> RemoteArm:
+        return RemoteArm(setup, capabilities_of(rig), self._wire_to(rig))
+
+    def _wire_to(self, rig: Rig) -> socket.socket:
+        near, far = socket_pair()
         self.plug_in(rig, far)
-        return UnixBus(near)
+        return near
 
     def close(self) -> None:
         os.close(self._plugs_in)

@@ -16,6 +16,7 @@ from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.control.modes import Control
 from cmvr_es.devices.arm import RobotArm
 from cmvr_es.devices.damiao.arm import OpenArm, UmeRobotArm
+from cmvr_es.devices.imu import OpenPort
 from cmvr_es.devices.setup import arm_setup
 from cmvr_es.edges.base import Edge
 from cmvr_es.edges.robot.loop import robot_entries
@@ -23,6 +24,8 @@ from cmvr_es.edges.robot.service import RobotEdge
 from cmvr_es.edges.ume.loop import ume_entries
 from cmvr_es.edges.ume.service import UmeEdge
 from cmvr_es.sim.cable import Cable
+from cmvr_es.sim.imu import simulated_imu
+from cmvr_es.sim.maker_arm import Tether
 from cmvr_es.sim.network import Network
 from cmvr_es.sim.rig import RIG_ENTRIES
 from cmvr_es.sim.rigs import rig_for
@@ -47,7 +50,9 @@ class Host(Generic[EdgeT]):
         nursery: trio.Nursery,
     ) -> None:
         self.settings = settings
-        self.cables = {side: Cable(rig_for(settings, side), edge_clock()) for side in settings.sides}
+        self.rigs = {side: rig_for(settings, side) for side in settings.sides}
+        self.cables = {side: Cable(rig, edge_clock()) for side, rig in self.rigs.items() if rig.motors}
+        self.tethers = {side: Tether(rig) for side, rig in self.rigs.items() if not rig.motors}
         self.order_taps: list[Callable[[Control], None]] = []
         self.start_taps: list[Callable[[], object]] = []
         self.thread_stalled_until = -math.inf
@@ -92,9 +97,12 @@ class Host(Generic[EdgeT]):
 
     async def _run(self, task_status: trio.TaskStatus[None]) -> None:
         backend = UmeRobotArm if isinstance(self.settings, UmeSettings) else OpenArm
-        arms = {
-            side: backend(arm_setup(self.settings, side, edge_clock()), cable.open)
-            for side, cable in self.cables.items()
+        setups = {side: arm_setup(self.settings, side, edge_clock()) for side in self.rigs}
+        arms: dict[Side, RobotArm] = {
+            side: backend(setup, self.cables[side].open)
+            if side in self.cables
+            else self.tethers[side].open(setup)
+            for side, setup in setups.items()
         }
         self.edge, self._killed, self.running = self._build(arms), False, True
         try:
@@ -116,11 +124,14 @@ class World:
     def __init__(self, robot: RobotSettings, ume: UmeSettings, nursery: trio.Nursery) -> None:
         self.network = network = Network()
         self.robot = Host(robot, lambda arms: RobotEdge(robot, arms, network.serve), nursery)
-        self.ume = Host(ume, lambda arms: UmeEdge(ume, arms, network.connect), nursery)
+        self.ume = Host(ume, lambda arms: UmeEdge(ume, arms, network.connect, self._imu(ume)), nursery)
         self.nursery = nursery
         for cable in self.ume.cables.values():
             assert cable.rig.wearer is not None
             cable.rig.wearer.is_followed = self._is_followed
+
+    def _imu(self, settings: UmeSettings) -> OpenPort | None:
+        return simulated_imu(settings, self.ume.rigs, edge_clock())
 
     def _is_followed(self) -> bool:
         return (status := self.ume.edge.loop.status) is not None and status.mode == "engaged"

@@ -4,14 +4,16 @@ import json
 import math
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import trio
 import trio.testing
 
+from cmvr_es.algorithms.pairing import pair
 from cmvr_es.base.errors import CmvrError, InputError
 from cmvr_es.base.identity import follower_model, local_arm
-from cmvr_es.base.joints import Side, Vector
+from cmvr_es.base.joints import SIDES, Side, Vector
 from cmvr_es.base.messages import Refusal
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.base.settings.ume import UmeSettings
@@ -75,6 +77,10 @@ class Rig:
         settings = self._world.ume.settings
         assert isinstance(settings, UmeSettings)
         leader, closed = self._arm("ume", side).model, settings.arm(side).gripper_closed
+        if pair(leader, follower_model(settings, side), settings.retargeting).follows_pose:
+            raise InputError(
+                "this robot follows the hand from where it was engaged, so no pose leads to `q`."
+            )
         return wearer_pose(leader, follower_model(settings, side), q, closed)
 
     def stall(self, what: Edge | Literal["link"], seconds: float) -> None:
@@ -87,7 +93,7 @@ class Rig:
 
     def truth(self, edge: Edge, side: Side) -> Truth:
         arm = self._arm(edge, side)
-        plant, count = arm.plant, len(arm.motors)
+        plant, count = arm.plant, arm.plant.count
         q, dq, torque = (tuple(values[:count]) for values in (plant.angles, plant.speeds, plant.torques))
         return Truth(q, dq, torque, plant.contact_force)
 
@@ -100,7 +106,7 @@ class Rig:
 
         ours: dict[str, Any] = {
             "arms": settings.arms,
-            "models": {side: model for side in settings.sides if (model := settings.arm(side).model)},
+            "models": {side: local_arm(settings, side).model for side in settings.sides},
             "calibration_hashes": {
                 s: local_arm(settings, s).calibration.fingerprint() for s in settings.sides
             },
@@ -115,11 +121,16 @@ class Rig:
 
     def _arm(self, edge: Edge, side: Side) -> Arm:
         """With its physics brought up to date, which a stalled edge would not do."""
-        cables = self._host(edge).cables
-        if side not in cables:
-            raise InputError(f"the {edge} has no {side!r} arm. Use {' or '.join(cables)}, or set `arms`.")
-        cables[side].rig.advance(trio.current_time())
-        return cables[side].rig
+        rigs = self._host(edge).rigs
+        if side not in rigs:
+            raise InputError(f"the {edge} has no {side!r} arm. Use {' or '.join(rigs)}, or set `arms`.")
+        rigs[side].advance(trio.current_time())
+        return rigs[side]
+
+
+def _from_here(model: object) -> str:
+    """A path in a test is from the working folder, and not from the shipped settings'."""
+    return str(path.absolute() if (path := Path(str(model))).suffix else model)
 
 
 @asynccontextmanager
@@ -139,6 +150,11 @@ async def open_rig(
         raise InputError(f"delay is {delay}. Give 0 to 10 seconds.")
     robot, ume = dict(robot or {}), dict(ume or {})
     arms = {"arms": robot.get("arms") or ume.get("arms")}  # Given for one edge, it is for both.
+    for side in SIDES:  # So is the robot's model.
+        if model := robot.get(f"{side}.model") or ume.get(f"{side}.follower_model"):
+            robot[f"{side}.model"] = _from_here(robot.get(f"{side}.model", model))
+            ume[f"{side}.follower_model"] = _from_here(ume.get(f"{side}.follower_model", model))
+        ume = {key: value for key, value in robot.items() if key.startswith(f"{side}.description")} | ume
     settings = load_robot_settings(None, arms | robot), load_ume_settings(None, arms | ume)
     try:
         async with open_world(*settings, lambda world: setattr(world.network, "delay", delay)) as world:

@@ -93,12 +93,14 @@ class Dynamics(Record):
     xmat: int
     xpos: int
     xanchor: int
+    gravity: int
     body: object
 
     def __init__(self, model: ArmModel, gravity: Vector = EARTH_GRAVITY) -> None:
         self.body = body = RigidBody(model, gravity)
         self.links, self.model, self.data = len(model.links), body.model._address, body.data._address
         self.tool_link, self.tool[:] = model.tool.after_joint, model.tool.position
+        self.gravity = body.model.opt.gravity.ctypes.data
         assert body.model.nq == body.model.nv == body.model.nbody - 1 == self.links <= MAX_ARM_JOINTS
         for name in ("qpos", "qvel", "qacc", "xaxis", "xmat", "xpos", "xanchor"):
             setattr(self, name, getattr(body.data, name).ctypes.data)
@@ -129,19 +131,35 @@ class Dynamics(Record):
         mj_rne(self.model, self.data, 1, address_of(self.torque))
 
     @compiled
+    def tool_position(self) -> tuple[float, float, float]:
+        """As last placed."""
+        memcpy(address_of(self.origin), self.xpos + 3 * DOUBLE * self.tool_link, 3 * DOUBLE)
+        r = self.origin
+        for axis in range(3):
+            row = self.rotations[self.tool_link][axis]
+            r[axis] += row[0] * self.tool[0] + row[1] * self.tool[1] + row[2] * self.tool[2]
+        return r[0], r[1], r[2]
+
+    @compiled
+    def anchor_of(self, joint: int) -> tuple[float, float, float]:
+        """A point on its axis, as last placed."""
+        if not 0 <= joint < self.links:
+            raise IndexError("there is no such joint")
+        memcpy(address_of(self.anchor), self.xanchor + 3 * DOUBLE * joint, 3 * DOUBLE)
+        return self.anchor[0], self.anchor[1], self.anchor[2]
+
+    @compiled
     def tool_motion(self, joint: int) -> tuple[float, float, float]:
         """The tool's velocity for each rad/s of one joint, as last placed."""
         if not 0 <= joint < self.tool_link:
             return 0.0, 0.0, 0.0
-        memcpy(address_of(self.origin), self.xpos + 3 * DOUBLE * self.tool_link, 3 * DOUBLE)
-        memcpy(address_of(self.anchor), self.xanchor + 3 * DOUBLE * joint, 3 * DOUBLE)
-        r, a = self.origin, self.axes[joint]
-        for axis in range(3):
-            row = self.rotations[self.tool_link][axis]
-            r[axis] += (
-                row[0] * self.tool[0] + row[1] * self.tool[1] + row[2] * self.tool[2] - self.anchor[axis]
-            )
-        return a[1] * r[2] - a[2] * r[1], a[2] * r[0] - a[0] * r[2], a[0] * r[1] - a[1] * r[0]
+        tool, anchor, a = self.tool_position(), self.anchor_of(joint), self.axes[joint]
+        x, y, z = tool[0] - anchor[0], tool[1] - anchor[1], tool[2] - anchor[2]
+        return a[1] * z - a[2] * y, a[2] * x - a[0] * z, a[0] * y - a[1] * x
+
+    @compiled
+    def set_gravity(self, gravity: Triple) -> None:
+        memcpy(self.gravity, address_of(gravity), 3 * DOUBLE)
 
     @compiled
     def tool_speed(self, dq: Floats, first: int) -> float:

@@ -1,9 +1,28 @@
 """What an owner must have decided before an edge may touch real motors, or a real network."""
 
+from functools import cache
+from importlib.metadata import entry_points
+
 from cmvr_es.base.settings.common import LinkSettings
 from cmvr_es.base.settings.fields import Address
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
+
+BACKEND_GROUP = "cmvr_es.backends"
+
+
+@cache
+def makers() -> tuple[str, ...]:
+    """Our backends for arms that have a controller of their own, unless a package has one of that name."""
+    installed = {point.name.lower() for point in entry_points(group=BACKEND_GROUP)}
+    return tuple(name for name in ("franka", "xarm") if name not in installed)
+
+
+def has_own_controller(settings: RobotSettings | UmeSettings) -> bool:
+    """Then that looks after the motors' statuses, temperatures and zeros."""
+    return isinstance(settings, RobotSettings) and all(
+        settings.arm(s).backend in makers() for s in settings.sides
+    )
 
 
 def missing_for_hardware(settings: RobotSettings | UmeSettings) -> list[str]:
@@ -16,6 +35,19 @@ def missing_for_hardware(settings: RobotSettings | UmeSettings) -> list[str]:
             "hardware.enabled: set the enable flag to true, once the rig has a physical emergency stop "
             "that cuts motor power."
         )
+    if not has_own_controller(settings):
+        missing += _missing_for_motors(settings)
+    for side in settings.sides:
+        arm = settings.arm(side)
+        if arm.is_physical and arm.calibration is None and not has_own_controller(settings):
+            missing.append(f"{side}.calibration: name this arm's calibration file.")
+        if arm.is_physical and arm.peer_calibration_hash is None:
+            missing.append(f"{side}.peer_calibration_hash: give the hash of the other edge's calibration.")
+    return missing
+
+
+def _missing_for_motors(settings: RobotSettings | UmeSettings) -> list[str]:
+    hardware, missing = settings.hardware, []
     if not {0, 1} <= set(hardware.status_whitelist):
         missing.append(
             "hardware.status_whitelist: list the feedback statuses that your motors' firmware reports when "
@@ -38,12 +70,6 @@ def missing_for_hardware(settings: RobotSettings | UmeSettings) -> list[str]:
             )
         if settings.hardware.on_exit is None:
             missing.append('hardware.on_exit: choose "torque-off" (lower the arm) or "hold".')
-    for side in settings.sides:
-        arm = settings.arm(side)
-        if arm.is_physical and arm.calibration is None:
-            missing.append(f"{side}.calibration: name this arm's calibration file.")
-        if arm.is_physical and arm.peer_calibration_hash is None:
-            missing.append(f"{side}.peer_calibration_hash: give the hash of the other edge's calibration.")
     return missing
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from cmvr_es.algorithms.obstacles import Obstacles
 from cmvr_es.base.compiled import compiled, entry
 from cmvr_es.base.faults import REFUSED, STILL_PRESSED, Code, Fault
-from cmvr_es.base.joints import Switch
+from cmvr_es.base.joints import PLAIN_MOTORS, DriveTraits, Switch
 from cmvr_es.base.messages import ClientKind, ErrorCode, EstopInput, RobotMode
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.proposals import Verdict
@@ -31,6 +31,7 @@ class RobotController(Record):
     place: Name
     effort_verified: bool
     holds_on_exit: bool
+    has_brakes: bool
     has_estop_input: bool
     link_watchdog: float
     planner_watchdog: float
@@ -49,11 +50,16 @@ class RobotController(Record):
     guidance: Guidance
 
     def __init__(
-        self, settings: RobotSettings, models: Sequence[ArmModel], rate_hz: float, effort_verified: bool
+        self,
+        settings: RobotSettings,
+        models: Sequence[ArmModel],
+        rate_hz: float,
+        effort_verified: bool,
+        drives: DriveTraits = PLAIN_MOTORS,
     ) -> None:
         servo = settings.servo
         self.io.tick, self.place, self.effort_verified = Tick(len(models)), "robot", effort_verified
-        self.holds_on_exit = settings.hardware.on_exit == "hold"
+        self.holds_on_exit, self.has_brakes = settings.hardware.on_exit == "hold", drives.has_brakes
         self.has_estop_input = settings.gate.estop_input is not None
         self.link_watchdog, self.planner_watchdog = (
             settings.link.watchdog_ms / 1000.0,
@@ -62,7 +68,7 @@ class RobotController(Record):
         self.stepped_at, self.interlock = -math.inf, Interlock()
         self.lowering = Lowering(servo.lowering_s, servo.lowering_kd)
         for arm, model in enumerate(models):
-            self.followers[arm] = Follower(model, settings, arm * len(model.joints), effort_verified)
+            self.followers[arm] = Follower(model, settings, arm * len(model.joints), effort_verified, drives)
         self.engagement, self.teleoperation = Engagement(servo, models), Teleoperation(servo)
         self.tracker = TrajectoryTracker(servo.resume_tolerance)
         self.gate = SafetyGate(settings, models, 1.0 / rate_hz)
@@ -159,9 +165,11 @@ class RobotController(Record):
     @compiled
     def _command_arms(self, dt: float) -> None:
         tick, lowering = self.io.tick, self.lowering
-        is_lowering = lowered = lowering.active
+        # An arm with brakes is not lowered. It comes to rest, and they hold it.
+        is_lowering = lowering.active and not self.has_brakes
+        lowered = lowering.active and (is_lowering or self.gate.at_rest())
         for arm in range(tick.arm_count):
-            lowered = lowered and lowering.finished(tick.time, tick.readings[arm])
+            lowered = lowered and lowering.finished(tick.time, tick.readings[arm], self.has_brakes)
         for arm in range(tick.arm_count):
             follower, reading = self.followers[arm], tick.readings[arm]
             if is_lowering:
@@ -213,6 +221,8 @@ class RobotController(Record):
                     self.followers[arm].switch = Switch.TORQUE_ON
         elif control == Control.ENGAGE and not self._refuses_motion(refusal):
             refusal.set(Code.ENGAGE_AT_ROBOT)
+        elif control == Control.CLUTCH or control == Control.UNCLUTCH:
+            refusal.set(Code.NOT_ENGAGED)
         elif control == Control.CLEAR and self._is_pressed():
             why.say(tick.deadman.reason)
             refusal.copy_within(why, STILL_PRESSED)

@@ -8,7 +8,7 @@ from cmvr_es.algorithms.payload import as_loaded
 from cmvr_es.base.compiled import compiled
 from cmvr_es.base.faults import Code, Fault
 from cmvr_es.base.joint_records import MotorCommand, Reading
-from cmvr_es.base.joints import Switch, clamp
+from cmvr_es.base.joints import DriveTraits, Switch, clamp
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.models.rigid_body import Dynamics
 from cmvr_es.base.records import MAX_ARM_JOINTS, ArmJoints, Array, Name, Record
@@ -18,6 +18,7 @@ from cmvr_es.control.lowering import Lowering
 from cmvr_es.control.robot.easing import Easing
 from cmvr_es.control.robot.engagement import LEASH
 from cmvr_es.control.robot.gate import SafetyGate
+from cmvr_es.control.robot.yielding import Yielding
 from cmvr_es.control.tick import ArmOutput
 
 _RELAXING_TIME = 0.5
@@ -48,6 +49,10 @@ class Follower(Record):
     joints: Annotated[Array[_Joint], MAX_ARM_JOINTS]
     max_error: float
     measures_torque: bool
+    """And should give what it is asked for."""
+    yields: bool
+    yielding: Yielding
+    bounds: ArmJoints
     body: Dynamics
     drag: Drag
     easing: Easing
@@ -64,7 +69,9 @@ class Follower(Record):
     wanted: MotorCommand
     check: LastCheck
 
-    def __init__(self, model: ArmModel, robot: RobotSettings, first: int, measures_torque: bool) -> None:
+    def __init__(
+        self, model: ArmModel, robot: RobotSettings, first: int, effort_verified: bool, drives: DriveTraits
+    ) -> None:
         servo, arm = robot.servo, robot.arm(model.side)
         self.count = self.wanted.count = len(model.joints)
         self.first, self.gripper = first, -1 if model.gripper is None else model.gripper
@@ -75,10 +82,12 @@ class Follower(Record):
             self.joints[j] = _Joint(name, servo.kp[j], servo.kd[j], servo.contact_torque[j], holding, fastest)
         self.max_error, self.measures_torque, self.wrong_since = (
             servo.max_tracking_error,
-            measures_torque,
+            effort_verified and not drives.position_controlled,
             math.inf,
         )
         self.body, self.drag = Dynamics(as_loaded(model, arm)), Drag(with_default_drag(arm, model))
+        self.yields = drives.position_controlled and drives.senses_torque
+        self.yielding = Yielding(model, servo)
         self.check, self.easing = LastCheck.for_follower(model, robot), Easing(model, robot)
 
     @compiled
@@ -158,13 +167,20 @@ class Follower(Record):
         for j in range(self.count):
             joint, goal = self.joints[j], gate.reference()[self.first + j]
             bound = joint.holding_torque + self.firmness * (joint.contact_torque - joint.holding_torque)
-            bound, error = min(bound, self.easing.joints[j].bound), abs(goal - reading.q[j])
-            kp = bound / error if joint.kp * error > bound else joint.kp
+            self.bounds[j] = bound = min(bound, self.easing.joints[j].bound)
             speed = gate.reference_speed()[self.first + j]
             friction = clamp(
                 _FRICTION_SHARE * self.drag.friction(j, speed), -_MOST_HELP * bound, _MOST_HELP * bound
             )
-            self.wanted.set_joint(j, goal, speed, kp, joint.kd, self.support[j] + friction)
+            self.wanted.set_joint(j, goal, speed, joint.kp, joint.kd, self.support[j] + friction)
+        if self.yields and reading.all_driven():
+            self.yielding.step(self.effort, self.bounds, self.wanted, dt)
+        else:
+            self.yielding.reset()
+        for j in range(self.count):
+            error = abs(self.wanted.q[j] - reading.q[j])
+            if self.wanted.kp[j] * error > self.bounds[j]:
+                self.wanted.kp[j] = self.bounds[j] / error
 
     @compiled
     def lower(self, now: float, reading: Reading, lowering: Lowering) -> None:

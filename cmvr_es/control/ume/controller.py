@@ -14,6 +14,7 @@ from cmvr_es.base.records import MAX_ARMS, NO_TEXT, Array, Name, Record
 from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.control.modes import Cause, Control, Drive, Interlock, Latch
 from cmvr_es.control.tick import Order, Tick
+from cmvr_es.control.ume.attitude import Attitude
 from cmvr_es.control.ume.haptics import effort_problem
 from cmvr_es.control.ume.leader import Leader, Phase
 from cmvr_es.control.ume.records import UmeTick
@@ -50,6 +51,7 @@ class UmeController(Record):
     interlock: Interlock
     why: Fault
     """Room to describe a stop."""
+    attitude: Attitude
     engagement: _Engagement
     leaders: Annotated[Array[Leader], MAX_ARMS]
 
@@ -62,15 +64,18 @@ class UmeController(Record):
             settings.link.watchdog_ms / 1000.0,
             settings.feedback.stale_after_ms / 1000.0,
         )
-        self.stepped_at = -math.inf
+        self.stepped_at, self.attitude, first = -math.inf, Attitude(settings), 0
         for arm, (model, follower) in enumerate(zip(models, followers, strict=True)):
-            self.leaders[arm] = Leader(model, follower, settings, arm * JOINTS)
+            self.leaders[arm] = Leader(model, follower, settings, first)
+            first += len(follower.joints)
 
     @entry
     def step(self) -> None:
         tick, engagement, why = self.io.tick, self.engagement, self.why
         elapsed = tick.time - self.stepped_at if math.isfinite(self.stepped_at) else self.period
         dt, self.stepped_at = min(elapsed, _LONGEST_STEP * self.period), tick.time
+        if self.attitude.has_imu:
+            self._turn_gravity(dt)
         for arm in range(tick.arm_count):
             self._sense(arm)
         if tick.exiting and not self.exiting:
@@ -91,6 +96,15 @@ class UmeController(Record):
         if engagement.active and tick.time >= self.command_due:
             self._aim()
         self._report()
+
+    @compiled
+    def _turn_gravity(self, dt: float) -> None:
+        tick, attitude = self.io.tick, self.attitude
+        attitude.step(tick.time, self.io.imu, self._arms_in(Phase.OFF) < tick.arm_count, dt)
+        for arm in range(tick.arm_count):
+            self.leaders[arm].algorithm.body.set_gravity(attitude.gravity)
+        if attitude.problem.code and self.engagement.active:
+            self._stop(Cause.RELEASED, attitude.problem)
 
     @compiled
     def _sense(self, arm: int) -> None:
@@ -250,6 +264,18 @@ class UmeController(Record):
             self._engage()
         elif control == Control.CLEAR and self.interlock.latch:
             self._clear(refusal)
+        elif control == Control.CLUTCH or control == Control.UNCLUTCH:
+            self._clutch(control == Control.CLUTCH, refusal)
+
+    @compiled
+    def _clutch(self, is_clutched: bool, refusal: Fault) -> None:
+        if not self.leaders[0].coupling.follows_pose:
+            refusal.set(Code.NO_CLUTCH)
+        elif is_clutched and not self.engagement.active:
+            refusal.set(Code.NOT_ENGAGED)
+        else:
+            for arm in range(self.io.tick.arm_count):
+                self.leaders[arm].coupling.is_clutched = is_clutched
 
     @compiled
     def _refuses_engaging(self, why: Fault) -> bool:
@@ -296,6 +322,9 @@ class UmeController(Record):
     def _refuses_power(self, why: Fault) -> bool:
         if self.interlock.refuses(why):
             return True
+        if self.attitude.problem.code:
+            why.copy_within(self.attitude.problem, 0)
+            return True
         if self.exiting or self._arms_in(Phase.LOWERING):
             return why.set(Code.RAMPING_DOWN)
         return (self.io.tick.is_busy() or self._has_switch_pending()) and why.set(Code.MOTORS_BUSY)
@@ -321,6 +350,10 @@ class UmeController(Record):
         tick.reason, tick.settling = self.interlock.reason, waiting or tick.is_switching() or tick.is_busy()
         tick.finished = self.exiting and self._arms_in(Phase.OFF) == tick.arm_count
         outputs.feedback_level = self.leaders[0].haptics.gain()
+        outputs.is_clutched = engagement.active and self.leaders[0].coupling.is_clutched
+        outputs.warning = self.attitude.problem
         for arm in range(tick.arm_count):
+            if engagement.active:
+                self.leaders[arm].coupling.falls_short(outputs.warning)
             for joint in range(JOINTS):
                 outputs.feedback[arm * JOINTS + joint] = self.leaders[arm].felt(joint)

@@ -3,18 +3,17 @@
 from enum import Enum, auto
 
 from cmvr_es.algorithms.controllers.ume_legacy import JOINTS, UmeLegacyAlgorithm
-from cmvr_es.algorithms.effort import MomentSolver, group_errors
-from cmvr_es.algorithms.retarget import Retargeter
 from cmvr_es.base.compiled import compiled
 from cmvr_es.base.joint_records import MotorCommand, Reading, Target
 from cmvr_es.base.joints import Switch
 from cmvr_es.base.models.description import ArmModel
-from cmvr_es.base.records import ArmJoints, Floats, Joints, Record, fill
+from cmvr_es.base.records import ArmJoints, Floats, Record
 from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.control.last_check import LastCheck
 from cmvr_es.control.lowering import Lowering
 from cmvr_es.control.modes import Drive
 from cmvr_es.control.tick import ArmOutput
+from cmvr_es.control.ume.coupling import GRIPPER, Coupling
 from cmvr_es.control.ume.grasp import GraspSpring
 from cmvr_es.control.ume.guard import WearerGuard
 from cmvr_es.control.ume.haptics import HapticCoordinator
@@ -22,7 +21,7 @@ from cmvr_es.control.ume.kickback import Kickback
 from cmvr_es.control.ume.oscillation import OscillationDetector
 from cmvr_es.control.ume.records import StateRecord
 
-_WRIST, _GRIPPER = 4, JOINTS - 1
+_WRIST = 4
 _FIRM_GRASP = 0.1
 """Nm of feedback from which the gripper is fully damped. In free air it is not damped at all."""
 _SPRING_RAMP = 0.1
@@ -38,11 +37,8 @@ class Phase(Enum):
 
 
 class Leader(Record):
-    first: int
-    """The index of this arm's first joint in the session's vectors."""
     ramp: float
     compensation_gain: float
-    gate_stiffness: ArmJoints
     phase: Phase
     switch: Switch
     faulted: bool
@@ -51,8 +47,7 @@ class Leader(Record):
     damping: float
     """Like `level`, from 0 to 1."""
     algorithm: UmeLegacyAlgorithm
-    retargeter: Retargeter
-    solver: MomentSolver
+    coupling: Coupling
     grasp: GraspSpring
     haptics: HapticCoordinator
     spring: HapticCoordinator
@@ -61,22 +56,16 @@ class Leader(Record):
     oscillation: OscillationDetector
     guard: WearerGuard
     lowering: Lowering
-    effort: Joints
     torque: ArmJoints
-    """Scratch, like `effort`."""
+    """Scratch."""
     wanted: MotorCommand
     check: LastCheck
 
     def __init__(self, model: ArmModel, follower: ArmModel, settings: UmeSettings, first: int) -> None:
         loop, feedback = settings.loop, settings.feedback
-        self.first, self.ramp, self.compensation_gain = first, loop.ramp_s, loop.compensation_gain
-        fill(self.gate_stiffness, feedback.gate_stiffness)
+        self.ramp, self.compensation_gain = loop.ramp_s, loop.compensation_gain
         self.algorithm = UmeLegacyAlgorithm(model, loop.gravity, feedback.gain, feedback.max_torque)
-        closed = settings.arm(model.side).gripper_closed
-        self.retargeter, self.solver = (
-            Retargeter(model, follower, loop.max_target_speed, closed),
-            MomentSolver(follower),
-        )
+        self.coupling = Coupling(model, follower, settings, first)
         spring = feedback.model_copy(
             update={"max_torque": feedback.gate_max_torque, "ramp_in_s": _SPRING_RAMP}
         )
@@ -112,29 +101,24 @@ class Leader(Record):
 
     @compiled
     def seed(self, reading: Reading, state: StateRecord) -> None:
-        self.retargeter.seed(self.algorithm.body, reading.q, state.q, self.first)
+        self.coupling.seed(self.algorithm.body, reading, state.q)
 
     @compiled
     def aim(self, reading: Reading, dt: float, target: Target) -> None:
-        self.retargeter.step(self.algorithm.body, reading.q, reading.dq, dt, target, self.first)
+        self.coupling.aim(self.algorithm.body, reading, dt, target)
 
     @compiled
     def feel(self, state: StateRecord, reading: Reading, round_trip: float, dt: float) -> None:
-        moments = self.solver.solve(state.q, state.effort, self.first)
-        self.algorithm.feedback(moments, group_errors(state.reference, state.q, self.first), self.torque)
-        stretch = self.retargeter.leader_gripper(state.q[self.first + _GRIPPER]) - reading.q[_GRIPPER]
-        limit = self.haptics.limits[_GRIPPER]
-        self.torque[_GRIPPER] = self.grasp.torque(self.torque[_GRIPPER], stretch, limit, round_trip, dt)
+        coupling, limit = self.coupling, self.haptics.limits[GRIPPER]
+        coupling.feedback(self.algorithm, state, dt, self.torque)
+        if coupling.gripper_at >= 0:
+            stretch = coupling.gripper.leader_angle(state.q[coupling.gripper_at]) - reading.q[GRIPPER]
+            self.torque[GRIPPER] = self.grasp.torque(self.torque[GRIPPER], stretch, limit, round_trip, dt)
         self.haptics.feel(self.torque, round_trip, dt)
 
     @compiled
     def feel_gate(self, state: StateRecord, target: Floats, dt: float) -> None:
-        """`target` is our own newest, so that the link's delay is not inside this loop."""
-        for joint in range(JOINTS):
-            j = self.first + joint
-            self.effort[j] = self.gate_stiffness[joint] * (target[j] - state.reference[j])
-        moments = self.solver.solve(state.reference, self.effort, self.first)
-        self.algorithm.reaction(moments, (1.0, 1.0, 1.0, 1.0), self.spring.limits, self.torque)
+        self.coupling.gate_spring(self.algorithm, state, target, self.spring.limits, self.torque)
         self.spring.feel(self.torque, 0.0, dt)
 
     @compiled
@@ -176,7 +160,7 @@ class Leader(Record):
 
         Shoulder and elbow get none: their friction stops them, and it would drag on a wearer who backs away.
         """
-        grasping = min(1.0, abs(self.haptics.torque[joint]) / _FIRM_GRASP) if joint == _GRIPPER else 0.0
+        grasping = min(1.0, abs(self.haptics.torque[joint]) / _FIRM_GRASP) if joint == GRIPPER else 0.0
         return max(grasping, self.kickback.faded[joint]) if joint >= _WRIST else 0.0
 
     @compiled

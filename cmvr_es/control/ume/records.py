@@ -5,6 +5,7 @@ from cmvr_es.base.joint_records import Target
 from cmvr_es.base.messages import EffortSource, RobotMode, State, UmeMode
 from cmvr_es.base.records import MAX_JOINTS, Joints, Record
 from cmvr_es.control.tick import Tick
+from cmvr_es.control.ume.attitude import ImuSample
 
 
 class StateRecord(Record):
@@ -75,9 +76,12 @@ class UmeOutputs(Record):
     feedback_level: float
     feedback_problem: Fault
     """Why an engaged wearer is feeling nothing, if they are not."""
+    is_clutched: bool
+    warning: Fault
 
 
 class UmeTick(Record):
     tick: Tick
     robot: ViewRecord
+    imu: ImuSample
     outputs: UmeOutputs

@@ -38,6 +38,10 @@ _UNKNOWN = -1
 _RANGE_MARGIN = 0.35
 """Radians beyond its model's range at which a joint's reading is still plausible."""
 _JUMP_MARGIN = 0.15
+NO_MOTORS = (
+    "this is for Damiao motors, and the model names none. For a maker's arm, set its backend, such as "
+    '"franka" or "xarm". For your own, list description.motors.'
+)
 _SPEED_MARGIN, _MOST_DOUBTED = 3.0, 8
 """rad/s; and how many replies in a row may be doubted before it is a fault."""
 _SHORTEST_INTERVAL = 0.0005
@@ -106,6 +110,8 @@ class Motor(Record):
 
     def __init__(self, setup: ArmSetup, index: int, may_be_enabled: bool) -> None:
         joint, hardware = setup.model.joints[index], setup.hardware
+        if joint.motor is None:
+            raise InputError(NO_MOTORS)
         if not (kind := MOTOR_TYPES.get(joint.motor)):
             raise InputError(f"{joint.name}: unknown motor {joint.motor!r}. Use {', '.join(MOTOR_TYPES)}.")
         self.name, self.id = setup.model.joint_names[index], index + 1

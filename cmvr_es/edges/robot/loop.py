@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from cmvr_es.base.call_graph import Function
 from cmvr_es.base.channels import Channel, ToDevice
+from cmvr_es.base.errors import CmvrError
 from cmvr_es.base.joints import Side
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.native import address_of, size_of
@@ -13,6 +14,7 @@ from cmvr_es.control.lowering import Lowering
 from cmvr_es.control.robot.controller import RobotController
 from cmvr_es.control.robot.records import Guidance, RobotTick, SlotRecord
 from cmvr_es.control.vetting import VETTING_ENTRIES
+from cmvr_es.devices import remote
 from cmvr_es.devices.arm import RobotArm
 from cmvr_es.devices.cycle import report_robot, run_robot, take_robot_inputs
 from cmvr_es.devices.damiao import arm as damiao
@@ -24,7 +26,7 @@ from cmvr_es.edges.robot.status import RobotStatus
 def robot_entries(on_sockets: bool) -> list[Function]:
     """What must be compiled before robot-edge opens a bus."""
     loop = [run_robot] if on_sockets else [take_robot_inputs, RobotController.step, report_robot]
-    return [*loop, *damiao.ENTRIES, *VETTING_ENTRIES, Channel.publish, Channel.fetch]
+    return [*loop, *damiao.ENTRIES, *remote.ENTRIES, *VETTING_ENTRIES, Channel.publish, Channel.fetch]
 
 
 class ServoLoop(DeviceLoop[CommandSlot, RobotStatus]):
@@ -39,7 +41,14 @@ class ServoLoop(DeviceLoop[CommandSlot, RobotStatus]):
     ) -> None:
         servo = settings.servo
         rate_hz = min(servo.rate_hz, *(arm.capabilities.max_rate_hz for arm in arms.values()))
-        self.controller = controller = RobotController(settings, models, rate_hz, effort_verified)
+        self.traits, *others = {arm.capabilities.traits for arm in arms.values()}
+        if others and any(self.traits[:2] + others[0][:2]):
+            raise CmvrError(
+                "the two arms' backends differ in their brakes or control. Use one kind for both."
+            )
+        self.controller = controller = RobotController(
+            settings, models, rate_hz, effort_verified, self.traits
+        )
         lowering, checks = (
             Lowering(servo.lowering_s, servo.lowering_kd),
             [f.check for f in controller.followers[:]],

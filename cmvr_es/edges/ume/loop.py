@@ -9,6 +9,7 @@ from cmvr_es.base.joints import Side
 from cmvr_es.base.records import Record
 from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.control.lowering import Lowering
+from cmvr_es.control.ume.attitude import ImuSample
 from cmvr_es.control.ume.controller import UmeController
 from cmvr_es.control.ume.records import Intent, UmeTick, ViewRecord
 from cmvr_es.devices.arm import RobotArm
@@ -42,6 +43,7 @@ class UmeHapticLoop(DeviceLoop[RobotView, UmeStatus]):
         )
         super().__init__(self.controller.io.tick, arms, loop.rate_hz, LastResort(False, lowering, checks))
         self.cycle.link, self.cycle.outbox = Channel(ViewRecord), Channel(Intent)
+        self.cycle.imu = Channel(ImuSample)
         self.link = ToDevice(RobotView(), lambda view: self.cycle.link.send(view.record()))
         self.outbox = FromDevice(self.cycle.outbox, Intent, wakes=True)
         """The one-place outbound mailbox. A fresh sample wakes the sender; no timer does."""

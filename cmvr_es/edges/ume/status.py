@@ -49,5 +49,13 @@ class UmeStatus(EdgeStatus):
         return tuple(tuple(torque[arm * count : (arm + 1) * count]) for arm in range(self.tick.arm_count))
 
     @property
+    def warning(self) -> str:
+        return str(self._outputs.warning)
+
+    @property
+    def is_clutched(self) -> bool:
+        return self._outputs.is_clutched
+
+    @property
     def feedback_problem(self) -> str | None:
         return str(self._outputs.feedback_problem) or None

@@ -40,6 +40,7 @@ def header_for(settings: RobotSettings | UmeSettings, edge: Edge[Any, Any], now:
         started_unix_ns=time.time_ns(),
         rate_hz=edge.loop.schedule.rate_hz,
         effort_verified=isinstance(edge, RobotEdge) and edge.robot.effort_source is not EffortSource.NONE,
+        drives=edge.loop.traits._asdict() if isinstance(edge, RobotEdge) else {},
         settings=settings.model_dump(mode="json"),
         arms=tuple(arms),
     )

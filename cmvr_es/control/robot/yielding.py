@@ -1,0 +1,70 @@
+"""Bounds the contact of a position-controlled arm, which ignores our gains.
+
+The position that it is sent gives way from the reference, as an arm on a saturated spring would. The efforts,
+as a vector, point the way that presses harder, so only motion along them is slowed or reversed.
+"""
+
+import math
+
+from cmvr_es.base.compiled import compiled
+from cmvr_es.base.joint_records import MotorCommand
+from cmvr_es.base.joints import clamp
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.records import ArmJoints, Floats, Record, fill
+from cmvr_es.base.settings.robot import ServoSettings
+
+_TOUCHING = 0.35
+"""The share of its bound from which an effort is contact, and not an error of the estimate."""
+_CREEP = 0.04
+"""Rad/s into the contact for each bound's worth of effort that is left, and out of it for each one too
+many."""
+_RETURNING, _FASTEST_RETURN = 8.0, 0.3
+"""Per second, and rad/s."""
+
+
+class Yielding(Record):
+    count: int
+    """Of the joints up to the tool. A gripper limits its own force."""
+    lower: ArmJoints
+    upper: ArmJoints
+    max_speed: ArmJoints
+    max_acceleration: ArmJoints
+    give: ArmJoints
+    """Radians from the reference to what is sent."""
+    rate: ArmJoints
+    sent_speed: ArmJoints
+
+    def __init__(self, model: ArmModel, servo: ServoSettings) -> None:
+        self.count = model.tool.after_joint
+        fill(self.lower, model.lower)
+        fill(self.upper, model.upper)
+        fill(self.max_speed, servo.max_velocity)
+        fill(self.max_acceleration, servo.max_acceleration)
+
+    @compiled
+    def reset(self) -> None:
+        for j in range(self.count):
+            self.give[j] = self.sent_speed[j] = 0.0
+
+    @compiled
+    def step(self, effort: Floats, bounds: Floats, command: MotorCommand, dt: float) -> None:
+        """`command` comes with the reference's position and speed."""
+        load = squared = pressing = given = 0.0
+        for j in range(self.count):
+            self.rate[j] = clamp(-_RETURNING * self.give[j], -_FASTEST_RETURN, _FASTEST_RETURN)
+            load, given = max(load, abs(effort[j]) / bounds[j]), max(given, abs(self.give[j]))
+            squared, pressing = (
+                squared + effort[j] ** 2,
+                pressing + effort[j] * (command.dq[j] + self.rate[j]),
+            )
+        size = math.sqrt(squared)
+        excess = pressing / size - _CREEP * (1.0 - load) if load > _TOUCHING else 0.0
+        for j in range(self.count):
+            reference, speed = command.q[j], command.dq[j]
+            if excess > 0.0 or given > 1e-6:
+                wanted = speed + self.rate[j] - (excess * effort[j] / size if excess > 0.0 else 0.0)
+                last, step, most = self.sent_speed[j], self.max_acceleration[j] * dt, self.max_speed[j]
+                command.dq[j] = clamp(clamp(wanted, last - step, last + step), -most, most)
+                q = reference + self.give[j] + (command.dq[j] - speed) * dt
+                command.q[j] = clamp(q, min(self.lower[j], reference), max(self.upper[j], reference))
+            self.give[j], self.sent_speed[j] = command.q[j] - reference, command.dq[j]
