@@ -8,7 +8,7 @@ from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.models.sizing import size_of
 from cmvr_es.base.settings.ume import RetargetingSettings
 
-_USUAL_SCALE = 0.7
+_USUAL_SCALE = 0.75
 """Of the ratio of the two arms' reaches. A hand is swung further than a tool need go."""
 _LEAST_MOTION = 0.02
 """Of the reach, for each radian."""

@@ -81,7 +81,7 @@ class PoseRetargeter(Record):
 
     def __init__(self, follower: ArmModel, scale: float, max_speed: float) -> None:
         size, self.scale, self.body = size_of(follower), scale, Dynamics(follower)
-        self.tool.reach, self.least_dexterity = size.reach, _LEAST_DEXTERITY * size.dexterity
+        self.tool, self.least_dexterity = Tool(follower), _LEAST_DEXTERITY * size.dexterity
         fill(self.lower, [low + _LIMIT_MARGIN for low in follower.lower])
         fill(self.upper, [high - _LIMIT_MARGIN for high in follower.upper])
         fill(self.max_speed, [min(max_speed, joint.max_velocity or math.inf) for joint in follower.joints])

@@ -8,7 +8,9 @@ from typing import Annotated
 from cmvr_es.algorithms.least_squares import LeastSquares
 from cmvr_es.algorithms.vectors import Mat3, Vec3, cross, mat3, minus, scaled, store, vec3
 from cmvr_es.base.compiled import compiled
+from cmvr_es.base.models.description import ArmModel, Frame
 from cmvr_es.base.models.rigid_body import Dynamics
+from cmvr_es.base.models.sizing import size_of
 from cmvr_es.base.records import MAX_ARM_JOINTS, ArmJoints, Array, Floats, Record, Triple
 
 _MOMENT_ARM, _WEAKEST_LEVER = 0.2, 0.015
@@ -20,6 +22,7 @@ class Tool(Record):
     count: int
     """Of the joints that move it."""
     reach: float
+    at_zero: Triple
     position: Triple
     anchors: Annotated[Array[Triple], MAX_ARM_JOINTS]
     jacobian: Annotated[Array[ArmJoints], 6]
@@ -29,10 +32,14 @@ class Tool(Record):
     column: ArmJoints
     solver: LeastSquares
 
+    def __init__(self, model: ArmModel, frame: Frame | None = None) -> None:
+        """`frame` is another one on the tool's link, to stand for it."""
+        self.reach, self.at_zero[:] = size_of(model).reach, (frame or model.tool).position
+
     @compiled
     def locate(self, body: Dynamics) -> None:
         self.count = body.tool_link
-        store(self.position, body.tool_position())
+        store(self.position, body.carried(self.at_zero))
         for joint in range(self.count):
             axis, anchor = vec3(body.axes[joint]), body.anchor_of(joint)
             velocity = cross(axis, minus(vec3(self.position), anchor))

@@ -18,8 +18,14 @@ from trio_util import periodic, wait_any
 
 from cmvr_es.base.compiled import prepare
 from cmvr_es.base.errors import CmvrError, InputError
+from cmvr_es.base.identity import local_model
+from cmvr_es.base.joints import SIDES
+from cmvr_es.base.models.loading import load_model
+from cmvr_es.base.models.options import ModelOptions
+from cmvr_es.base.models.sizing import size_of
 from cmvr_es.base.settings.fields import Address
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
+from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.cli.console import JsonFlag, leaves, print_json
 from cmvr_es.cli.options import ArmChoice, ArmsOption, RecordOption
 from cmvr_es.cli.viewing import ViewFlag, ViewPortOption, view_from
@@ -27,16 +33,18 @@ from cmvr_es.client import open_robot
 from cmvr_es.edges.control import Answer
 from cmvr_es.edges.keys import has_keyboard, read_keys
 from cmvr_es.sim.measure import Measurements
-from cmvr_es.sim.operator import WALL_X
 from cmvr_es.sim.planner import SimulatedPlanner
 from cmvr_es.sim.processes import LIVE_ENTRIES, ChildEdge, child_edge, free_address
 from cmvr_es.sim.relay import relay_to
+from cmvr_es.sim.staging import stage_for
 from cmvr_es.tools.panel.demo import demo_panel, summary_table
 from cmvr_es.tools.view.child import View
 
 _SAMPLE_PERIOD = 0.05
 _SAMPLES_A_FRAME = 4
 _CONNECT_TIMEOUT = 5.0
+_APART = 0.6
+"""From the middle to each of two arms, as a share of their reach."""
 _BLUNDER_AT, _TAKE_OVER_AT = 0.3, 0.6
 """As shares of the planner scenario's length."""
 _TOO_SLOW = (
@@ -51,18 +59,35 @@ class Scenario(StrEnum):
     PLANNER = "planner"
 
 
-_EXTRA_SETTINGS: dict[Scenario, tuple[dict[str, object], dict[str, object]]] = {
-    Scenario.WALL: ({"simulation.wall_x": WALL_X}, {"simulation.scenario": "wall"}),
-    Scenario.FREE: ({}, {}),
-    Scenario.PLANNER: ({"planner.teleoperator_preempts": True}, {}),
-}
-"""For the robot, and for the exoskeleton."""
+Changes = dict[str, object]
+
+
+def _changes(scenario: Scenario, arms: ArmChoice, follower: str | None) -> tuple[Changes, Changes]:
+    """To the shipped settings: the robot's, and the exoskeleton's."""
+    robot: Changes = {"arms": arms, "planner.teleoperator_preempts": scenario is Scenario.PLANNER}
+    ume: Changes = {"arms": arms, "simulation.scenario": "wall" if scenario is Scenario.WALL else "free"}
+    sides, walls = [side for side in SIDES if arms in (side, ArmChoice.BOTH)], []
+    for side in sides:
+        name = str(Path(follower).absolute()) if follower and Path(follower).suffix else follower
+        model = load_model(name := name or f"openarm_{side}", side)
+        if follower:
+            robot[f"{side}.model"] = ume[f"{side}.follower_model"] = name
+        if len(sides) > 1 and not model.shoulder:
+            place = (0.0, round(_APART * size_of(model).reach, 2) * (1 if side == "left" else -1), 0.0)
+            robot[f"{side}.description.mount_position"] = ume[f"{side}.description.mount_position"] = place
+            model = load_model(name, side, ModelOptions(mount_position=place))
+        if scenario is Scenario.PLANNER and not model.shoulder:
+            raise InputError("--scenario planner: its planner knows only OpenArm. Leave --follower out.")
+        walls.append(stage_for(model).wall_x)
+    robot["simulation.wall_x"] = min(walls) if scenario is Scenario.WALL else None
+    return {key: value for key, value in robot.items() if value is not None}, ume
 
 
 @dataclass
 class _Demo:
     scenario: Scenario
-    arms: ArmChoice
+    changes: tuple[Changes, Changes]
+    settings: RobotSettings
     seconds: float
     delay_ms: float
     measurements: Measurements
@@ -74,8 +99,8 @@ class _Demo:
 
     async def run(self, folder: Path) -> None:
         address = free_address()
-        common = [f"--arms={self.arms}", *([f"--record={self.record}"] if self.record else [])]
-        scene, wearer = _EXTRA_SETTINGS[self.scenario]
+        common = [f"--record={self.record}"] if self.record else []
+        scene, wearer = self.changes
         with (
             trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals,
             ExitStack() as stack,
@@ -141,7 +166,7 @@ class _Demo:
     async def _plan_then_engage(self, planner: SimulatedPlanner, ume: ChildEdge, address: Address) -> None:
         try:
             async with (
-                open_robot(str(address), arms=self.arms.value) as robot,
+                open_robot(str(address), arms=self.settings.arms, models=self.measurements.models) as robot,
                 trio.open_nursery() as nursery,
             ):
                 began = await nursery.start(planner.run, robot)
@@ -191,6 +216,12 @@ def demo(
         typer.Option(case_sensitive=False, help="Press on a wall, move freely, or take over from a planner."),
     ] = Scenario.WALL,
     arms: ArmsOption = ArmChoice.RIGHT,
+    follower: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME|FILE", help="The robot: openarm_v1, openarm_v2, fr3, xarm6, a URDF or an MJCF."
+        ),
+    ] = None,
     seconds: Annotated[
         float | None,
         typer.Option(min=1, max=86400, help="How long to run, once engaged: 10, or 60 with --view."),
@@ -205,10 +236,15 @@ def demo(
     seconds = seconds or (60.0 if view else 10.0)  # Time to open a browser.
     if math.isnan(seconds + delay_ms):
         raise InputError("--seconds and --delay-ms must be numbers.")
-    wall = {"simulation.wall_x": WALL_X if scenario is Scenario.WALL else None}
-    edges = load_robot_settings(None, {"arms": arms, **wall}), load_ume_settings(None, {"arms": arms})
+    if follower and not Path(follower).suffix:
+        follower = follower.strip().lower()
+    changes = _changes(scenario, arms or ArmChoice.RIGHT, follower)
+    edges = load_robot_settings(None, changes[0]), load_ume_settings(None, changes[1])
     viewer = view_from(view, view_port, *edges)
-    console, measurements = Console(), Measurements(scenario)
+    console, measurements = (
+        Console(),
+        Measurements(scenario, {side: local_model(edges[0], side) for side in edges[0].sides}),
+    )
     planner = SimulatedPlanner() if scenario is Scenario.PLANNER else None
     sys.setswitchinterval(0.0005)  # Drawing must not hold up the relay's thread.
     prepare(*LIVE_ENTRIES)
@@ -218,7 +254,7 @@ def demo(
         shown = console.is_terminal and not as_json
         live = stack.enter_context(Live(console=console, auto_refresh=False)) if shown else None
         show = _Demo(
-            scenario, arms or ArmChoice.RIGHT, seconds, delay_ms, measurements, live, planner, record, viewer
+            scenario, changes, edges[0], seconds, delay_ms, measurements, live, planner, record, viewer
         )
         trio.run(show.run, folder)
     summary = measurements.summary() | ({"planner": planner.summary()} if planner else {})

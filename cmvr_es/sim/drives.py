@@ -9,7 +9,7 @@ from cmvr_es.base.records import ArmJoints, Record, fill
 from cmvr_es.devices.remote import AT_ONCE, MOST_WAITING, Report, Request
 from cmvr_es.sim.plant import Plant
 
-_STIFFER, _TEMPERATURE = 25.0, 35.0
+_STIFFER, _TEMPERATURE = 50.0, 35.0
 """A position loop, or a brake, is this many times as stiff as the servo's default."""
 _COASTING = 0.01
 """Seconds for which a command's speed is kept up, if no other comes."""
@@ -38,7 +38,7 @@ class Drives(Record):
         fill(self.kp, [_STIFFER * kp for kp in defaults["servo.kp"]])
         fill(
             self.kd,
-            [max(5.0 * kd, 0.006 * kp) for kd, kp in zip(defaults["servo.kd"], self.kp[:], strict=False)],
+            [max(7.0 * kd, 0.006 * kp) for kd, kp in zip(defaults["servo.kd"], self.kp[:], strict=False)],
         )
         fill(self.report.reading.temperature, [_TEMPERATURE] * self.count)
 

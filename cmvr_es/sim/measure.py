@@ -2,9 +2,12 @@
 
 import math
 import statistics
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from cmvr_es.base.joints import Side
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.models.rigid_body import RigidBody
 from cmvr_es.sim.operator import FREE_UNTIL, STEADY_FROM
 
 Document = Mapping[str, Any]
@@ -14,7 +17,9 @@ _OVERLOADED = 0.2
 
 
 class Measurements:
-    def __init__(self, scenario: str) -> None:
+    def __init__(self, scenario: str, models: Mapping[Side, ArmModel]) -> None:
+        self.models, self._bodies = models, {side: RigidBody(model) for side, model in models.items()}
+        self._tool_errors: list[float] = []
         self.faults: list[str] = []
         self.engaged = self.overloaded = False
         self.recordings: dict[str, str] = {}
@@ -52,8 +57,14 @@ class Measurements:
             )
         if self.phase(ume) == "moving freely":
             self._errors += tracking_errors(ume, robot)
+            self._add_tool_errors(ume, robot)
         elif self.phase(ume) == "pressing on the wall":
             self._add_contact(ume, robot)
+
+    def _add_tool_errors(self, ume: Document, robot: Document) -> None:
+        for side, target in _targets(ume, robot["time"]).items():
+            body, q = self._bodies[side], robot["arms"][side]["q"]
+            self._tool_errors.append(math.dist(body.tool_pose(target)[0], body.tool_pose(q)[0]))
 
     def _add_contact(self, ume: Document, robot: Document) -> None:
         for side, arm in ume["arms"].items():
@@ -65,12 +76,12 @@ class Measurements:
 
     def summary(self) -> dict[str, Any]:
         """A figure that the run gave no chance to measure is None. With two arms, forces are the worse's."""
-        errors, forces = self._errors, self._forces.values()
-        rms = math.degrees(math.sqrt(statistics.fmean(e * e for e in errors))) if errors else None
+        forces = self._forces.values()
         return {
             "engaged": self.engaged,
             "loop_hz": self._loop_hz,
-            "tracking_rms_deg": rms,
+            "tracking_rms_deg": _rms(map(math.degrees, self._errors)),
+            "tool_error_mm": _rms(1000.0 * error for error in self._tool_errors),
             "contact_force_n": min(map(statistics.fmean, forces), default=None),
             "contact_force_sd_n": max(map(statistics.pstdev, forces), default=None),
             "feedback_nm": max(map(statistics.fmean, self._opposing.values()), key=abs, default=None),
@@ -80,11 +91,23 @@ class Measurements:
 
 def tracking_errors(ume: Document, robot: Document) -> list[float]:
     """The leader's target minus the follower's pose at one instant, so the link's delay is part of it."""
-    if ume["target_time"] is None:
-        return []
-    gap = robot["time"] - ume["target_time"]
     return [
-        target + speed * gap - q
-        for side, arm in ume["arms"].items()
-        for target, speed, q in zip(arm["target"], arm["target_dq"], robot["arms"][side]["q"], strict=True)
+        target - q
+        for side, targets in _targets(ume, robot["time"]).items()
+        for target, q in zip(targets, robot["arms"][side]["q"], strict=True)
     ]
+
+
+def _targets(ume: Document, time: float) -> dict[Side, list[float]]:
+    if ume["target_time"] is None:
+        return {}
+    gap = time - ume["target_time"]
+    return {
+        side: [target + speed * gap for target, speed in zip(arm["target"], arm["target_dq"], strict=True)]
+        for side, arm in ume["arms"].items()
+    }
+
+
+def _rms(values: Iterable[float]) -> float | None:
+    squares = [value * value for value in values]
+    return math.sqrt(statistics.fmean(squares)) if squares else None

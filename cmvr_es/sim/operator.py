@@ -44,13 +44,15 @@ class Operator(Record):
     """Until they see that the robot is following. Any thread may clear it."""
     waits_to_swing: bool
     """A robot that follows their hand takes their pose at the engage for its own, so they keep `READY`."""
+    swing: float
+    """Scales `SWING`."""
     still_from: float
     """When the swing has died away. It takes half a second to."""
     began: float
     followed_since: float
 
     def __init__(self, side: Side, scenario: str, waits_to_swing: bool = False) -> None:
-        self.mirror, self.grip = 1.0 if side == "right" else -1.0, 1.0
+        self.mirror, self.grip, self.swing = 1.0 if side == "right" else -1.0, 1.0, 1.0
         fill(self.last_goal, (self.mirror * angle for angle in READY))
         self.still_from = -math.inf if scenario == "still" else math.inf
         self.waits_to_swing, self.began = waits_to_swing, math.nan
@@ -110,5 +112,5 @@ class Operator(Record):
         size = smoothstep(min(elapsed, 2.0 * (self.still_from - now)))[0] * (1.0 - calm)
         phase = 2.0 * math.pi * _SWING_HZ * elapsed
         for joint in range(_JOINTS):
-            ready, swing = READY[joint], size * SWING[joint] * math.sin(phase + 2.4 * joint)
+            ready, swing = READY[joint], size * self.swing * SWING[joint] * math.sin(phase + 2.4 * joint)
             self.goal[joint] = self.mirror * (ready + reach * (PRESSING[joint] - ready) + swing)

@@ -18,6 +18,7 @@ import trio
 from cmvr_es.base.call_graph import Function
 from cmvr_es.base.errors import CmvrError
 from cmvr_es.base.files import shipped
+from cmvr_es.base.joints import SIDES
 from cmvr_es.base.settings.fields import Address
 from cmvr_es.edges.control import Answer, ask
 from cmvr_es.edges.robot.loop import robot_entries
@@ -82,6 +83,9 @@ async def child_edge(
     settings, control, log = (folder / f"{name}.{suffix}" for suffix in ("toml", "sock", "log"))
     defaults = tomllib.loads((shipped("settings") / f"{name}-sim.toml").read_text())
     values = {**dict(_dotted(defaults)), **changes}
+    for side in SIDES:  # The shipped home is an OpenArm's.
+        if any(key.endswith(".model") for key in changes):
+            del values[f"{side}.home"]
     settings.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in values.items()))
     command = [
         sys.executable,

@@ -58,6 +58,8 @@ def _assemble(
         scene, follower = settings.simulation, follower_model(settings, model.side)
         waits = pair(model, follower, settings.retargeting).follows_pose
         rig = exoskeleton_rig(model, scene.scenario, settings.loop.gravity, timeout_ms, waits)
+        assert rig.wearer
+        rig.wearer.swing = 1.0 if follower.names_motors else stage_for(follower).swing
         rig.core.tilt, rig.core.sway, rig.core.lean = scene.base_tilt, scene.base_sway, scene.base_tilt
     elif not model.names_motors:
         return follower_rig(

@@ -10,11 +10,11 @@ from cmvr_es.algorithms.collision import ENTRIES as COLLISION_ENTRIES
 from cmvr_es.algorithms.collision import PathChecker
 from cmvr_es.base.compiled import entry, prepare
 from cmvr_es.base.joint_records import Reading, Target
-from cmvr_es.base.joints import Vector, zeros
+from cmvr_es.base.joints import Vector, clamp, zeros
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.models.rigid_body import Array, Dynamics, RigidBody
-from cmvr_es.base.models.sizing import manipulability, sampled_poses, size_of, tool_jacobian
+from cmvr_es.base.models.sizing import manipulability, sampled_poses, servo_defaults, size_of, tool_jacobian
 from cmvr_es.base.records import Record, fill
 from cmvr_es.base.settings.loading import load_ume_settings
 from cmvr_es.base.settings.robot import GateSettings
@@ -26,15 +26,19 @@ _STEP, _FREE_SECONDS = 0.025, 3.0
 _PLACES = [(0.42, 0.15), (0.42, 0.35), (0.3, 0.3), (0.35, -0.15), (0.5, 0.0), (0.25, 0.5)]
 """For the tool: forward and up from the second joint, as shares of the reach."""
 _SEEDS, _ITERATIONS, _REHEARSED = 5, 20, 10
-_ROOM, _ROOMY = 0.03, 0.8
+_ROOM, _ROOMY = 0.04, 0.8
 """Metres between the links; and radians to a joint's limit."""
-_DEPTH = 0.3
+_GENTLE, _EFFORT = 0.6, 0.6
+"""The share of the swing that starts are compared at, and of its limits that an arm is then asked for."""
+_DEPTH = 0.15
 """The share of the wearer's reach for the wall that lies beyond it."""
 
 
 class Stage(NamedTuple):
     start: Vector
     wall_x: float
+    swing: float = 1.0
+    """The share of the wearer's usual swing that the arm has the speed for."""
 
 
 class _Rehearsal(Record):
@@ -57,12 +61,16 @@ STAGING_ENTRIES = (_Rehearsal.step, *COLLISION_ENTRIES)
 @cache
 def stage_for(model: ArmModel) -> Stage:
     """Raises `InputError` for an arm that cannot be teleoperated."""
-    if model.names_motors and model.shoulder:
+    if model == load_model(f"openarm_{model.side}"):
         return Stage(hanging_pose(model), WALL_X)
     prepare(*STAGING_ENTRIES)
     director = _Director(model)
+    if model.names_motors:  # It has no brakes.
+        return Stage(hanging_pose(model), director.wall_x(hanging_pose(model), 1.0))
     starts = director.likely_starts() if director.rehearsal.coupling.follows_pose else [hanging_pose(model)]
-    return min(map(director.rehearse, starts))[1]
+    start = min(starts, key=director.cost)
+    swing = director.swing_from(start)
+    return Stage(start, director.wall_x(start, swing), swing)
 
 
 class _Director:
@@ -72,10 +80,9 @@ class _Director:
         self._model, self._body, self._size = model, RigidBody(model), size_of(model)
         self._count, self._hanging = model.tool.after_joint, hanging_pose(model)
         self._lower, self._upper = (np.array(ends[: self._count]) for ends in (model.lower, model.upper))
+        self._limits = {} if model.names_motors else servo_defaults(model)
         self._checker = PathChecker([model], GateSettings.model_construct(margin=_ROOM))
-        self._free, self._press = (
-            _script(model, *part) for part in (("free", _FREE_SECONDS), ("wall", STEADY_FROM))
-        )
+        self._free, self._press = _script(model, "free", _GENTLE), _script(model, "wall", _GENTLE)
 
     def likely_starts(self) -> list[Vector]:
         """Poses with the tool in front of the arm, the most promising first."""
@@ -116,23 +123,41 @@ class _Director:
             + max(0.0, 1.0 - room / _ROOMY) ** 2
             + max(0.0, -lowest / size.reach)
             + 10.0 * max(0.0, load - 0.5)
-            + 3.0 * bool(self._checker.intrusions(np.append(pose, 0.0)))
+            + 3.0
+            * max(
+                (1.0 - near.value / _ROOM for near in self._checker.intrusions(np.append(pose, 0.0))),
+                default=0.0,
+            )
             + 0.05 * np.abs(q).mean()
         )
 
-    def rehearse(self, start: Vector) -> tuple[float, Stage]:
+    def cost(self, start: Vector) -> float:
         """How badly the demo would go from there."""
         free, press = self._follow(start, self._free), self._follow(start, self._press)
-        forward = [self._body.tool_pose(q)[0][0] for q in press.tolist()]
-        swing = max(forward[: round((FREE_UNTIL + 0.3) / _STEP)])
-        wall = forward[-1] - _DEPTH * (forward[-1] - swing)
         poses = [*free[:: len(free) // 8].tolist(), *press[::-1][:: len(press) // 6].tolist()]
-        limits = [joint.max_velocity or math.inf for joint in self._model.joints]
-        hurry = np.abs(np.diff(free, axis=0) / _STEP / limits).max()
-        lurch = np.abs(np.diff(free[:, : self._count], 2, axis=0)).max() / _STEP**2
-        cost = max(self._awkwardness(tuple(pose)) for pose in poses) + hurry**2 + lurch / 20.0
-        cost += 3.0 * max(0.0, 1.0 - (forward[-1] - swing) / (0.15 * self._size.reach))
-        return float(cost), Stage(start, max(0.15, round(wall, 3)))
+        advance = self._forward(press[-1]) - self._forward(press[0])
+        cost = max(self._awkwardness(tuple(pose)) for pose in poses) + max(map(self._strain, (free, press)))
+        return cost + 5.0 * max(0.0, 1.0 - advance / (0.38 * self._size.reach))
+
+    def swing_from(self, start: Vector) -> float:
+        return round(clamp(_GENTLE * _EFFORT / self._strain(self._follow(start, self._free)), 0.2, 1.0), 2)
+
+    def wall_x(self, start: Vector, swing: float) -> float:
+        """Clear of the free swing, and short of the press."""
+        forward = list(map(self._forward, self._follow(start, _script(self._model, "wall", swing))))
+        free = max(forward[: round((FREE_UNTIL + 0.5) / _STEP)])
+        return round(
+            max(0.15, forward[-1] - _DEPTH * (forward[-1] - forward[0]), (free + forward[-1]) / 2.0), 3
+        )
+
+    def _forward(self, q: Array) -> float:
+        return self._body.tool_pose(q.tolist())[0][0]
+
+    def _strain(self, path: Array) -> float:
+        """The largest share of a limit on speed or acceleration that it needs."""
+        limits = self._limits["servo.max_velocity"], self._limits["servo.max_acceleration"]
+        shares = [np.diff(path, order, axis=0) / _STEP**order / most for order, most in enumerate(limits, 1)]
+        return max(1e-3, *(float(np.abs(share[:, : self._count]).max()) for share in shares))
 
     def _follow(self, start: Vector, script: Array) -> Array:
         rehearsal, path = self.rehearsal, []
@@ -147,7 +172,8 @@ class _Director:
         return np.array(path)
 
 
-def _script(model: ArmModel, scenario: str, seconds: float) -> Array:
+def _script(model: ArmModel, scenario: str, swing: float) -> Array:
     wearer = Operator(model.side, scenario)
-    wearer.waits_to_reach = False
+    wearer.waits_to_reach, wearer.swing = False, swing
+    seconds = STEADY_FROM if scenario == "wall" else _FREE_SECONDS
     return np.array([wearer.aim(time) for time in np.arange(0.0, seconds, _STEP).tolist()])

@@ -131,13 +131,13 @@ class Dynamics(Record):
         mj_rne(self.model, self.data, 1, address_of(self.torque))
 
     @compiled
-    def tool_position(self) -> tuple[float, float, float]:
-        """As last placed."""
+    def carried(self, point: Triple) -> tuple[float, float, float]:
+        """Where a point of the tool's link is, as last placed. It is given with all joints at zero."""
         memcpy(address_of(self.origin), self.xpos + 3 * DOUBLE * self.tool_link, 3 * DOUBLE)
         r = self.origin
         for axis in range(3):
             row = self.rotations[self.tool_link][axis]
-            r[axis] += row[0] * self.tool[0] + row[1] * self.tool[1] + row[2] * self.tool[2]
+            r[axis] += row[0] * point[0] + row[1] * point[1] + row[2] * point[2]
         return r[0], r[1], r[2]
 
     @compiled
@@ -153,7 +153,7 @@ class Dynamics(Record):
         """The tool's velocity for each rad/s of one joint, as last placed."""
         if not 0 <= joint < self.tool_link:
             return 0.0, 0.0, 0.0
-        tool, anchor, a = self.tool_position(), self.anchor_of(joint), self.axes[joint]
+        tool, anchor, a = self.carried(self.tool), self.anchor_of(joint), self.axes[joint]
         x, y, z = tool[0] - anchor[0], tool[1] - anchor[1], tool[2] - anchor[2]
         return a[1] * z - a[2] * y, a[2] * x - a[0] * z, a[0] * y - a[1] * x
 

@@ -95,7 +95,8 @@ def _urdf(root: Element, path: Path, mesh_folders: Sequence[Path]) -> mujoco.MjS
                 mesh.set("filename", str(_find_mesh(mesh.get("filename", ""), path, mesh_folders)))
     for joint in root.findall("joint"):
         kept = ElementTree.SubElement(robot, "joint", joint.attrib)
-        kept.extend(child for child in joint if child.tag != "mimic")
+        # A URDF's dynamics are tuned for some simulator, and must not be fed forward to a real arm.
+        kept.extend(child for child in joint if child.tag not in ("mimic", "dynamics"))
         if joint.get("type") == "continuous":  # Its limits, which exporters write as 0, are not meant.
             for limit in kept.findall("limit"):
                 limit.attrib |= {"lower": repr(-math.tau), "upper": repr(math.tau)}

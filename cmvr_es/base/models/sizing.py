@@ -12,14 +12,16 @@ from cmvr_es.base.models.description import ArmModel, Joint
 from cmvr_es.base.models.rigid_body import Array, RigidBody
 
 _POSES = 96
-_BANDWIDTH, _DAMPING_RATIO = 22.0, 0.6
+_BANDWIDTH, _DAMPING_RATIO = 14.0, 0.7
 """Rad/s at which a joint swings on its spring."""
-_TOOL_STIFFNESS, _CONTACT_FORCE = 1200.0, 60.0
+_TOOL_STIFFNESS, _CONTACT_FORCE = 600.0, 40.0
 """N/m and N, at a joint's usual lever."""
 _SHORTEST_LEVER = 0.2
 """As a share of the reach."""
-_CONTACT_SHARE, _BRISK = 0.45, 10.0
-"""The most of a joint's torque that contact may use; and rad/s² that its spring should be able to give."""
+_CONTACT_SHARE = 0.45
+"""The most of a joint's torque that its spring may use, and that its acceleration may."""
+_BRISK, _UNFORESEEN = 20.0, 0.4
+"""Rad/s²; and the share of an acceleration that the spring must be able to give, beside the feed-forward."""
 _ROTOR_A_NEWTON_METRE = 0.002
 """Kg m² for each Nm, where a model gives no rotor inertia. Geared servos have 0.0003 to 0.006."""
 _FASTEST, _HARDEST, _JERK_TIME = 4.0, 40.0, 0.01
@@ -118,9 +120,10 @@ def _levers(size: Size) -> Array:
 
 
 def _arm_joint(joint: Joint, lever: float, inertia: float) -> dict[str, float]:
-    contact = min(_CONTACT_SHARE * (joint.max_torque or 0.0), max(_CONTACT_FORCE * lever, _BRISK * inertia))
+    usable = _CONTACT_SHARE * (joint.max_torque or 0.0)
+    acceleration = min(joint.max_acceleration or _BRISK, _HARDEST, max(1.0, usable / inertia))
+    contact = min(usable, max(_CONTACT_FORCE * lever, _UNFORESEEN * acceleration * inertia))
     kp = max(_BANDWIDTH**2 * inertia, _TOOL_STIFFNESS * lever**2)
-    acceleration = min(joint.max_acceleration or _HARDEST, _HARDEST, max(1.0, contact / inertia))
     return _settings(joint, kp, 2.0 * _DAMPING_RATIO * math.sqrt(kp * inertia), contact, acceleration)
 
 

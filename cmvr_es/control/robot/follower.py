@@ -164,6 +164,7 @@ class Follower(Record):
     def servo(self, reading: Reading, gate: SafetyGate, engaged: bool, dt: float) -> None:
         """Softens kp where the force is at its bound. Moving the reference instead would break its limits."""
         self.firmness = clamp(self.firmness + (dt if engaged else -dt) / _RELAXING_TIME, 0.0, 1.0)
+        inertial = gate.accelerating_torque(self.first, reading, dt)
         for j in range(self.count):
             joint, goal = self.joints[j], gate.reference()[self.first + j]
             bound = joint.holding_torque + self.firmness * (joint.contact_torque - joint.holding_torque)
@@ -172,7 +173,9 @@ class Follower(Record):
             friction = clamp(
                 _FRICTION_SHARE * self.drag.friction(j, speed), -_MOST_HELP * bound, _MOST_HELP * bound
             )
-            self.wanted.set_joint(j, goal, speed, joint.kp, joint.kd, self.support[j] + friction)
+            self.wanted.set_joint(
+                j, goal, speed, joint.kp, joint.kd, self.support[j] + friction + inertial[j]
+            )
         if self.yields and reading.all_driven():
             self.yielding.step(self.effort, self.bounds, self.wanted, dt)
         else:

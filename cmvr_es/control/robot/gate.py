@@ -18,6 +18,7 @@ from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.proposals import Reason, Verdict
 from cmvr_es.base.records import MAX_ARMS, Array, Floats, Record
 from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.control.robot.feed_forward import FeedForward
 from cmvr_es.control.robot.limiter import STOPPING_POSES, JointLimiter, Limiter, Motion, limits_for
 from cmvr_es.control.robot.prediction import PREDICTED_POSES, ArmPredictor
 from cmvr_es.control.robot.torque import ModelTorque
@@ -52,6 +53,7 @@ class SafetyGate(Record):
     _limiter: Limiter
     torque: ModelTorque
     predictors: Annotated[Array[Annotated[Array[ArmPredictor], MAX_ARMS]], _LOADS]
+    feed_forwards: Annotated[Array[FeedForward], MAX_ARMS]
     turn: int
     max_tool_speed: float
     before: Motion
@@ -69,13 +71,21 @@ class SafetyGate(Record):
         self.clearance, self.torque = Clearance(models, settings.gate), ModelTorque(settings, models)
         self.intervened_at, self.max_tool_speed = -math.inf, settings.gate.max_tool_speed or math.inf
         for arm, model in enumerate(models):
+            self.feed_forwards[arm] = FeedForward(model, settings.arm(model.side))
             for load, mass in enumerate((0.0, settings.gate.unknown_payload)):
                 self.predictors[load][arm] = ArmPredictor(model, settings, arm * len(model.joints), mass)
 
     @compiled
     def sense(self, now: float, arm: int, reading: Reading, obeyed: MotorCommand, dt: float) -> None:
         for load in range(_LOADS):
-            self.predictors[load][arm].sense(now, reading, obeyed, dt)
+            self.predictors[load][arm].sense(now, reading, obeyed, self.feed_forwards[arm], dt)
+
+    @compiled
+    def accelerating_torque(self, first: int, reading: Reading, dt: float) -> Floats:
+        """Once in a tick, after the reference's step, for the arm whose joints begin at `first`."""
+        feed_forward = self.feed_forwards[first // reading.count]
+        feed_forward.step(reading.q, self._limiter.motion.ddq, first, dt)
+        return feed_forward.torque
 
     @compiled
     def reference(self) -> Floats:
@@ -162,7 +172,7 @@ class SafetyGate(Record):
             clearance.path[pose] = clearance.start
             clearance.path[pose][count] = now + pose * self.predictors[0][0].pose_period()
         for arm in range(self.torque.arm_count):
-            self.predictors[load][arm].predict(self._limiter, clearance.path)
+            self.predictors[load][arm].predict(self._limiter, self.feed_forwards[arm], clearance.path)
         clearance.is_forecast, clearance.pieces_left = True, _MOST_PREDICTED_PIECES
         clearance.begin(PREDICTED_POSES)
         for _ in range(_MOST_PREDICTED_HITS):

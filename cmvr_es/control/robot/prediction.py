@@ -19,6 +19,7 @@ from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.models.rigid_body import Dynamics
 from cmvr_es.base.records import MAX_ARM_JOINTS, ArmJoints, Array, Record, fill
 from cmvr_es.base.settings.robot import RobotSettings
+from cmvr_es.control.robot.feed_forward import SMOOTHING, FeedForward
 from cmvr_es.control.robot.limiter import Limiter
 
 PREDICTED_POSES = 13
@@ -51,6 +52,8 @@ class ArmPredictor(Record):
     most_spring: ArmJoints
     rotors: ArmJoints
     inertia: _Matrix
+    fed_inertia: _Matrix
+    """The torque that is fed forward for a unit of each joint's acceleration."""
     mobility: _Matrix
     """The inverse of the inertia, with the terms that make each step implicit, and so stable for any
     gains."""
@@ -62,6 +65,8 @@ class ArmPredictor(Record):
     x: ArmJoints
     v: ArmJoints
     force: ArmJoints
+    asked: ArmJoints
+    """The acceleration that is fed forward."""
 
     def __init__(self, model: ArmModel, settings: RobotSettings, first: int, load: float) -> None:
         servo, arm, count = (
@@ -87,11 +92,11 @@ class ArmPredictor(Record):
         fill(self.rotors, [max(rotor, _LIGHTEST_ROTOR) for rotor in arm.rotor_inertia or (0.0,) * count])
 
     @compiled
-    def sense(self, now: float, reading: Reading, obeyed: MotorCommand, dt: float) -> None:
+    def sense(self, now: float, reading: Reading, obeyed: MotorCommand, fed: FeedForward, dt: float) -> None:
         """In every tick. `obeyed` is the command that the arm had when it was read."""
         if now - self.weighed_at >= _INERTIA_PERIOD:
             self.weighed_at = now
-            self._weigh(reading)
+            self._weigh(reading, fed)
         for i in range(self.count):
             momentum = 0.0
             for j in range(self.count):
@@ -99,7 +104,9 @@ class ArmPredictor(Record):
             servo = obeyed.kp[i] * (obeyed.q[i] - reading.q[i]) + obeyed.kd[i] * (
                 obeyed.dq[i] - reading.dq[i]
             )
-            outside = self.outside[i] + (momentum - dt * (servo + self.outside[i])) / (_FORCE_SMOOTHING + dt)
+            outside = self.outside[i] + (momentum - dt * (servo + fed.torque[i] + self.outside[i])) / (
+                _FORCE_SMOOTHING + dt
+            )
             self.outside[i] = outside if reading.driven[i] and math.isfinite(outside) else 0.0
         self.q, self.dq = reading.q, reading.dq
 
@@ -108,22 +115,26 @@ class ArmPredictor(Record):
         return _STEPS_A_POSE * self.step
 
     @compiled
-    def predict(self, limiter: Limiter, path: Array[Pose]) -> None:
+    def predict(self, limiter: Limiter, fed: FeedForward, path: Array[Pose]) -> None:
         """Fills this arm's joints in the first `PREDICTED_POSES`. The limiter must have planned its stop."""
         x, v, h, motion = self.x, self.v, self.step, limiter.motion
-        self.x, self.v = self.q, self.dq
+        self.x, self.v, self.asked = self.q, self.dq, fed.acceleration
         for number in range(_STEPS_A_POSE * (PREDICTED_POSES - 1) + 1):
             for i in range(self.count):
                 j = self.first + i
                 if number % _STEPS_A_POSE == 0:
                     path[number // _STEPS_A_POSE][j] = self.q[i] + self.reserve * (x[i] - self.q[i])
-                goal, speed, _ = limiter.joints[j].after(
+                goal, speed, acceleration = limiter.joints[j].after(
                     motion.q[j], motion.dq[j], motion.ddq[j], (number + 0.5) * h
                 )
                 spring = clamp(
                     self.kp[i] * (goal - x[i] - v[i] * h / 2.0), -self.most_spring[i], self.most_spring[i]
                 )
                 self.force[i] = spring + self.kd[i] * (speed - v[i]) + self.outside[i]
+                self.asked[i] += (acceleration - self.asked[i]) * h / (SMOOTHING + h)
+            for i in range(self.count if fed.share else 0):
+                for j in range(self.count):
+                    self.force[i] += self.fed_inertia[j][i] * self.asked[j]
             for i in range(self.count):
                 change, row = 0.0, self.mobility[i]
                 for j in range(self.count):
@@ -131,7 +142,7 @@ class ArmPredictor(Record):
                 x[i], v[i] = x[i] + h * (v[i] + change / 2.0), v[i] + change
 
     @compiled
-    def _weigh(self, reading: Reading) -> None:
+    def _weigh(self, reading: Reading, fed: FeedForward) -> None:
         unit, h, mobility = self.force, self.step, self.mobility
         for i in range(self.count):
             unit[i] = 0.0
@@ -139,6 +150,8 @@ class ArmPredictor(Record):
         for i in range(self.count):
             unit[i] = 1.0
             self.body.add_acceleration(unit)
+            if fed.share:
+                fed.torque_for(unit, self.fed_inertia[i])
             unit[i], self.inertia[i] = 0.0, self.body.torque
             self.inertia[i][i] += self.rotors[i]
             mobility[i] = self.inertia[i]

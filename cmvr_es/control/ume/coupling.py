@@ -15,13 +15,12 @@ from cmvr_es.base.joint_records import Reading, Target
 from cmvr_es.base.joints import clamp
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.models.rigid_body import Dynamics
-from cmvr_es.base.models.sizing import size_of
 from cmvr_es.base.records import MAX_ARM_JOINTS, ArmJoints, Array, Floats, Joints, Name, Record, fill
 from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.control.ume.records import StateRecord
 
 GRIPPER = JOINTS - 1
-_STIFFEST, _STIFFEST_TURN = 400.0, 4.0
+_STIFFEST, _STIFFEST_TURN = 600.0, 2.0
 """N/m and Nm/rad at the hand, of the spring that bounds the feedback."""
 _ARM_LENGTH = 0.45
 """Metres, which turn the shoulder's `gate_stiffness` into the hand's."""
@@ -67,7 +66,8 @@ class Coupling(Record):
         fill(self.gate_stiffness, settings.feedback.gate_stiffness)
         if self.follows_pose:
             self.pose, self.robot = PoseRetargeter(follower, scale, speed), Dynamics(follower)
-            self.hand.reach, self.tool.reach = size_of(leader).reach, size_of(follower).reach
+            # At the wrist, so that a force does not act on the exoskeleton's lightest joints through a lever.
+            self.hand, self.tool = Tool(leader, leader.wrist), Tool(follower)
         else:
             self.joints, self.moments = Retargeter(leader, follower, speed), MomentSolver(follower, leader)
 

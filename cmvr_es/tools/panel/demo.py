@@ -21,22 +21,23 @@ def _chunks(planner: Document) -> str:
     return f"{planner['passed']} passed, {planner['limited']} limited, {len(planner['vetoes'])} vetoed"
 
 
+def _joint(leader: Document, follower: Document, j: int) -> tuple[str, tuple[str, str]]:
+    if j >= len(follower["q"]):
+        return " " * 30, (" " * 21, "")
+    target = f"{math.degrees(leader['target'][j]):6.1f}°" if leader["target"] else ""
+    place = gauge(follower["q"][j], follower["lower"][j], follower["upper"][j], 19)
+    return f"{follower['joints'][j]:<14}{target:>7}{math.degrees(follower['q'][j]):6.1f}°  ", (place, "cyan")
+
+
 def demo_panel(ume: Document, robot: Document, caption: str, planner: Document | None) -> RenderableType:
     rows = [line((f"{'joint':<14}{'target':>7}{'robot':>7}  {'range':^21}  felt by the operator", "bold"))]
     forces = []
     for side, leader in ume["arms"].items():
         follower = robot["arms"][side]
-        for j, name in enumerate(follower["joints"]):
-            target = f"{math.degrees(leader['target'][j]):6.1f}°" if leader["target"] else ""
-            felt = leader["feedback"][j]
-            rows.append(
-                line(
-                    f"{name:<14}{target:>7}{math.degrees(follower['q'][j]):6.1f}°  ",
-                    (gauge(follower["q"][j], follower["lower"][j], follower["upper"][j], 19), "cyan"),
-                    f" {felt:5.2f} Nm ",
-                    (_bar(felt, _FULL_FEEDBACK, 16), "yellow"),
-                )
-            )
+        for j, felt in enumerate(leader["feedback"]):  # The robot may have fewer joints, or more.
+            bar = _bar(felt, _FULL_FEEDBACK, 16), "yellow"
+            rows.append(line(*_joint(leader, follower, j), f" {felt:5.2f} Nm ", bar))
+        rows += [line(*_joint(leader, follower, j)) for j in range(len(leader["q"]), len(follower["q"]))]
         force = follower["simulation"]["contact_force_n"]
         forces.append(line(f"{side + ' on wall':<14}{force:5.1f} N ", (_bar(force, _FULL_FORCE, 40), "red")))
     if planner:
@@ -53,6 +54,7 @@ def summary_table(summary: Document) -> RenderableType:
     rows: Sequence[tuple[str, str, str]] = [
         ("loop_hz", "Loop rate, slower edge", "{:.0f} Hz"),
         ("tracking_rms_deg", "Tracking error in free motion", "{:.2f}° RMS"),
+        ("tool_error_mm", "  at the tool", "{:.1f} mm RMS"),
         ("contact_force_n", "Force on the wall", "{:.1f} N"),
         ("contact_force_sd_n", "  its standard deviation", "{:.2f} N"),
         ("feedback_nm", "Feedback against the push", "{:.2f} Nm"),
