@@ -3,7 +3,7 @@
 import math
 from functools import cache
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,8 @@ _BANDWIDTH, _DAMPING_RATIO = 14.0, 0.7
 """Rad/s at which a joint swings on its spring."""
 _TOOL_STIFFNESS, _CONTACT_FORCE = 600.0, 40.0
 """N/m and N, at a joint's usual lever."""
+_PRESSING = 25.0
+"""Newtons."""
 _SHORTEST_LEVER = 0.2
 """As a share of the reach."""
 _CONTACT_SHARE = 0.45
@@ -102,7 +104,7 @@ def rotor_inertias(model: ArmModel) -> Vector:
     )
 
 
-def servo_defaults(model: ArmModel) -> dict[str, list[float]]:
+def servo_defaults(model: ArmModel) -> dict[str, Any]:
     """By dotted key, for an arm whose model gives its joints' torques."""
     size, rotors = size_of(model), rotor_inertias(model)
     joints = [
@@ -112,7 +114,8 @@ def servo_defaults(model: ArmModel) -> dict[str, list[float]]:
         for j, joint in enumerate(model.joints)
     ]
     # Three digits, rounded down, so that they stay within the model's limits and read well.
-    return {key: [_tidy(joint[key]) for joint in joints] for key in joints[0]}
+    each = {key: [_tidy(joint[key]) for joint in joints] for key in joints[0]}
+    return each | {"servo.contact_force": _PRESSING}
 
 
 def _levers(size: Size) -> Array:

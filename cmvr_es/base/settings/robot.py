@@ -94,6 +94,7 @@ class ServoSettings(Table):
     kp: Stiffnesses = (120.0, 120.0, 120.0, 240.0, 12.0, 15.5, 12.5, 16.0)
     kd: Dampings = (3.0, 3.0, 3.0, 3.0, 0.2, 0.2, 0.2, 0.2)
     contact_torque: Torques = (20.0, 20.0, 12.0, 12.0, 3.0, 3.0, 3.0, 2.0)
+    contact_force: Annotated[StrictFloat, Field(ge=5, le=5000)] | None = None
     holding_torque: Torques = (20.0, 20.0, 9.0, 9.0, 3.0, 3.0, 3.0, 2.0)
     lowering_kd: Dampings = (5.0, 5.0, 3.0, 2.5, 0.3, 0.3, 0.3, 0.2)
     lowering_s: Seconds = 3.0

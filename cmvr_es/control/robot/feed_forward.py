@@ -8,7 +8,7 @@ from cmvr_es.base.models.rigid_body import Dynamics
 from cmvr_es.base.records import ArmJoints, Floats, Record, fill
 from cmvr_es.base.settings.robot import RobotArmSettings
 
-SMOOTHING = 0.015
+SMOOTHING, _RETURNING = 0.015, 0.2
 """Seconds. The reference's acceleration jitters with each new command."""
 _SHARE = 0.8
 """Too little is only made up by the spring, while too much would overshoot."""
@@ -18,6 +18,7 @@ class FeedForward(Record):
     """For one arm's linked joints. It is off for a model that does not give its rotors' inertia."""
 
     share: float
+    level: float
     body: Dynamics
     rotors: ArmJoints
     rest: ArmJoints
@@ -31,11 +32,16 @@ class FeedForward(Record):
             fill(self.rotors, with_default_drag(arm, model).rotor_inertia or ())
 
     @compiled
-    def step(self, q: Floats, ddq: Floats, first: int, dt: float) -> None:
-        """`ddq` is read from index `first` on."""
+    def step(self, q: Floats, ddq: Floats, first: int, is_blocked: bool, dt: float) -> None:
+        """`ddq` is read from index `first` on.
+
+        A blocked arm's reference is leashed to it. Fed forward, each tremor would then push itself on.
+        """
         if self.share:
+            self.level = 0.0 if is_blocked else min(1.0, self.level + dt / _RETURNING)
             for j in range(self.body.links):
-                self.acceleration[j] += (ddq[first + j] - self.acceleration[j]) * min(1.0, dt / SMOOTHING)
+                wanted = self.level * ddq[first + j]
+                self.acceleration[j] += (wanted - self.acceleration[j]) * min(1.0, dt / SMOOTHING)
             self.body.steady_torque(q, self.rest, 0)
             self.torque_for(self.acceleration, self.torque)
 

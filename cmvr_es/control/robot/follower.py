@@ -18,6 +18,7 @@ from cmvr_es.control.lowering import Lowering
 from cmvr_es.control.robot.easing import Easing
 from cmvr_es.control.robot.engagement import LEASH
 from cmvr_es.control.robot.gate import SafetyGate
+from cmvr_es.control.robot.pressing import Pressing
 from cmvr_es.control.robot.yielding import Yielding
 from cmvr_es.control.tick import ArmOutput
 
@@ -26,6 +27,8 @@ _FASTEST = 6.0
 _FRICTION_SHARE, _MOST_HELP = 0.5, 0.05
 """Of the friction that the reference's speed implies, this share is fed forward, up to this share of the
 bound."""
+_SLOW, _BLOCKED = 0.6, 0.8
+"""An arm is leaning on something while its reference is under these rad/s, and a spring over this share."""
 _PATIENCE = 0.2
 """Seconds for which a joint must be wrong before it is a fault; an impact is over sooner."""
 
@@ -52,7 +55,9 @@ class Follower(Record):
     """And should give what it is asked for."""
     yields: bool
     yielding: Yielding
+    pressing: Pressing
     bounds: ArmJoints
+    push: ArmJoints
     body: Dynamics
     drag: Drag
     easing: Easing
@@ -87,7 +92,7 @@ class Follower(Record):
         )
         self.body, self.drag = Dynamics(as_loaded(model, arm)), Drag(with_default_drag(arm, model))
         self.yields = drives.position_controlled and drives.senses_torque
-        self.yielding = Yielding(model, servo)
+        self.yielding, self.pressing = Yielding(model, servo), Pressing(model, servo)
         self.check, self.easing = LastCheck.for_follower(model, robot), Easing(model, robot)
 
     @compiled
@@ -164,7 +169,7 @@ class Follower(Record):
     def servo(self, reading: Reading, gate: SafetyGate, engaged: bool, dt: float) -> None:
         """Softens kp where the force is at its bound. Moving the reference instead would break its limits."""
         self.firmness = clamp(self.firmness + (dt if engaged else -dt) / _RELAXING_TIME, 0.0, 1.0)
-        inertial = gate.accelerating_torque(self.first, reading, dt)
+        is_slow, is_blocked = True, False
         for j in range(self.count):
             joint, goal = self.joints[j], gate.reference()[self.first + j]
             bound = joint.holding_torque + self.firmness * (joint.contact_torque - joint.holding_torque)
@@ -173,17 +178,33 @@ class Follower(Record):
             friction = clamp(
                 _FRICTION_SHARE * self.drag.friction(j, speed), -_MOST_HELP * bound, _MOST_HELP * bound
             )
-            self.wanted.set_joint(
-                j, goal, speed, joint.kp, joint.kd, self.support[j] + friction + inertial[j]
-            )
+            self.wanted.set_joint(j, goal, speed, joint.kp, joint.kd, self.support[j] + friction)
+            if j != self.gripper:
+                is_slow = is_slow and abs(speed) < _SLOW
+                is_blocked = is_blocked or joint.kp * abs(goal - reading.q[j]) > _BLOCKED * bound
+        inertial = gate.accelerating_torque(self.first, reading, is_slow and is_blocked, dt)
+        for j in range(self.count):
+            self.wanted.torque[j] += inertial[j]
+        self._bound_contact(reading, is_slow, dt)
+
+    @compiled
+    def _bound_contact(self, reading: Reading, is_slow: bool, dt: float) -> None:
+        wanted, push = self.wanted, self.push
+        for j in range(self.count):
+            if j != self.gripper and self.yields:
+                self.bounds[j] *= self.pressing.strength
         if self.yields and reading.all_driven():
-            self.yielding.step(self.effort, self.bounds, self.wanted, dt)
+            self.yielding.step(self.effort, self.bounds, wanted, dt)
         else:
             self.yielding.reset()
         for j in range(self.count):
-            error = abs(self.wanted.q[j] - reading.q[j])
-            if self.wanted.kp[j] * error > self.bounds[j]:
-                self.wanted.kp[j] = self.bounds[j] / error
+            error = wanted.q[j] - reading.q[j]
+            if wanted.kp[j] * abs(error) > self.bounds[j]:
+                wanted.kp[j] = self.bounds[j] / abs(error)
+            if j != self.gripper:
+                wanted.kp[j] *= self.pressing.strength
+            push[j] = self.effort[j] if self.yields else wanted.kp[j] * error
+        self.pressing.step(self.body, push, is_slow, dt)
 
     @compiled
     def lower(self, now: float, reading: Reading, lowering: Lowering) -> None:

@@ -81,10 +81,10 @@ class SafetyGate(Record):
             self.predictors[load][arm].sense(now, reading, obeyed, self.feed_forwards[arm], dt)
 
     @compiled
-    def accelerating_torque(self, first: int, reading: Reading, dt: float) -> Floats:
+    def accelerating_torque(self, first: int, reading: Reading, is_blocked: bool, dt: float) -> Floats:
         """Once in a tick, after the reference's step, for the arm whose joints begin at `first`."""
         feed_forward = self.feed_forwards[first // reading.count]
-        feed_forward.step(reading.q, self._limiter.motion.ddq, first, dt)
+        feed_forward.step(reading.q, self._limiter.motion.ddq, first, is_blocked, dt)
         return feed_forward.torque
 
     @compiled

@@ -131,7 +131,7 @@ class ArmPredictor(Record):
                     self.kp[i] * (goal - x[i] - v[i] * h / 2.0), -self.most_spring[i], self.most_spring[i]
                 )
                 self.force[i] = spring + self.kd[i] * (speed - v[i]) + self.outside[i]
-                self.asked[i] += (acceleration - self.asked[i]) * h / (SMOOTHING + h)
+                self.asked[i] += (fed.level * acceleration - self.asked[i]) * h / (SMOOTHING + h)
             for i in range(self.count if fed.share else 0):
                 for j in range(self.count):
                     self.force[i] += self.fed_inertia[j][i] * self.asked[j]

@@ -8,20 +8,34 @@ from cmvr_es.algorithms.pairing import pair
 from cmvr_es.algorithms.pose_retarget import FOLLOWING, OUT_OF_REACH, PoseRetargeter
 from cmvr_es.algorithms.retarget import GripperRetargeter, Retargeter
 from cmvr_es.algorithms.tool import Tool
-from cmvr_es.algorithms.vectors import Vec3, at_most, dot, length, minus, scaled, turn_between, vec3
+from cmvr_es.algorithms.vectors import (
+    Vec3,
+    at_most,
+    dot,
+    length,
+    minus,
+    plus_scaled,
+    scaled,
+    store,
+    turn_between,
+    vec3,
+)
 from cmvr_es.base.compiled import compiled
 from cmvr_es.base.faults import Code, Fault
 from cmvr_es.base.joint_records import Reading, Target
 from cmvr_es.base.joints import clamp
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.models.rigid_body import Dynamics
-from cmvr_es.base.records import MAX_ARM_JOINTS, ArmJoints, Array, Floats, Joints, Name, Record, fill
+from cmvr_es.base.records import MAX_ARM_JOINTS, ArmJoints, Array, Floats, Joints, Name, Record, Triple, fill
 from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.control.ume.records import StateRecord
 
 GRIPPER = JOINTS - 1
 _STIFFEST, _STIFFEST_TURN = 600.0, 2.0
 """N/m and Nm/rad at the hand, of the spring that bounds the feedback."""
+_FORCE_SMOOTHING, _MOMENT_SMOOTHING, _MOMENT_SHARE = 0.08, 0.3, 0.2
+"""Seconds, twice, and a share of the gain. A robot's wrist is far heavier than the exoskeleton's, which would
+ring on the effort of moving it."""
 _ARM_LENGTH = 0.45
 """Metres, which turn the shoulder's `gate_stiffness` into the hand's."""
 _CLUTCH_RAMP = 0.2
@@ -53,6 +67,9 @@ class Coupling(Record):
     hand: Tool
     robot: Dynamics
     tool: Tool
+    force: Triple
+    moment: Triple
+    """That the tool exerts, smoothed."""
     is_clutched: bool
     unclutched: float
     """From 0 to 1."""
@@ -74,6 +91,8 @@ class Coupling(Record):
     @compiled
     def seed(self, leader: Dynamics, reading: Reading, follower_q: Floats) -> None:
         self.is_clutched, self.unclutched = False, 1.0
+        store(self.force, (0.0, 0.0, 0.0))
+        self.moment = self.force
         self.gripper.seed(reading.q[GRIPPER])
         if self.follows_pose:
             self.hand.locate(leader)
@@ -135,8 +154,12 @@ class Coupling(Record):
         self.unclutched = clamp(self.unclutched + (-dt if self.is_clutched else dt) / _CLUTCH_RAMP, 0.0, 1.0)
         ahead, turn = self._lead_over(state.q)
         self.tool.explain(state.effort, self.first)
-        force = _within_spring(scaled(law.gain, vec3(self.tool.force)), scaled(_STIFFEST, ahead))
-        moment = _within_spring(scaled(law.gain, vec3(self.tool.moment)), scaled(_STIFFEST_TURN, turn))
+        _smooth(self.force, vec3(self.tool.force), dt / _FORCE_SMOOTHING)
+        _smooth(self.moment, vec3(self.tool.moment), dt / _MOMENT_SMOOTHING)
+        force = _within_spring(scaled(law.gain, vec3(self.force)), scaled(_STIFFEST, ahead))
+        moment = _within_spring(
+            scaled(_MOMENT_SHARE * law.gain, vec3(self.moment)), scaled(_STIFFEST_TURN, turn)
+        )
         self._push_back(law.body, force, moment, law.limits, torque)
 
     @compiled
@@ -179,6 +202,11 @@ class Coupling(Record):
             excess = max(excess, abs(torque[joint]) / limits[joint])
         for joint in range(GRIPPER):
             torque[joint] *= self.unclutched / excess
+
+
+@compiled
+def _smooth(values: Floats, toward: Vec3, share: float) -> None:
+    store(values, plus_scaled(vec3(values), min(1.0, share), minus(toward, vec3(values))))
 
 
 @compiled
