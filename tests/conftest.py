@@ -3,6 +3,7 @@ from trio._core import _run as trio_scheduler
 
 from cmvr_es.base.compiled import prepare
 from cmvr_es.sim.processes import LIVE_ENTRIES
+from cmvr_es.sim.staging import STAGING_ENTRIES
 from cmvr_es.sim.world import WORLD_ENTRIES
 from cmvr_es.tools.bench.tick import TICK_ENTRIES
 from tests.entries import TEST_ENTRIES
@@ -11,7 +12,7 @@ from tests.swings import run_arm
 
 def pytest_sessionstart():
     """All at once is quicker, and no test's time limit then includes the compiler."""
-    prepare(*WORLD_ENTRIES, *LIVE_ENTRIES, *TEST_ENTRIES, *TICK_ENTRIES, run_arm)
+    prepare(*WORLD_ENTRIES, *LIVE_ENTRIES, *TEST_ENTRIES, *TICK_ENTRIES, *STAGING_ENTRIES, run_arm)
 
 
 @pytest.fixture(autouse=True, scope="session")

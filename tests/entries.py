@@ -2,7 +2,6 @@
 
 from cmvr_es.algorithms.controllers.ume_legacy import Moments, UmeLegacyAlgorithm
 from cmvr_es.algorithms.effort import MomentSolver
-from cmvr_es.algorithms.retarget import Retargeter
 from cmvr_es.base.compiled import entry
 from cmvr_es.base.joint_records import MotorCommand, Reading, Target
 from cmvr_es.base.models.rigid_body import Dynamics
@@ -10,6 +9,7 @@ from cmvr_es.base.records import Joints, Record, fill
 from cmvr_es.control.last_check import LastCheck
 from cmvr_es.control.robot.gate import SafetyGate
 from cmvr_es.control.robot.limiter import Limiter
+from cmvr_es.control.ume.coupling import Coupling
 from cmvr_es.control.ume.guard import JointGuard
 from cmvr_es.devices.damiao.codec import Codec, Feedback
 from cmvr_es.devices.frames import CanFrame
@@ -71,15 +71,15 @@ def solve(solver: MomentSolver, q: Values, effort: Values) -> None:
 
 
 @entry
-def seed(retargeter: Retargeter, leader: Dynamics, q: Values, follower_q: Values) -> None:
-    leader.place(q.each)
-    retargeter.seed(leader, q.each, follower_q.each, 0)
+def seed(coupling: Coupling, leader: Dynamics, wearer: Reading, follower_q: Values) -> None:
+    leader.place(wearer.q)
+    coupling.seed(leader, wearer, follower_q.each)
 
 
 @entry
-def retarget(retargeter: Retargeter, leader: Dynamics, motion: Target, dt: float, target: Target) -> None:
-    leader.place(motion.q)
-    retargeter.step(leader, motion.q, motion.dq, dt, target, 0)
+def retarget(coupling: Coupling, leader: Dynamics, wearer: Reading, dt: float, target: Target) -> None:
+    leader.place(wearer.q)
+    coupling.aim(leader, wearer, dt, target)
 
 
 @entry

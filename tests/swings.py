@@ -13,7 +13,7 @@ from cmvr_es.algorithms.steps import finish
 from cmvr_es.base.compiled import entry
 from cmvr_es.base.identity import local_arm
 from cmvr_es.base.joint_records import Target
-from cmvr_es.base.joints import Switch, smoothstep, zeros
+from cmvr_es.base.joints import PLAIN_MOTORS, Switch, smoothstep, zeros
 from cmvr_es.base.messages import ClientKind
 from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.models.mjcf import box_attributes, chain_xml, document_xml
@@ -28,6 +28,7 @@ from cmvr_es.devices.damiao.driver import Driver
 from cmvr_es.devices.setup import arm_setup
 from cmvr_es.edges.robot.slot import CommandSlot, GuidanceWriter, Plan, PlannerInput
 from cmvr_es.edges.robot.status import RobotStatus
+from cmvr_es.sim.maker_arm import Tether
 from cmvr_es.sim.rig import RigCore
 from cmvr_es.sim.rigs import rig_for
 
@@ -157,11 +158,13 @@ class Floor:
     def __init__(self, overrides, poses):
         self.settings = settings = load_robot_settings(None, overrides)
         self.models = [local_arm(settings, side).model for side in settings.sides]
-        self.robot, self.now = RobotController(settings, self.models, 1 / PERIOD, True), 0.0
+        self.now = 0.0
         self.rigs = {side: rig_for(settings, side) for side in settings.sides}
-        self._drivers = [
-            Driver(arm_setup(settings, side, lambda: self.now), False) for side in settings.sides
-        ]
+        setups = {side: arm_setup(settings, side, lambda: self.now) for side in settings.sides}
+        self._drivers = [Driver(setup, False) for setup in setups.values() if setup.model.names_motors]
+        self._remotes = [Tether(rig).open(setups[side]) for side, rig in self.rigs.items() if not rig.motors]
+        traits = self._remotes[0].capabilities.traits if self._remotes else PLAIN_MOTORS
+        self.robot = RobotController(settings, self.models, 1 / PERIOD, True, traits)
         self._tick, self._writer = self.robot.io.tick, GuidanceWriter(self.robot.guidance)
         self._hold(poses, 0.1)
         self._tick.order_count, self._tick.orders[0] = 1, Order(Control.TORQUE_ON)
@@ -185,8 +188,14 @@ class Floor:
     def step(self):
         self._tick.time = self.now = self.now + PERIOD
         for commanding in (False, True):
-            for index, (driver, rig) in enumerate(zip(self._drivers, self.rigs.values(), strict=True)):
+            for index, (driver, rig) in enumerate(zip(self._drivers, self.rigs.values(), strict=False)):
                 run_arm(driver, rig.core, self.robot, index, commanding)
+            for index, arm in enumerate(self._remotes):
+                if commanding:
+                    arm.driver.order(self._tick.arms[index].switch)
+                    arm.servo(self.now, self._tick.arms[index].command.plain())
+                else:
+                    arm.driver.read(self.now, self._tick.readings[index])
             if not commanding:
                 self.robot.step()
                 self._tick.order_count = 0

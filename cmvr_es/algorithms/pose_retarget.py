@@ -58,6 +58,8 @@ class PoseRetargeter(Record):
     """
 
     scale: float
+    shoulder: Triple
+    """The wearer's."""
     lower: ArmJoints
     upper: ArmJoints
     max_speed: ArmJoints
@@ -79,7 +81,8 @@ class PoseRetargeter(Record):
     row: ArmJoints
     solver: LeastSquares
 
-    def __init__(self, follower: ArmModel, scale: float, max_speed: float) -> None:
+    def __init__(self, leader: ArmModel, follower: ArmModel, scale: float, max_speed: float) -> None:
+        self.shoulder[:] = leader.shoulder.position if leader.shoulder else leader.links[0].point
         size, self.scale, self.body = size_of(follower), scale, Dynamics(follower)
         self.tool, self.least_dexterity = Tool(follower), _LEAST_DEXTERITY * size.dexterity
         fill(self.lower, [low + _LIMIT_MARGIN for low in follower.lower])
@@ -100,7 +103,7 @@ class PoseRetargeter(Record):
         tool, self.shortfall = self.tool, FOLLOWING
         store(self.offset, plus_scaled(vec3(tool.position), -self.scale, vec3(hand.position)))
         store_rows(self.grip, product(transposed(hand.turn(leader)), tool.turn(self.body)))
-        self.elbow_offset = _elbow_out(tool, tool.count // 2) - self.scale * _elbow_out(hand, _LEADERS_ELBOW)
+        self.elbow_offset = _elbow_out(tool, tool.count // 2) - self.scale * self._wearers_elbow(leader, hand)
         for joint in range(tool.count):
             self.dq[joint] = 0.0
 
@@ -120,7 +123,7 @@ class PoseRetargeter(Record):
                 tool.jacobian[3 + axis], hand.rate(3 + axis, leader_dq) + gain * turn[axis], weight * reach
             )
         if tool.count > 6:
-            self._follow_elbow(hand, dt)
+            self._follow_elbow(leader, hand, dt)
         self._bound_speeds(dt)
         solver.solve()
         self._keep_dexterous(dt)
@@ -135,10 +138,23 @@ class PoseRetargeter(Record):
         self.tool.locate(self.body)
 
     @compiled
-    def _follow_elbow(self, hand: Tool, dt: float) -> None:
+    def _wearers_elbow(self, leader: Dynamics, hand: Tool) -> float:
+        """Metres to the left of the line from their shoulder to their wrist. The hinge is beside the arm."""
+        axis, hinge = (
+            vec3(leader.axes[_LEADERS_ELBOW]),
+            minus(vec3(hand.anchors[_LEADERS_ELBOW]), vec3(self.shoulder)),
+        )
+        elbow, line = (
+            plus_scaled(hinge, -dot(hinge, axis), axis),
+            minus(vec3(hand.position), vec3(self.shoulder)),
+        )
+        return elbow[1] - line[1] * dot(elbow, line) / dot(line, line)
+
+    @compiled
+    def _follow_elbow(self, leader: Dynamics, hand: Tool, dt: float) -> None:
         """The robot's elbow swings out to the same side as the wearer's, whether it is above or below."""
         tool, elbow, most = self.tool, self.tool.count // 2, _MOST_ERROR * self.tool.reach
-        goal = self.elbow_offset + self.scale * _elbow_out(hand, _LEADERS_ELBOW)
+        goal = self.elbow_offset + self.scale * self._wearers_elbow(leader, hand)
         sideways, point = _sideways(tool), vec3(tool.anchors[elbow])
         for joint in range(tool.count):
             motion = cross(vec3(self.body.axes[joint]), minus(point, vec3(tool.anchors[joint])))

@@ -3,7 +3,6 @@ import math
 import numpy as np
 import pytest
 
-from cmvr_es.algorithms.retarget import Retargeter
 from cmvr_es.base.errors import InputError
 from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.models.rigid_body import RigidBody
@@ -135,7 +134,38 @@ def test_seeding_jumps_to_the_solution_with_nothing_left_to_catch_up():
     assert target.dq == pytest.approx((0.0,) * 8, abs=1e-6)
 
 
-def test_a_follower_without_a_wrist_frame_is_refused():
+def with_elbow(side, axis_sign, range_sign):
+    model = load_model(f"openarm_{side}")
+    elbow = model.joints[3]
+    link = elbow.link.model_copy(update={"axis": tuple(axis_sign * x for x in elbow.link.axis)})
+    elbow = elbow.model_copy(
+        update={"link": link, "range": tuple(sorted(range_sign * x for x in elbow.range))}
+    )
+    return model.model_copy(update={"joints": (*model.joints[:3], elbow, *model.joints[4:])})
+
+
+@pytest.mark.parametrize(("side", "sign"), [("right", 1.0), ("left", -1.0)])
+def test_an_elbow_that_counts_the_other_way_bends_the_same_way(side, sign):
+    pose = tuple(sign * x for x in (0.4, 0.1, 0.2, 1.1, 0.2, 0.1, -0.3, -0.6))
+    usual, reversed_ = (Wearer(side, pose, follower=with_elbow(side, s, s)).settle().q for s in (1.0, -1.0))
+    assert reversed_ == pytest.approx((*usual[:3], -1.1, *usual[4:]), abs=1e-6)
+
+
+def test_an_elbow_that_would_sit_on_its_limit_is_refused():
+    with pytest.raises(InputError, match="right_j4 does not bend as a person's"):
+        Wearer(follower=with_elbow("right", 1.0, -1.0))
+
+
+def test_joints_cannot_be_copied_without_a_wrist_frame():
     follower = load_model("openarm_right").model_copy(update={"wrist": None})
     with pytest.raises(InputError, match="shoulder and wrist frames"):
-        Retargeter(load_model("ume_right"), follower, MAX_SPEED)
+        Wearer(follower=follower, settings={"retargeting.mode": "joints"})
+
+
+@pytest.mark.parametrize(("side", "sign"), [("right", 1.0), ("left", -1.0)])
+def test_both_openarms_point_the_hand_the_same_way(side, sign):
+    pose, turns = tuple(sign * x for x in (0.4, 0.1, 0.2, 1.1, 0.3, 0.3, -0.5, -0.6)), []
+    for name in ("openarm_v1", "openarm_v2"):
+        model = load_model(name, side)
+        turns.append(RigidBody(model).tool_pose(Wearer(side, pose, follower=model).settle().q)[1])
+    assert turns[0] == pytest.approx(turns[1], abs=1e-4)

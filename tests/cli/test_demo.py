@@ -6,7 +6,14 @@ import pytest
 
 from cmvr_es.sim.measure import Measurements
 
-FIGURES = {"loop_hz", "tracking_rms_deg", "contact_force_n", "contact_force_sd_n", "feedback_nm"}
+FIGURES = {
+    "loop_hz",
+    "tracking_rms_deg",
+    "contact_force_n",
+    "contact_force_sd_n",
+    "feedback_nm",
+    "tool_error_mm",
+}
 
 
 def demo(*options):
@@ -43,6 +50,22 @@ def test_both_arms_press_on_the_wall_and_their_recordings_replay(cli, tmp_path):
 @pytest.mark.parametrize(("late", "overloaded"), [(50, False), (600, True)])
 def test_an_overloaded_computer_is_noticed_even_if_the_arms_never_engaged(late, overloaded):
     ume = {"edge": "ume", "mode": "aligning", "reason": None, "loop": {"ticks": 1000, "late": 0}}
-    measurements = Measurements("free")
+    measurements = Measurements("free", {})
     measurements.add(ume, ume | {"edge": "robot", "loop": {"ticks": 1000, "late": late}})
     assert measurements.overloaded == overloaded
+
+
+@pytest.mark.slow
+def test_a_six_joint_arm_follows_live_and_the_wearer_feels_its_wall():
+    summary = demo("--follower=XArm6", "--seconds=6")
+    assert summary["tool_error_mm"] < 15.0
+    assert 15.0 < summary["contact_force_n"] < 40.0
+    assert summary["feedback_nm"] > 1.0
+
+
+@pytest.mark.parametrize(
+    ("follower", "words"), [("ur99", "Use one of fr3"), ("absent.urdf", "Check the path")]
+)
+def test_a_follower_that_cannot_be_found_is_explained(cli, follower, words):
+    done = cli("demo", f"--follower={follower}")
+    assert (done.status, words in done.err) == (2, True)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import trio
 
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.records import fill
 from cmvr_es.control.ume.kickback import Kickback
 from cmvr_es.control.ume.oscillation import OscillationDetector
@@ -20,7 +21,9 @@ PRESSING = {"simulation.scenario": "wall", "loop.rate_hz": 400}
 
 async def test_the_robot_tracks_and_the_wearer_feels_the_wall_until_the_link_is_lost(autojump_clock):
     async with engaged_world(WALL, PRESSING) as world:
-        measurements = Measurements("wall")
+        measurements = Measurements(
+            "wall", {side: load_model(f"openarm_{side}") for side in ("right", "left")}
+        )
         for _ in range(110):
             documents = [host.edge.document() for host in (world.ume, world.robot)]
             for document, host in zip(documents, (world.ume, world.robot), strict=True):

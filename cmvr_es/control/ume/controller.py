@@ -6,6 +6,7 @@ from typing import Annotated
 
 from cmvr_es.algorithms.controllers.ume_legacy import JOINTS
 from cmvr_es.base.compiled import compiled, entry
+from cmvr_es.base.errors import InputError
 from cmvr_es.base.faults import Code, Fault
 from cmvr_es.base.joints import Switch
 from cmvr_es.base.messages import RobotMode, UmeMode
@@ -68,6 +69,12 @@ class UmeController(Record):
         for arm, (model, follower) in enumerate(zip(models, followers, strict=True)):
             self.leaders[arm] = Leader(model, follower, settings, first)
             first += len(follower.joints)
+        kinds = {leader.coupling.follows_pose for leader in self.leaders[: len(models)]}
+        if len(kinds) > 1 or (settings.pedal and settings.pedal.hold_to_clutch and True not in kinds):
+            raise InputError(
+                'retargeting.mode: an arm that copies joints can share no clutch. Set it to "pose", or use two '
+                "followers of one kind and no pedal.hold_to_clutch."
+            )
 
     @entry
     def step(self) -> None:

@@ -82,7 +82,7 @@ class Coupling(Record):
         fill(self.names, map(_Named, follower.joint_names))
         fill(self.gate_stiffness, settings.feedback.gate_stiffness)
         if self.follows_pose:
-            self.pose, self.robot = PoseRetargeter(follower, scale, speed), Dynamics(follower)
+            self.pose, self.robot = PoseRetargeter(leader, follower, scale, speed), Dynamics(follower)
             # At the wrist, so that a force does not act on the exoskeleton's lightest joints through a lever.
             self.hand, self.tool = Tool(leader, leader.wrist), Tool(follower)
         else:

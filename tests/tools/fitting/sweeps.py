@@ -7,6 +7,7 @@ import numpy as np
 import trio
 import trio.testing
 
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.sim.measure import Measurements
 from cmvr_es.sim.operator import WALL_X
 from cmvr_es.tools.fitting import session
@@ -64,7 +65,10 @@ async def pressing(robot, delay):
     """The demo's figures for a press on the wall, with `delay` seconds each way."""
     robot = {"simulation.wall_x": WALL_X, "servo.rate_hz": 400} | robot
     async with engaged_world(robot, {"simulation.scenario": "wall", "loop.rate_hz": 400}, delay) as world:
-        measurements, hosts = Measurements("wall"), (world.ume, world.robot)
+        measurements, hosts = (
+            Measurements("wall", {side: load_model(f"openarm_{side}") for side in ("right", "left")}),
+            (world.ume, world.robot),
+        )
         for _ in range(110):
             documents = [host.edge.document() for host in hosts]
             for document, host in zip(documents, hosts, strict=True):
