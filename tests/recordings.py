@@ -16,6 +16,7 @@ from cmvr_es.recording.recorder.marks import Episodes
 from cmvr_es.recording.recorder.metadata import header_for
 from cmvr_es.recording.recorder.tap import Tap
 from cmvr_es.recording.writer import RecordingWriter
+from cmvr_es.sim.imu import simulated_imu
 from cmvr_es.sim.world import open_world
 from tests.worlds import ROBOT, UME
 
@@ -72,7 +73,9 @@ async def recorded_world(folder, robot=None, ume=None):
             serve = tapes["robot"].tap.tapped_serve(world.network.serve)
             connect = tapes["ume"].tap.tapped_connect(world.network.connect)
             world.robot._build = lambda arms: tapes["robot"].begin(robot, RobotEdge(robot, arms, serve))
-            world.ume._build = lambda arms: tapes["ume"].begin(ume, UmeEdge(ume, arms, connect))
+            world.ume._build = lambda arms: tapes["ume"].begin(
+                ume, UmeEdge(ume, arms, connect, simulated_imu(ume, world.ume.rigs, edge_clock()))
+            )
             world.tapes = tapes
 
         async with open_world(robot, ume, prepare) as world:

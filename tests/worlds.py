@@ -9,6 +9,16 @@ ROBOT = {"servo.rate_hz": 200, "servo.align_speed": 2.0}
 UME = {"loop.rate_hz": 200, "link.command_rate_hz": 200, "link.state_rate_hz": 200}
 
 
+def following(model, arms="right"):
+    """Overrides for the robot and for the exoskeleton, which give it that built-in follower."""
+    robot, ume = {"arms": arms}, {"arms": arms}
+    for side, y in (("right", -0.5), ("left", 0.5))[: 1 + (arms == "both")]:
+        mount = {f"{side}.description.mount_position": [0.0, y, 0.0]} if arms == "both" else {}
+        robot |= mount | {f"{side}.model": model}
+        ume |= mount | {f"{side}.follower_model": model}
+    return robot, ume
+
+
 def world_with(robot=None, ume=None):
     robot, ume = ROBOT | (robot or {}), UME | (ume or {})
     return open_world(load_robot_settings(None, robot), load_ume_settings(None, ume))

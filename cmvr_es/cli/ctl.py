@@ -22,6 +22,7 @@ class EdgeChoice(StrEnum):
     ROBOT = "robot"
 
 
+_ONLY_AT = {"home": EdgeChoice.ROBOT, "clutch": EdgeChoice.UME, "unclutch": EdgeChoice.UME}
 EdgeOption = Annotated[
     EdgeChoice | None, typer.Option(case_sensitive=False, help="Which edge, if both run on this computer.")
 ]
@@ -51,7 +52,7 @@ def ctl(
     if task is not None and command != "episode-start":
         raise InputError("--task goes only with episode-start. Leave it out.")
     answers, arguments = [], {} if task is None else {"task": task}
-    edge = edge or (EdgeChoice.ROBOT if command == "home" else None)
+    edge = edge or _ONLY_AT.get(command)
     for path in find_sockets(control, edge, allow_both=command.startswith((Control.ESTOP, "episode"))):
         try:
             answers.append(trio.run(partial(ask, path, command, **arguments)))

@@ -35,6 +35,7 @@ SETTLING = 0.5
 """Seconds. A pedal that is plugged in while it is down reports that as a press."""
 _EVIOCGRAB = 0x40044590
 _POLL = 0.01
+_CLUTCH = (Control.CLUTCH, Control.UNCLUTCH)
 _NOT_HELD = "the hold-to-run pedal is not held: press it, and keep it down"
 _NAME_IT = "Name the pedal's entry in /dev/input/by-id that has 'event' in its name."
 _FIXES = {
@@ -115,6 +116,9 @@ class Pedal:
             command for *_, kind, code, value in events if (command := self._take(kind, code, value, fresh))
         ]
         self._publish(now)
+        # Commands that are given together may be obeyed in any order, so only the foot's last word counts.
+        clutch = [command for command in commands if command in _CLUTCH]
+        commands = [command for command in commands if command not in _CLUTCH] + clutch[-1:]
         stops = [command for command in commands if command in STOPS]
         return commands if set(stops) <= {Control.CLUTCH} else stops
 
@@ -154,7 +158,9 @@ class Pedal:
             log.warning("pedal: the kernel dropped some of its events")
             self._dropping, self._released = True, "the hold-to-run pedal's events were lost: press it again"
             # A stop may have been among them.
-            return Control.ESTOP if Control.ESTOP in self._bindings.values() else None
+            return next(
+                (stop for stop in (Control.ESTOP, Control.CLUTCH) if stop in self._bindings.values()), None
+            )
         if (kind, code) == (EV_SYN, SYN_REPORT):
             self._dropping = False
         elif (kind, code, value) == (EV_KEY, self._hold_key, UP):

@@ -121,6 +121,7 @@ def _episode(dataset: Dataset, part: Part, block: Block) -> Episode:
         task=span.task,
         edge=dataset.recording.header.edge,
         joints=dataset.signals.joints,
+        ume_joints=dataset.signals.ume_joints,
         discarded=span.discarded,
         cut_off=part.cut_off,
         gaps=part.gaps,

@@ -72,6 +72,7 @@ def _provenance(dataset: Dataset) -> dict[str, Any]:
         "recording": dataset.recording.path.name,
         "edge": header.edge,
         "joints": dataset.signals.joints,
+        "ume_joints": dataset.signals.ume_joints,
         "rate_hz": dataset.rate or header.rate_hz,
         "episodes": [_described(part) for part in dataset.parts],
     }

@@ -14,11 +14,12 @@ FORMAT_VERSION = 1
 HEADER, END = "cmvr-es", "cmvr-es.end"
 """The names of the metadata records."""
 MAX_HEADER_BYTES, _MAX_DEPTH = 2 << 20, 32
+_JointNames = Annotated[tuple[str, ...], Field(min_length=1, max_length=15)]
 
 
 class RecordedArm(BaseModel, frozen=True):
     side: Side
-    joints: Annotated[tuple[str, ...], Field(min_length=1, max_length=15)]
+    joints: _JointNames
     model: dict[str, Any]
     model_hash: str
     calibration: dict[str, Any]
@@ -27,6 +28,14 @@ class RecordedArm(BaseModel, frozen=True):
     follower_model: dict[str, Any] | None = None
     """On the exoskeleton: the robot's arm."""
     follower_model_hash: str | None = None
+    follower_joints: _JointNames | None = None
+    """Older files lack it. Their follower has the exoskeleton's joints."""
+    follows_pose: bool = False
+    """The robot's tool follows the hand, so its joints do not correspond to the exoskeleton's."""
+
+    @property
+    def robot_joints(self) -> tuple[str, ...]:
+        return self.follower_joints or self.joints
 
 
 class Header(BaseModel, frozen=True):
@@ -52,6 +61,16 @@ class Header(BaseModel, frozen=True):
     @property
     def begins_with_the_run(self) -> bool:
         return self.saved_because is None and self.continues is None
+
+    @property
+    def robot_joints(self) -> tuple[str, ...]:
+        """Of all arms, whichever edge recorded."""
+        return tuple(joint for arm in self.arms for joint in arm.robot_joints)
+
+    @property
+    def ume_joints(self) -> tuple[str, ...]:
+        """Of all arms. Empty at the robot, which is never told them."""
+        return tuple(joint for arm in self.arms for joint in arm.joints) if self.edge == "ume" else ()
 
     @property
     def max_velocity(self) -> list[float]:

@@ -12,6 +12,7 @@ from cmvr_es.control.modes import Control
 from cmvr_es.control.robot.controller import RobotController
 from cmvr_es.control.robot.records import Permit, Setpoint
 from cmvr_es.control.tick import Deadman, Order
+from cmvr_es.control.ume.attitude import ImuSample
 from cmvr_es.control.ume.controller import UmeController
 from cmvr_es.edges.robot.slot import CommandSlot, GuidanceWriter, Plan, PlannerInput
 from cmvr_es.edges.ume.status import RobotView
@@ -43,9 +44,16 @@ class Feeder:
         if isinstance(controller, UmeController):
             if inputs.HasField("robot"):
                 controller.io.robot = _plain_view(inputs.robot).record()
+            if inputs.HasField("imu"):
+                _take_imu(inputs.imu, controller.io.imu)
         elif self._guidance and inputs.HasField("authority"):
             self._guidance.write(slot := _plain_authority(inputs.authority))
             controller.io.slot = slot.record()
+
+
+def _take_imu(imu: Message, sample: ImuSample) -> None:
+    sample.count, sample.time, sample.gravity[:] = imu.count, imu.time, imu.gravity[:]
+    sample.corrupt_count, sample.problem = imu.corrupt_count, imu.problem
 
 
 def _plain_reading(arm: Message) -> ArmReading:

@@ -87,10 +87,14 @@ def recorded_tick(recording: Recording, overrides: Overrides = None) -> Controll
 
 def tick_with(header: Header, settings: RobotSettings | UmeSettings) -> Controller:
     models = [local_arm(settings, side).model for side in settings.sides]
-    if [model.joint_names for model in models] != [arm.joints for arm in header.arms]:
-        raise InputError("those settings are for other joints than the recording's. Use the same robot's.")
     is_leader = isinstance(settings, UmeSettings)
     followers = [follower_model(settings, side) for side in settings.sides] if is_leader else []  # type: ignore[arg-type]
+    ours = [
+        (model.joint_names, len(robot.joints))
+        for model, robot in zip(models, followers or models, strict=True)
+    ]
+    if ours != [(arm.joints, len(arm.robot_joints)) for arm in header.arms]:
+        raise InputError("those settings are for other joints than the recording's. Use the same robot's.")
     return _tick(header, settings, models, followers)
 
 
@@ -158,12 +162,13 @@ def _compare(header: Header, recorded: Message, replayed: Message) -> Iterator[D
 
 def _flattened(header: Header, outputs: Message) -> Iterator[tuple[str, float | str]]:
     yield from ((name, getattr(outputs, name) or "none") for name in ("mode", "reason", "feedback_problem"))
-    yield from ((name, str(getattr(outputs, name))) for name in ("engagement", "effort_valid"))
+    yield from ((name, str(getattr(outputs, name))) for name in ("engagement", "effort_valid", "clutched"))
     yield "refusals", "; ".join(outputs.refusals) or "none"
     yield "feedback_level", outputs.feedback_level
     yield "gate", f"{outputs.gate.verdict} {outputs.gate.reason}".strip() or "pass"
     for arm, output in zip(header.arms, outputs.arms, strict=True):
         yield f"{arm.side} switch", output.switch or "none"
         for name in ("q", "dq", "kp", "kd", "torque", "feedback", "target", "reference", "effort"):
+            joints = arm.robot_joints if name == "target" else arm.joints
             # Not strict: each edge leaves some of these empty.
-            yield from zip((f"{joint} {name}" for joint in arm.joints), getattr(output, name), strict=False)
+            yield from zip((f"{joint} {name}" for joint in joints), getattr(output, name), strict=False)

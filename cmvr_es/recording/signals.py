@@ -30,11 +30,12 @@ class Signals:
 
     def __init__(self, header: Header) -> None:
         self._header, self._is_ume = header, header.edge == "ume"
-        self.joints = tuple(joint for arm in header.arms for joint in arm.joints)
-        arms, joints = tuple(str(arm.side) for arm in header.arms), self.joints
-        self.labels: dict[str, tuple[str, ...]] = {"action_at": (), "action": joints}
+        self.joints, self.ume_joints = header.robot_joints, header.ume_joints
+        arms = tuple(str(arm.side) for arm in header.arms)
+        self.labels: dict[str, tuple[str, ...]] = {"action_at": (), "action": self.joints}
         """For each measured signal, the names of its columns; none if it has a single value."""
-        for body, own in (("robot", ("effort", "reference")), ("ume", ("feedback",)))[: 1 + self._is_ume]:
+        bodies = ("robot", self.joints, ("effort", "reference")), ("ume", self.ume_joints, ("feedback",))
+        for body, joints, own in bodies[: 1 + self._is_ume]:
             self.labels[f"{body}_captured_at"] = arms
             self.labels |= {f"{body}_{name}": joints for name in ("position", "velocity", "torque", *own)}
         self._blanks = [[math.nan] * (len(labels) or 1) for labels in self.labels.values()]

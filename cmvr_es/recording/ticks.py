@@ -15,6 +15,7 @@ from cmvr_es.base.joints import Vector
 from cmvr_es.base.proposals import PASSED
 from cmvr_es.control.robot.records import RobotTick, SlotRecord
 from cmvr_es.control.tick import Tick
+from cmvr_es.control.ume.attitude import ImuSample
 from cmvr_es.control.ume.records import UmeTick, ViewRecord
 from cmvr_es.recording.columns import Column, Values, bytes_of, changes, joined, nested, numbers, runs, words
 from cmvr_es.recording.schema import class_named
@@ -51,8 +52,11 @@ class TickEncoder(ABC, Generic[R]):
     @abstractmethod
     def _link(self, rows: Values, guidance: Mapping[int, bytes]) -> Column: ...
 
+    def _own_inputs(self, rows: Values) -> list[Column]:
+        return []
+
     @abstractmethod
-    def _arm_numbers(self, rows: Values, joints: slice) -> dict[str, Values]: ...
+    def _arm_numbers(self, rows: Values, arm: int) -> dict[str, Values]: ...
 
     @abstractmethod
     def _own_outputs(self, rows: Values) -> list[Column]: ...
@@ -74,6 +78,7 @@ class TickEncoder(ABC, Generic[R]):
             self._new_links(rows, guidance),
             numbers("Inputs", deadman_until=tick["deadman"]["until"]),
             self._words("Inputs", rows, order_keys, lambda record: _orders(record.tick)),
+            *self._own_inputs(rows),
         ]
         return joined(
             numbers("Tick", index=tick["number"], **timing),
@@ -115,9 +120,9 @@ class TickEncoder(ABC, Generic[R]):
         return [*arms, self._words("Outputs", rows, keys, say), *self._own_outputs(rows)]
 
     def _arm_output(self, rows: Values, arm: int) -> Column:
-        output, count = rows["tick"]["arms"][:, arm], rows["tick"]["readings"]["count"][0, arm]
+        output = rows["tick"]["arms"][:, arm]
         lists = _lists(output["command"], "count", "q", "dq", "kp", "kd", "torque")
-        lists |= self._arm_numbers(rows, slice(arm * count, (arm + 1) * count))
+        lists |= self._arm_numbers(rows, arm)
         switch = self._words(
             "ArmOutput", rows, [output["switch"]], lambda r: {"switch": r.tick.arms[arm].switch.value}
         )
@@ -158,9 +163,16 @@ class UmeEncoder(TickEncoder[UmeTick]):
             columns.append(nested("RobotView", "state", numbers("RobotState", **values), said))
         return nested("Inputs", "robot", *columns)
 
-    def _arm_numbers(self, rows: Values, joints: slice) -> dict[str, Values]:
+    def _own_inputs(self, rows: Values) -> list[Column]:
+        return [self._words("Inputs", rows, [rows["imu"]], lambda record: _imu(record.imu))]
+
+    def _arm_numbers(self, rows: Values, arm: int) -> dict[str, Values]:
+        """The target is in the robot's joints. Its arms have as many as each other, if not as ours."""
         target = _lists(rows["outputs"]["intent"]["target"], "count", "q")["q"]
-        return {"feedback": rows["outputs"]["feedback"][:, joints], "target": target[:, joints]}
+        return {
+            "feedback": rows["outputs"]["feedback"][:, _own_joints(rows, arm)],
+            "target": np.array_split(target, rows["tick"]["arm_count"][0], axis=1)[arm],
+        }
 
     def _own_outputs(self, rows: Values) -> list[Column]:
         outputs, intent = rows["outputs"], rows["outputs"]["intent"]
@@ -170,6 +182,7 @@ class UmeEncoder(TickEncoder[UmeTick]):
                 engagement=intent["engagement"],
                 target_time=intent["sampled_at"],
                 feedback_level=outputs["feedback_level"],
+                clutched=outputs["is_clutched"],
             ),
             self._words(
                 "Outputs",
@@ -204,8 +217,8 @@ class RobotEncoder(TickEncoder[RobotTick]):
             columns.append(nested("Authority", "setpoint", numbers("Setpoint", **values)))
         return nested("Inputs", "authority", *columns)
 
-    def _arm_numbers(self, rows: Values, joints: slice) -> dict[str, Values]:
-        return {name: rows["outputs"][name][:, joints] for name in ("reference", "effort")}
+    def _arm_numbers(self, rows: Values, arm: int) -> dict[str, Values]:
+        return {name: rows["outputs"][name][:, _own_joints(rows, arm)] for name in ("reference", "effort")}
 
     def _own_outputs(self, rows: Values) -> list[Column]:
         outputs, permit = rows["outputs"], rows["outputs"]["permit"]
@@ -225,6 +238,11 @@ def _picked(rows: Values, indices: NDArray[np.intp]) -> Values:
     return bytes_of(rows)[indices].view(rows.dtype)[:, 0]
 
 
+def _own_joints(rows: Values, arm: int) -> slice:
+    count = rows["tick"]["readings"]["count"][0, arm]
+    return slice(arm * count, (arm + 1) * count)
+
+
 def _lists(records: Values, count: str, *names: str) -> dict[str, Values]:
     return {name: records[name][:, : records[count][0]] for name in names}
 
@@ -235,6 +253,11 @@ def _orders(tick: Tick) -> Fields:
         for order in tick.orders[: tick.order_count]
     ]
     return {"orders": orders, "exiting": tick.exiting, "deadman_reason": tick.deadman.reason}
+
+
+def _imu(sample: ImuSample) -> Fields:
+    fields = {name: getattr(sample, name) for name in ("count", "time", "corrupt_count", "problem")}
+    return {"imu": fields | {"gravity": sample.gravity[:]} if any(fields.values()) else None}
 
 
 def _view(view: ViewRecord) -> Fields:

@@ -68,6 +68,7 @@ class Episode:
     edge: Literal["robot", "ume"]
     """Whose file it came from."""
     joints: tuple[str, ...]
+    """The robot's: the columns of `action` and of `robot`."""
     discarded: bool
     cut_off: bool
     """The file ends before the episode was stopped, or begins after it was started."""
@@ -87,6 +88,8 @@ class Episode:
     robot: RobotSamples
     ume: UmeSamples | None
     """None in the robot's file."""
+    ume_joints: tuple[str, ...] = ()
+    """The columns of `ume`."""
 
     def __len__(self) -> int:
         return len(self.time)

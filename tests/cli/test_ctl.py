@@ -42,6 +42,10 @@ def test_ctl_takes_both_edges_from_passive_to_following_and_stops_both(lab, cli)
     documented = set(re.findall(r"[`.](\w+)(?=[`.])", MANUAL.read_text()))
     assert {*keys_in(leader), *keys_in(follower)} - documented == set()
 
+    for command in ("clutch", "unclutch"):  # With no --edge, they find the exoskeleton.
+        status, _, err = cli("ctl", command)
+        assert (status, "copies your joints, so it has no clutch" in err) == (1, True)
+
     assert cli("ctl", "estop") == (0, "ok: estop\n", "")
     assert ume.status()["mode"] == robot.status()["mode"] == "estop"
     assert "send clear first" in robot.ask("torque-on")["error"]

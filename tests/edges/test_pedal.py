@@ -1,3 +1,4 @@
+import math
 import os
 from contextlib import asynccontextmanager, closing
 
@@ -12,11 +13,12 @@ from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.control.tick import Deadman
 from cmvr_es.edges.pedal import EV_KEY, EV_SYN, INPUT_EVENT, SETTLING, SYN_DROPPED, SYN_REPORT, Pedal
 from cmvr_es.edges.program import Program
-from tests.worlds import world_with
+from tests.worlds import following, world_with
 
-STOP, HOLD, CLEAR = 30, 48, 46
+STOP, HOLD, CLEAR, CLUTCH = 30, 48, 46, 32
 PATIENCE = 0.1
 DOWN, UP, REPEAT = (EV_KEY, HOLD, 1), (EV_KEY, HOLD, 0), (EV_KEY, HOLD, 2)
+CLUTCH_DOWN, CLUTCH_UP = (EV_KEY, CLUTCH, 1), (EV_KEY, CLUTCH, 0)
 DROPPED, REPORT = (EV_SYN, SYN_DROPPED, 0), (EV_SYN, SYN_REPORT, 0)
 
 
@@ -39,11 +41,11 @@ class Foot:
 
 
 class Bench:
-    def __init__(self, foot):
-        press = {"KEY_A": "estop", "46": "Clear"}
-        settings = PedalSettings(device=foot.path, hold_to_run="key_b", press=press)
+    def __init__(self, foot, **keys):
+        keys = keys or {"hold_to_run": "key_b", "press": {"KEY_A": "estop", "46": "Clear"}}
+        settings = PedalSettings(device=foot.path, **keys)
         self.foot, self.slot, self.now = foot, ToDevice(Deadman(), lambda _: None), 1.0
-        self.pedal = Pedal(settings, ["estop", "clear"], PATIENCE, self.slot)
+        self.pedal = Pedal(settings, ["estop", "clear", "clutch"], PATIENCE, self.slot)
 
     def poll(self, *events, after=0.01):
         if events:
@@ -124,6 +126,20 @@ def test_a_press_that_waited_out_a_stall_starts_nothing(bench):
     assert (bench.poll(DOWN, after=2 * PATIENCE), bench.held) == ([], False)
 
 
+def test_doubt_about_the_clutch_pedal_keeps_the_robot_still(foot):
+    with closing((bench := Bench(foot, hold_to_clutch="KEY_D", press={"KEY_A": "estop"})).pedal):
+        assert bench.poll(CLUTCH_DOWN) == ["clutch"]
+        assert bench.poll(CLUTCH_UP) == []
+        bench.settle()
+        assert bench.poll(CLUTCH_UP, CLUTCH_DOWN) == ["clutch"]
+        assert bench.poll(CLUTCH_UP, after=2 * PATIENCE) == []
+        assert bench.poll(CLUTCH_UP, (EV_KEY, STOP, 1)) == ["estop"]
+        assert bench.poll(CLUTCH_DOWN, CLUTCH_UP) == ["unclutch"]
+    with closing((bench := Bench(foot, hold_to_clutch="KEY_D")).pedal):
+        bench.settle()
+        assert bench.poll(DROPPED, CLUTCH_UP, REPORT) == ["clutch"]
+
+
 def test_an_event_may_arrive_in_pieces(bench):
     bench.settle()
     event = INPUT_EVENT.pack(0, 0, *DOWN)
@@ -153,6 +169,8 @@ def test_a_bad_device_or_command_is_refused_with_the_fix(foot, name, command, me
         (load_ume_settings, {"hold_to_run": "left foot"}, "is not a key"),
         (load_ume_settings, {"press": {"9999": "estop"}}, "is not a key"),
         (load_ume_settings, {"hold_to_run": 48, "press": {"KEY_B": "estop"}}, "KEY_B is bound twice"),
+        (load_ume_settings, {"hold_to_run": 48, "hold_to_clutch": 48}, "KEY_B is bound twice"),
+        (load_robot_settings, {"hold_to_clutch": 48}, "hold_to_clutch"),
         (load_robot_settings, {"hold_to_run": 48}, "only the exoskeleton engages"),
     ],
 )
@@ -207,6 +225,33 @@ async def test_a_pedal_held_through_a_stop_does_not_engage_again(autojump_clock,
         foot.send(REPEAT)
         await trio.sleep(0.5)
         assert (world.ume.mode, world.robot.mode) == ("floating", "holding")
+
+
+@pytest.mark.slow
+async def test_the_robot_stands_still_while_the_clutch_pedal_is_down(autojump_clock, foot):
+    async with world_with(*following("xarm6")) as world, trio.open_nursery() as nursery:
+
+        async def travel():
+            """Radians that the physics moves in half a second, while the wearer swings."""
+            angles = world.robot.rigs["right"].plant.angles
+            before = angles[:6]
+            await trio.sleep(0.5)
+            return math.dist(before, angles[:6])
+
+        program = Program(world.ume.edge, 4.0)
+        settings = PedalSettings(device=foot.path, hold_to_clutch=CLUTCH)
+        with closing(Pedal(settings, program.commands, PATIENCE, program.edge.loop.deadman)) as pedal:
+            nursery.start_soon(pedal.run, program.handle)
+            assert "engaged" in await world.ume.command("clutch")
+            assert await world.engage() is None
+            await trio.sleep(1.0)
+            foot.send(CLUTCH_DOWN)
+            await trio.sleep(0.7)
+            assert (program.document()["clutched"], await travel() < 0.005) == (True, True)
+            foot.send(CLUTCH_UP)
+            assert await travel() > 0.05
+            assert (program.document()["clutched"], world.ume.mode) == (False, "engaged")
+            nursery.cancel_scope.cancel()
 
 
 async def test_the_robots_own_commands_can_be_bound_before_it_runs(autojump_clock):

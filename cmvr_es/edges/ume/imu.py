@@ -7,11 +7,10 @@ import trio
 from cmvr_es.base.channels import Channel
 from cmvr_es.base.settings.ume import ImuSettings
 from cmvr_es.control.ume.attitude import ImuSample
-from cmvr_es.devices.imu import ImuDecoder, OpenPort, Port, rate_request
+from cmvr_es.devices.imu import ImuDecoder, OpenPort, Port, explain, rate_request
 
 _POLL, _RETRY = 0.004, 0.5
-_MOST_BYTES = 4096
-"""As many as Linux keeps, so that the newest frame is always among them."""
+"""Seconds."""
 
 
 async def read_imu(settings: ImuSettings, open_port: OpenPort, channel: Channel) -> None:
@@ -22,10 +21,8 @@ async def read_imu(settings: ImuSettings, open_port: OpenPort, channel: Channel)
                 port.write(rate_request())
                 await _read(port, ImuDecoder(settings.mount_rpy), sample, channel)
         except OSError as error:
-            sample.problem = (
-                f"the IMU on {settings.port} cannot be read ({error.strerror or error}): "
-                "check its cable, imu.port, and that you are in the dialout group"
-            )
+            cause, fix = explain(error)
+            sample.problem = f"the IMU on {settings.port} cannot be read: {cause}. {fix}"
             channel.send(sample)
         await trio.sleep(_RETRY)
 
@@ -33,7 +30,7 @@ async def read_imu(settings: ImuSettings, open_port: OpenPort, channel: Channel)
 async def _read(port: Port, decoder: ImuDecoder, sample: ImuSample, channel: Channel) -> None:
     sample.problem = ""
     while True:
-        for gravity in decoder.take(port.read(_MOST_BYTES)):
+        for gravity in decoder.read(port):
             if gravity:
                 sample.count, sample.time, sample.gravity[:] = sample.count + 1, trio.current_time(), gravity
             else:

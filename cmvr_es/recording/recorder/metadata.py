@@ -4,6 +4,7 @@ import time
 from importlib.metadata import version
 from typing import Any
 
+from cmvr_es.algorithms.pairing import pair
 from cmvr_es.base.identity import follower_model, identities, local_arm
 from cmvr_es.base.messages import EffortSource
 from cmvr_es.base.settings.robot import RobotSettings
@@ -17,7 +18,10 @@ def header_for(settings: RobotSettings | UmeSettings, edge: Edge[Any, Any], now:
     arms = []
     for side, identity in zip(settings.sides, identities(settings), strict=True):
         model, calibration = local_arm(settings, side)
-        follower = follower_model(settings, side) if isinstance(settings, UmeSettings) else None
+        follower, follows_pose = None, False
+        if isinstance(settings, UmeSettings):
+            follower = follower_model(settings, side)
+            follows_pose = pair(model, follower, settings.retargeting).follows_pose
         arms.append(
             RecordedArm(
                 side=side,
@@ -31,6 +35,8 @@ def header_for(settings: RobotSettings | UmeSettings, edge: Edge[Any, Any], now:
                 else identity.leader_calibration_hash,
                 follower_model=follower.model_dump(mode="json") if follower else None,
                 follower_model_hash=follower.fingerprint() if follower else None,
+                follower_joints=follower.joint_names if follower else None,
+                follows_pose=follows_pose,
             )
         )
     return Header(

@@ -15,6 +15,7 @@ from cmvr_es.tools.doctor.arm import ArmExamination, ClaimBus, Settings, loop_ra
 from cmvr_es.tools.doctor.certificates import check_certificates
 from cmvr_es.tools.doctor.checks import Check, blocked, skipped
 from cmvr_es.tools.doctor.decisions import check_hardware, check_network
+from cmvr_es.tools.doctor.imu import check_imu
 from cmvr_es.tools.doctor.interface import ListLinks, list_links
 from cmvr_es.tools.doctor.peer import PEER_CHECKS, check_listening, check_robot
 from cmvr_es.tools.doctor.timing import MeasureWakeUps, check_timing, measure_wake_ups
@@ -42,6 +43,8 @@ def examine(settings: Settings, path: Path, computer: Computer) -> Iterator[Chec
     yield from check_hardware(settings)
     for side in settings.sides:
         yield from ArmExamination(settings, side, path).run(computer.links, computer.claim_bus)
+    if isinstance(settings, UmeSettings) and settings.imu:
+        yield from check_imu(settings.imu)
     rate_hz = loop_rate(settings)[1]
     yield from check_timing(settings, rate_hz, computer.may_use_realtime, computer.measure_wake_ups)
     yield from _link(settings, computer)

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 
 import trio
 
+from cmvr_es.algorithms.pairing import pair
 from cmvr_es.base.errors import InputError, LinkError
-from cmvr_es.base.identity import identities
+from cmvr_es.base.identity import follower_model, identities, local_model
 from cmvr_es.base.messages import PROTOCOL_VERSION, ArmIdentity, ClientKind, Heartbeat, Open
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
@@ -124,6 +125,11 @@ def _hashes(settings: UmeSettings, robot: tuple[ArmIdentity, ...]) -> Check:
     request = Open(PROTOCOL_VERSION, ClientKind.TELEOPERATOR, settings.link.state_rate_hz, ours)
     if found := differences(request, robot):
         return failed("peer.hashes", "; ".join(found), "\n".join(_hash_fixes(ours, robot)))
+    try:
+        for side in settings.sides:
+            pair(local_model(settings, side), follower_model(settings, side), settings.retargeting)
+    except InputError as error:
+        return failed("peer.hashes", "they agree, but the exoskeleton cannot drive that arm", str(error))
     return passed("peer.hashes", "arms, models and calibrations agree")
 
 
@@ -134,6 +140,7 @@ def _hash_fixes(ours: tuple[ArmIdentity, ...], robot: tuple[ArmIdentity, ...]) -
     for here, there in zip(ours, robot, strict=True):
         if (here.model_hash, here.joints, here.units) != (there.model_hash, there.joints, there.units):
             yield f"Set {here.name}.follower_model here to the robot's {here.name}.model."
+            yield f"If either edge has a [{here.name}.description] table, give both the same."
         if here.calibration_hash != there.calibration_hash:
             yield f"If the robot's calibration is the one you mean, set here, under [{here.name}]:"
             yield f"  peer_calibration_hash = {there.calibration_hash!r}"

@@ -19,12 +19,13 @@ class Keyboard(StrEnum):
 
 _KEY_FOR = {command: key for key, command in KEYS.items()}
 _REFUSED_AT = {"robot": "engage", "ume": "home"}
+_CLUTCH = ("clutch", "unclutch")
 _SHORT = {"torque-off": "off"}
 _STOP_STYLE = "bold reverse red"
 _ROBOT_NEEDS = {"passive": "torque-on", "fault": "clear", "estop": "clear"}
 
 
-def key_rows(edge: str, keyboard: Keyboard, width: int) -> list[Text]:
+def key_rows(edge: str, keyboard: Keyboard, width: int, has_clutch: bool = False) -> list[Text]:
     """The way to stop comes first. The other keys run on to further rows."""
     if keyboard is Keyboard.NONE:
         return [
@@ -33,7 +34,7 @@ def key_rows(edge: str, keyboard: Keyboard, width: int) -> list[Text]:
     if keyboard is Keyboard.VIEWER:
         keys = {"q": "close this view (the edge runs on)"}
     else:
-        unlisted = ("estop", _REFUSED_AT.get(edge), *EPISODE_KEYS.values())
+        unlisted = ("estop", _REFUSED_AT.get(edge), *EPISODE_KEYS.values(), *(() if has_clutch else _CLUTCH))
         keys = {key: _SHORT.get(name, name) for key, name in KEYS.items() if name not in unlisted}
     rows = [line((" SPACE = STOP ", _STOP_STYLE))]
     for key, label in keys.items():
@@ -65,6 +66,8 @@ def way_on(status: Document, keyboard: Keyboard) -> str:
     if gap := status["alignment"]:
         error = abs(gap["error"])
         return f"Aligning: {gap['joint']} has {error:.2f} rad ({math.degrees(error):.0f}°) to go."
+    if status.get("clutched"):
+        return f"The robot is not following your hand. To go on: {give('unclutch')}."
     if mode in ("following", "engaged") or (mode == "holding" and status["lease"] == "planner"):
         return f"To end it: {'lift the pedal' if hold_to_run else give('disengage')}."
     if not command:

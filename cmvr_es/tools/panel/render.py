@@ -1,7 +1,7 @@
 """Lays out an edge's status document, for a terminal of any size."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import IntEnum, auto
 
 from rich.console import Group
@@ -25,7 +25,7 @@ MODE_STYLES = {
     "estop": "reverse red",
 }
 _NOT_AN_ESTOP = "A software stop does not replace the physical emergency stop."
-_REASON_ROWS = 3
+_REASON_ROWS, _LEAST_EVENTS = 3, 2
 _TIMING_FIGURES = 52
 """Columns before a sparkline."""
 
@@ -40,6 +40,7 @@ class Rank(IntEnum):
     DETAIL = auto()
     NOTICE = auto()
     HINT = auto()
+    REST_OF_WARNING = auto()
 
 
 def heading(status: Document) -> Text:
@@ -47,6 +48,7 @@ def heading(status: Document) -> Text:
     return line(
         (f"{status['edge']}-edge ", "bold"),
         (f" {mode.upper()} ", f"bold {MODE_STYLES.get(mode, 'reverse')}"),
+        (" CLUTCHED " if status.get("clutched") else "", "bold reverse yellow"),
         f"  lease: {_lease(status)}",
         f"  robot: {status['robot_mode'] or 'no link'}" if status["edge"] == "ume" else "",
         "  simulated" if status["simulated"] else "  HARDWARE",
@@ -124,16 +126,24 @@ def _wrapped(text: str, width: int, most: int, style: str = "") -> list[Text]:
     return [line((row, style)) for row in rows]
 
 
+def _warning_sections(status: Document, width: int) -> Iterator[tuple[Rank, list[Text]]]:
+    """A warning ends in its fix, which may not fit on the first row."""
+    for warning in status["warnings"]:
+        first, *rest = _wrapped(f"WARNING: {warning}", width, 2, "bold reverse yellow")
+        yield from ((Rank.HEADLINE, [first]), (Rank.REST_OF_WARNING, rest))
+
+
 def edge_panel(status: Document, history: History, keyboard: Keyboard, width: int, height: int) -> Group:
     """Never more than `height` rows. Recent events take whatever room is left."""
-    stop, *more_keys = key_rows(status["edge"], keyboard, width)
+    stop, *more_keys = key_rows(status["edge"], keyboard, width, status.get("clutched") is not None)
     latched = "bold red" if status["mode"] in ("fault", "estop") else ""
     reason, *more_reason = _wrapped(f"Last stop: {status['reason'] or 'none'}", width, _REASON_ROWS, latched)
-    warnings = [line((f"WARNING: {warning}", "bold reverse yellow")) for warning in status["warnings"]]
     sections = [
         (Rank.STOP, [stop]),
         (Rank.DETAIL, more_keys),
-        (Rank.HEADLINE, [heading(status), *warnings, line((way_on(status, keyboard), "bold")), reason]),
+        (Rank.HEADLINE, [heading(status)]),
+        *_warning_sections(status, width),
+        (Rank.HEADLINE, [line((way_on(status, keyboard), "bold")), reason]),
         (Rank.EXPLANATION, [*more_reason, *dump_rows(status, width)]),
         (Rank.JOINTS, joint_rows(status, width)),
         (Rank.DETAIL, _robot_rows(status) if status["edge"] == "robot" else _ume_rows(status)),
@@ -143,7 +153,9 @@ def edge_panel(status: Document, history: History, keyboard: Keyboard, width: in
         (Rank.NOTICE, [line((_NOT_AN_ESTOP, "italic"))]),
     ]
     rows = [(rank, row) for rank, section in sections for row in section]
-    kept = sorted(sorted(range(len(rows)), key=lambda index: rows[index][0])[:height])
+    needed = sum(rank < Rank.REST_OF_WARNING for rank, _ in rows)
+    most = min(height, max(needed, height - _LEAST_EVENTS))
+    kept = sorted(sorted(range(len(rows)), key=lambda index: rows[index][0])[:most])
     room = height - len(kept)
     events = [line((event, "dim")) for event in status.get("events", [])[-room:]] if room else []
     return Group(*[rows[index][1] for index in kept], *events)

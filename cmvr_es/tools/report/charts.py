@@ -73,7 +73,18 @@ def positions(run: Run) -> list[str]:
 
 
 def torques(run: Run) -> list[str]:
-    return _by_joint(run, (Signal.EFFORT, Signal.FEEDBACK), "Nm", 1.0, 1.0)
+    """Feedback shares a chart with effort only where the robot copies the exoskeleton's joints."""
+    ume = run.summaries.get("ume")
+    if ume and not any(arm.follows_pose for arm in ume.recording.header.arms):
+        return _by_joint(run, (Signal.EFFORT, Signal.FEEDBACK), "Nm", 1.0, 1.0)
+    charts = _by_joint(run, (Signal.EFFORT,), "Nm", 1.0, 1.0)
+    if ume:
+        for joint, name in enumerate(ume.motion.ume_joints):
+            traces = [_signal(run, ume, Signal.FEEDBACK, joint, 1.0, "ume")]
+            charts.append(
+                svg.plot(f"exoskeleton's {name}, Nm", traces, _shading(run), run.duration, least_span=1.0)
+            )
+    return charts
 
 
 def distributions(run: Run) -> list[str]:
@@ -93,7 +104,7 @@ def distributions(run: Run) -> list[str]:
     return charts
 
 
-def _by_joint(run: Run, signals: tuple[Signal, Signal], unit: str, factor: float, span: float) -> list[str]:
+def _by_joint(run: Run, signals: tuple[Signal, ...], unit: str, factor: float, span: float) -> list[str]:
     charts = []
     for joint, name in enumerate(run.nearest("robot").motion.joints):
         traces = []

@@ -46,7 +46,7 @@ class GateWatch:
         self.answers = Counter[str]()
         """How many of a planner's frames got each verdict."""
         self._ume, self._clues = header.edge == "ume", clues
-        self._joints = [name for arm in header.arms for name in arm.joints]
+        self._joints = header.robot_joints
         self._fastest = header.max_velocity * len(header.arms)
         self._ongoing = Intervention(-math.inf, -math.inf, "", "", "")
         self._aligning_at = -math.inf

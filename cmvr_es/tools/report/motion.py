@@ -23,6 +23,7 @@ class Signal(IntEnum):
     FOLLOWER = 1
     EFFORT = 2
     FEEDBACK = 3
+    """In the exoskeleton's joints."""
 
 
 @dataclass
@@ -73,8 +74,8 @@ class _Turns:
 
 class MotionWatch:
     def __init__(self, header: Header, clues: Clues) -> None:
-        self.joints = [name for arm in header.arms for name in arm.joints]
-        self.history = Envelope(len(Signal) * len(self.joints), 2.0 / header.rate_hz)
+        self.joints, self.ume_joints = header.robot_joints, header.ume_joints
+        self.history = Envelope(self.channel(Signal.FEEDBACK, len(self.ume_joints)), 2.0 / header.rate_hz)
         self.whole, self.since_mark = Tally(), Tally()
         self._ume, self._clues = header.edge == "ume", clues
         self._limbs = [index for index, name in enumerate(self.joints) if not name.endswith("gripper")]
@@ -87,10 +88,12 @@ class MotionWatch:
     def see(self, tick: Message, link: Message) -> None:
         """`link` is the newest `RobotView` or `CommandSlot`."""
         outputs = tick.outputs
-        signals = self._at_ume(tick, link) if self._ume else self._at_robot(tick, link)
-        leader, follower, effort, feedback = (
+        *signals, feedback = self._at_ume(tick, link) if self._ume else self._at_robot(tick, link)
+        leader, follower, effort = (
             values if len(values) == len(self.joints) else self._unknown for values in signals
         )
+        if len(feedback) != len(self.ume_joints):
+            feedback = [math.nan] * len(self.ume_joints)
         self.history.add(tick.time, *leader, *follower, *effort, *feedback)
         error = None
         if outputs.mode in _FOLLOWING and self._limbs:

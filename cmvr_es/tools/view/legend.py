@@ -1,15 +1,19 @@
 """The HTML beside the scene. Every word that comes from an edge or its peer is escaped here."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from html import escape
 
+from cmvr_es.base.joints import Side, Vector
+from cmvr_es.base.models.description import ArmModel
 from cmvr_es.tools.view.scene import Picture, Role
 from cmvr_es.tools.view.snapshot import Party, Snapshot
 from cmvr_es.tools.view.stage import Stage
 
 _LONGEST_TEXT = 300
 _ALWAYS_LISTED = (Role.FOLLOWER, Role.TARGET, Role.CONTACT)
+_Column = tuple[str, Mapping[Side, Vector], float | None]
+"""Its heading, each arm's angles, and their age if they are stale."""
 
 
 def legend(stage: Stage, seen: Snapshot, picture: Picture, now: float) -> str:
@@ -54,10 +58,22 @@ def _key(role: Role) -> str:
 
 
 def _angles(stage: Stage, seen: Snapshot, picture: Picture, now: float) -> str:
-    columns = [("leader", seen.leader.q, seen.leader.age(now))] if stage.leaders else []
-    columns += [("target", picture.target, None), ("follower", seen.follower.q, seen.follower.age(now))]
+    """The leader has a table of its own, unless the follower's joints stand for its own one to one."""
+    leader: _Column = ("leader", seen.leader.q, seen.leader.age(now))
+    robot: list[_Column] = [
+        ("target", picture.target, None),
+        ("follower", seen.follower.q, seen.follower.age(now)),
+    ]
+    if not stage.leaders:
+        return _table(stage.followers, robot)
+    if stage.copied == list(stage.leaders):
+        return _table(stage.followers, [leader, *robot])
+    return _table(stage.followers, robot) + _table(stage.leaders, [leader])
+
+
+def _table(models: Mapping[Side, ArmModel], columns: list[_Column]) -> str:
     rows = ['<th align="left">degrees</th>' + "".join(f"<th>{name}</th>" for name, _, _ in columns)]
-    for side, model in stage.followers.items():
+    for side, model in models.items():
         for index, joint in enumerate(model.joint_names):
             cells = [f'<td align="left">{_text(joint)}</td>']
             for _, poses, age in columns:

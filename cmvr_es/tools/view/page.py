@@ -22,10 +22,10 @@ class Page:
         self.server = server = _PrivateServer(host, port, label="cmvr-es", verbose=False)
         server.gui.configure_theme(show_logo=False, show_share_button=False)
         server.gui.main_panel.dock_right()
-        _light_and_floor(server.scene)
+        _light_and_floor(server.scene, stage.floor)
         middle, side = -0.25 if stage.leaders else 0.1, -1.0 if "right" in stage.followers else 1.0
-        server.initial_camera.position = (middle + 0.55, 2.2 * side, 1.15)
-        server.initial_camera.look_at = (middle, 0.15 * side, 0.45)
+        server.initial_camera.position = (middle + 0.55, 2.2 * side, stage.floor + 1.15)
+        server.initial_camera.look_at = (middle, 0.15 * side, stage.floor + 0.45)
         server.initial_camera.fov = 0.62
         self._legend = server.gui.add_html("")
         self._handles: dict[str, Handle] = {}
@@ -68,14 +68,14 @@ class Page:
         handle.visible = True
 
 
-def _light_and_floor(scene: viser.SceneApi) -> None:
+def _light_and_floor(scene: viser.SceneApi, z: float) -> None:
     """No reflections, shadows or shader grid: a robot's computer may have to draw in software."""
     scene.configure_environment_map(None)
     scene.configure_default_lights(enabled=False, cast_shadow=False)
     scene.add_light_ambient("/ambient", intensity=1.6)
     scene.add_light_directional("/sun", intensity=2.2, position=(1.5, -1.0, 2.0))
-    along = [((-1.2, y, 0.0), (0.8, y, 0.0)) for y in np.linspace(-0.6, 0.6, 7)]
-    across = [((x, -0.6, 0.0), (x, 0.6, 0.0)) for x in np.linspace(-1.2, 0.8, 11)]
+    along = [((-1.2, y, z), (0.8, y, z)) for y in np.linspace(-0.6, 0.6, 7)]
+    across = [((x, -0.6, z), (x, 0.6, z)) for x in np.linspace(-1.2, 0.8, 11)]
     scene.add_line_segments(
         "/floor", np.array(along + across), _GRID, thickness=1.0, thickness_units="screen"
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cmvr_es.algorithms.retarget import Retargeter
+from cmvr_es.algorithms.retarget import GripperRetargeter, Retargeter
 from cmvr_es.base.joint_records import Target
 from cmvr_es.base.joints import Side, Vector, zeros
 from cmvr_es.base.models.rigid_body import Dynamics
@@ -17,8 +17,6 @@ from cmvr_es.tools.view.snapshot import Snapshot
 from cmvr_es.tools.view.solids import Solid, ball, box, cage, rod
 from cmvr_es.tools.view.stage import Stage
 
-LEADER_ORIGIN = (-0.8, 0.0, 0.71)
-"""Behind the robot, facing the same way, with their shoulders level."""
 CONTACT_FORCE = 4.0
 """Newtons. Less than this is not drawn: it may be friction, or an error in the model."""
 _METRES_A_NEWTON, _LONGEST_FORCE = 0.02, 0.5
@@ -51,18 +49,34 @@ class Picture(NamedTuple):
     """Newtons, for each arm that is in contact."""
 
 
+class _Preview:
+    """Where `engage` would send the robot: a wrong zero or sign shows before anything has torque."""
+
+    def __init__(self, stage: Stage, side: Side) -> None:
+        leader, follower = stage.leaders[side], stage.followers[side]
+        self._body, self._rest = Dynamics(leader), zeros(len(follower.joints))
+        self._arm = Retargeter(leader, follower, _PREVIEW_SPEED)
+        self._gripper = GripperRetargeter(leader, follower, _PREVIEW_SPEED, stage.gripper_closed.get(side))
+
+    def target(self, q: Vector, follower_q: Vector | None) -> Vector:
+        leader, follower = Target.of(q, zeros(len(q))), Target.of(follower_q or self._rest, self._rest)
+        self._body.place(leader.q)
+        self._arm.seed(self._body, leader.q, follower.q, 0)
+        self._arm.step(self._body, leader.q, leader.dq, 0.0, follower, 0)
+        self._gripper.seed(q[-1])
+        return (*follower.positions, self._gripper.joint.q)[: len(self._rest)]
+
+
 class Scene:
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
         self._followers = {side: Figure(model) for side, model in stage.followers.items()}
-        self._leaders = {side: Figure(model, LEADER_ORIGIN) for side, model in stage.leaders.items()}
-        self._retargeters = {
-            side: Retargeter(model, stage.followers[side], _PREVIEW_SPEED, stage.gripper_closed.get(side))
-            for side, model in stage.leaders.items()
-        }
-        self._dynamics = {side: Dynamics(model) for side, model in stage.leaders.items()}
+        self._leaders = {side: Figure(model, stage.leader_origin) for side, model in stage.leaders.items()}
+        self._previews = {side: _Preview(stage, side) for side in stage.copied}
         torso = {corners for model in stage.followers.values() for corners in model.torso}
-        self._bodies = [box(*corners) for corners in sorted(torso)] + (_wearer() if stage.leaders else [])
+        self._bodies = [box(*corners) for corners in sorted(torso)] + (
+            _wearer(stage.leader_origin) if stage.leaders else []
+        )
 
     def picture(self, seen: Snapshot, now: float) -> Picture:
         solids: dict[Role, list[Solid]] = defaultdict(list, {Role.BODY: self._bodies})
@@ -91,16 +105,12 @@ class Scene:
         return Picture(dict(solids), target, forces)
 
     def _preview(self, seen: Snapshot) -> dict[Side, Vector]:
-        """Where `engage` would send the robot: a wrong zero or sign shows before anything has torque."""
-        target = {}
-        for side, q in seen.leader.q.items():
-            body, retargeter, rest = self._dynamics[side], self._retargeters[side], zeros(len(q))
-            leader, follower = Target.of(q, rest), Target.of(seen.follower.q.get(side, rest), rest)
-            body.place(leader.q)
-            retargeter.seed(body, leader.q, follower.q, 0)
-            retargeter.step(body, leader.q, leader.dq, 0.0, follower, 0)
-            target[side] = follower.positions
-        return target
+        """A robot that follows the hand has none, since `engage` leaves it where it is."""
+        return {
+            side: self._previews[side].target(q, seen.follower.q.get(side))
+            for side, q in seen.leader.q.items()
+            if side in self._previews
+        }
 
     def _surroundings(self, seen: Snapshot) -> Iterator[tuple[Role, Solid]]:
         for obstacle in seen.gate.get("obstacles", ()):
@@ -111,11 +121,16 @@ class Scene:
         if workspace := seen.gate.get("workspace"):
             yield from ((Role.WORKSPACE, edge) for edge in cage(workspace["low"], workspace["high"]))
         if (x := self._stage.wall_x) is not None:
-            yield Role.WALL, box((x, -0.45, 0.0), (x + 0.01, 0.45, 0.85))
+            floor, bases = (
+                self._stage.floor,
+                [arm.links[0].point[1] for arm in self._stage.followers.values()],
+            )
+            half = 0.45 + max(map(abs, bases))
+            yield Role.WALL, box((x, -half, floor), (x + 0.01, half, floor + 0.85))
 
 
-def _wearer() -> list[Solid]:
+def _wearer(origin: Vector) -> list[Solid]:
     """A chest, a head and a nose, which show where the exoskeleton faces."""
     chest = box((0.03, -0.14, -0.42), (0.17, 0.14, 0.03))
     parts = [chest, ball((0.1, 0.0, 0.14), 0.18), ball((0.19, 0.0, 0.135), 0.035)]
-    return [part.moved(np.eye(3), LEADER_ORIGIN) for part in parts]
+    return [part.moved(np.eye(3), origin) for part in parts]

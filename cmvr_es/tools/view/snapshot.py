@@ -55,7 +55,7 @@ class Snapshot:
             self.follower.see(ume, ume["robot_mode"], "robot_", now)
             self.effort = _column(ume, "robot_effort")
         if ume:
-            self.leader.see(ume, ume["mode"], "", now)
+            self.leader.see(ume, ume["mode"] + (", clutched" if ume["clutched"] else ""), "", now)
             self.target = _column(ume, "target")
 
     def end(self) -> None:

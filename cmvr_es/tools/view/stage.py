@@ -4,17 +4,23 @@ from typing import Self
 
 from pydantic import BaseModel
 
+from cmvr_es.algorithms.pairing import pair
 from cmvr_es.base.identity import follower_model, local_arm
 from cmvr_es.base.joints import Side
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
 
+_BEHIND, _SHOULDER_HEIGHT = 0.8, 0.71
+"""Metres."""
+
 
 class Stage(BaseModel):
     followers: dict[Side, ArmModel] = {}
     leaders: dict[Side, ArmModel] = {}
     """Empty at the robot, which is never told the leader's own joints."""
+    copied: list[Side] = []
+    """Where the follower copies the leader's joints. Elsewhere its tool follows the hand."""
     gripper_closed: dict[Side, float | None] = {}
     wall_x: float | None = None
 
@@ -30,4 +36,24 @@ class Stage(BaseModel):
                 stage.leaders = local
                 stage.followers = {side: follower_model(settings, side) for side in local}
                 stage.gripper_closed = {side: settings.arm(side).gripper_closed for side in local}
+                stage.copied = [
+                    side
+                    for side, leader in local.items()
+                    if not pair(leader, stage.followers[side], settings.retargeting).follows_pose
+                ]
         return stage
+
+    @property
+    def floor(self) -> float:
+        """Its height in the robot's base frame, whose origin some makers put at the shoulder."""
+        arms = self.followers.values()
+        corners = [low for arm in arms for low, _ in arm.torso] + [arm.tool.position for arm in arms]
+        return min([0.0, *(z for _, _, z in corners)])
+
+    @property
+    def leader_origin(self) -> tuple[float, float, float]:
+        """Behind the robot, facing the same way, and level with its shoulders if it has any."""
+        arms = self.followers.values()
+        shoulders = [arm.shoulder.position[2] for arm in arms if arm.shoulder]
+        rearmost = min([0.0, *(arm.links[0].point[0] for arm in arms)])
+        return rearmost - _BEHIND, 0.0, max(shoulders, default=self.floor + _SHOULDER_HEIGHT)

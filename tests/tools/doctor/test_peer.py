@@ -8,6 +8,7 @@ from cmvr_es.sim.world import open_world
 from cmvr_es.tools.doctor.checks import Result
 from cmvr_es.tools.doctor.peer import check_robot
 from tests.tools.doctor.clinic import having, said
+from tests.worlds import following
 
 OTHER_HASH = "0123456789abcdef"
 USUAL_HASH = identities(load_robot_settings())[0].calibration_hash
@@ -42,6 +43,23 @@ async def test_a_robot_that_differs(autojump_clock, robot, ume, words):
     checks = await examine(robot, ume)
     assert having(checks, Result.FAILED) == ["peer.hashes"]
     assert words in said(checks["peer.hashes"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("ours", "words"),
+    [
+        ({}, None),
+        ({"right.follower_model": "fr3"}, "Set right.follower_model"),
+        ({"right.description.mount_position": [0.0, 0.3, 0.0]}, "[right.description]"),
+        ({"retargeting.mode": "joints"}, 'Set retargeting.mode = "pose"'),
+    ],
+)
+async def test_a_robot_of_six_joints(autojump_clock, ours, words):
+    robot, ume = following("xarm6")
+    checks = await examine(robot, ume | ours)
+    assert len(having(checks, Result.PASSED)) == (3 if words else 4)
+    assert not words or words in checks["peer.hashes"].fix
 
 
 async def test_another_protocol_version(autojump_clock, monkeypatch):

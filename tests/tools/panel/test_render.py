@@ -10,7 +10,7 @@ from cmvr_es.tools.panel.guidance import Keyboard, way_on
 from cmvr_es.tools.panel.history import BIN, History
 from cmvr_es.tools.panel.screen import STALE_AFTER, Screen
 from cmvr_es.tools.panel.text import gauge, sparkline
-from tests.worlds import world_with
+from tests.worlds import following, world_with
 
 EDGES = ("robot", "ume")
 
@@ -130,6 +130,25 @@ def test_the_key_line_offers_only_keys_that_work(documents):
     assert "e engage" not in drawn(status)[0]
     assert drawn(status, keyboard=Keyboard.VIEWER)[0].endswith("STOP   q close this view (the edge runs on)")
     assert "SPACE" not in drawn(status, keyboard=Keyboard.NONE)[0]
+
+
+@pytest.mark.slow
+async def test_the_clutch_is_shown_only_where_the_follower_has_one(autojump_clock, documents):
+    async with world_with(*following("xarm6", "both")) as world:
+        assert await world.engage() is None
+        free, robot = (drawn(host.edge.document()) for host in (world.ume, world.robot))
+        assert await world.ume.command("clutch") is None
+        clutched = "\n".join(drawn(world.ume.edge.document()))
+    assert "k clutch  u unclutch" in " ".join(free)
+    assert ["CLUTCHED" in text for text in (" ".join(free), clutched)] == [False, True]
+    assert "To go on: press u (unclutch)" in clutched
+    assert [sum(row.count("●") for row in rows) for rows in (free, robot)] == [16, 12]
+    assert "clutch" not in " ".join(robot + drawn(documents["engaged"]["ume"]))
+
+
+def test_a_long_warning_keeps_its_fix_if_there_is_room(documents):
+    warning = "the robot cannot follow you: that is out of its reach. Come back, or use the clutch"
+    assert warning in " ".join(map(str.strip, drawn(documents["engaged"]["ume"] | {"warnings": [warning]})))
 
 
 def test_the_recording_row_and_its_keys(documents):

@@ -17,7 +17,7 @@ from cmvr_es.tools.view.legend import legend
 from cmvr_es.tools.view.scene import Role, Scene
 from cmvr_es.tools.view.snapshot import STALE_AFTER, Snapshot
 from cmvr_es.tools.view.stage import Stage
-from tests.worlds import world_with
+from tests.worlds import following, world_with
 
 SETTINGS = {"robot": load_robot_settings(None, {}), "ume": load_ume_settings(None, {})}
 ELBOW = 3
@@ -73,6 +73,40 @@ def test_a_wrong_zero_moves_the_ghost_before_anything_has_torque(documents):
     assert shifted.target["right"][ELBOW] - right.target["right"][ELBOW] == pytest.approx(0.5, abs=0.01)
     assert shifted.solids[Role.TARGET] != right.solids[Role.TARGET]
     assert "where engage would send" in words
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("model", "arms", "count"), [("xarm6", "both", 6), ("fr3", "right", 8)])
+async def test_a_robot_that_follows_the_hand_has_no_preview(autojump_clock, model, arms, count):
+    async with world_with(*following(model, arms)) as world:
+        stage, seen = Stage.of(world.robot.settings, world.ume.settings), Snapshot()
+        scene = Scene(Stage.model_validate_json(stage.model_dump_json()))
+
+        def draw():
+            document = world.ume.edge.document()
+            for arm in document["arms"].values():
+                arm["age_ms"] = 0.0
+            seen.take({"ume": document}, 0.0)
+            return (picture := scene.picture(seen, 0.0)), legend(stage, seen, picture, 0.0)
+
+        await trio.sleep(0.2)
+        assert draw()[0].solids.keys() == {Role.BODY, Role.LEADER, Role.FOLLOWER}
+        assert await world.engage() is None
+        assert await world.ume.command("clutch") is None
+        picture, words = draw()
+    assert {side: len(q) for side, q in picture.target.items()} == dict.fromkeys(stage.followers, count)
+    assert (words.count("<table"), words.count("right_j")) == (2, min(count, 7) + 7)
+    assert "engaged, clutched" in words
+
+
+@pytest.mark.parametrize("model", ["openarm_right", "openarm_v2"])
+def test_the_floor_and_the_leader_follow_the_robots_frame(model):
+    stage, seen = Stage.of(load_ume_settings(None, {"right.follower_model": model})), Snapshot()
+    seen.leader.q["right"] = seen.follower.q["right"] = (0.0,) * 8
+    solids = Scene(stage).picture(seen, 0.0).solids
+    assert stage.floor < min(solid.position[2] for solid in solids[Role.STALE] + solids[Role.BODY])
+    leader, follower = (arms["right"].shoulder.position[2] for arms in (stage.leaders, stage.followers))
+    assert stage.leader_origin[2] + leader == pytest.approx(follower, abs=0.03)
 
 
 def test_an_old_pose_is_grey_and_has_no_target_or_contact(documents):
