@@ -44,16 +44,17 @@ class Feeder:
         if isinstance(controller, UmeController):
             if inputs.HasField("robot"):
                 controller.io.robot = _plain_view(inputs.robot).record()
-            if inputs.HasField("imu"):
-                _take_imu(inputs.imu, controller.io.imu)
+            controller.io.imu = _imu_sample(inputs.imu) if inputs.HasField("imu") else ImuSample()
         elif self._guidance and inputs.HasField("authority"):
             self._guidance.write(slot := _plain_authority(inputs.authority))
             controller.io.slot = slot.record()
 
 
-def _take_imu(imu: Message, sample: ImuSample) -> None:
+def _imu_sample(imu: Message) -> ImuSample:
+    sample = ImuSample()
     sample.count, sample.time, sample.gravity[:] = imu.count, imu.time, imu.gravity[:]
     sample.corrupt_count, sample.problem = imu.corrupt_count, imu.problem
+    return sample
 
 
 def _plain_reading(arm: Message) -> ArmReading:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import trio
 
-from cmvr_es.sim.operator import DAMPING, READY, STIFFNESS
+from cmvr_es.sim.operator import DAMPING, READY, STIFFNESS, SWING
 from cmvr_es.testing import open_rig
 from tests.imus import Wire, leaning
 from tests.recording.test_replay import replayed
@@ -17,29 +17,36 @@ from tests.recordings import recorded_world
 pytestmark = pytest.mark.slow
 LEAN = 0.2
 LEANING = pytest.approx((9.81 * math.sin(LEAN), 0.0, -9.81 * math.cos(LEAN)), abs=1e-4)
-REACHING = (1.0, *READY[1:])
+STEP, SWING_HZ = 0.01, 0.3
 
 
-async def carried(pose, ume):
-    """The most that the wearer's grip gives each joint, in Nm, to keep a pose for one whole sway."""
-    async with open_rig(ume=ume | {"simulation.scenario": "still"}) as rig:
-        rig.wear("right", lambda time: pose)
-        await rig.engage()
-        await trio.sleep(1.0)
-        torques = []
-        for _ in range(125):
-            await trio.sleep(0.02)
+def aim(time):
+    return [READY[j] + SWING[j] * math.sin(math.tau * SWING_HZ * time + j) for j in range(8)]
+
+
+async def carried(ume):
+    """Nm that the wearer's grip gives each joint, in each tenth of a second of one swing.
+
+    They keep moving, since a joint at rest sticks, and then hides or keeps up to 0.6 Nm of any load.
+    """
+    async with open_rig(ume=ume) as rig:
+        began, torques = trio.current_time(), []
+        rig.wear("right", lambda time: aim(time - began))
+        await trio.sleep(0.05)
+        assert (await rig.ask("ume", "torque-on"))["ok"]
+        for time in np.arange(2.0, 5.4, STEP)[:340]:
+            await trio.sleep_until(began + time)
             q, dq, *_ = rig.truth("ume", "right")
-            torques.append(np.multiply(STIFFNESS, np.subtract(pose, q)) - np.multiply(DAMPING, dq))
-        assert (await rig.ask("ume", "status"))["mode"] == "engaged"
-    return np.abs(torques).max(axis=0)
+            speed = np.subtract(aim(time + STEP), aim(time - STEP)) / (2.0 * STEP)
+            torques.append(STIFFNESS * np.subtract(aim(time), q) + DAMPING * (speed - dq))
+    return np.reshape(torques, (-1, 10, 8)).mean(axis=1)
 
 
-@pytest.mark.parametrize(("pose", "degrees"), [(READY, 20.0), (REACHING, -20.0)])
-async def test_a_tilted_swaying_base_costs_the_wearer_little(autojump_clock, pose, degrees):
+@pytest.mark.parametrize("degrees", [20.0, -20.0])
+async def test_a_tilted_swaying_base_costs_the_wearer_little(autojump_clock, degrees):
     worn = {"simulation.base_tilt": math.radians(degrees), "simulation.base_sway": math.radians(5.0)}
-    upright = await carried(pose, {})
-    with_imu, without = [max(await carried(pose, worn | imu) - upright) for imu in ({"imu.port": "sim"}, {})]
+    upright = await carried({})
+    with_imu, without = [abs(await carried(worn | imu) - upright).max() for imu in ({"imu.port": "sim"}, {})]
     print(f"more than upright: {with_imu:.3f} Nm with the IMU, and {without:.3f} Nm without")
     assert with_imu < 0.3 < without
 

@@ -90,6 +90,6 @@ def test_a_report_finds_the_same_tracking_at_both_edges_and_charts_feedback_apar
     runs = [Run(files) for files in ([ume], [robot], [ume, robot], [Recording(*folder.glob("flight-ume*"))])]
     at_ume, at_robot, *_ = (document(each)["tracking_rms_deg"] for each in runs)
     assert 0.0 < at_ume == pytest.approx(at_robot, rel=0.3)
-    charts = [page(each).count("_j7, Nm") for each in runs]
+    charts = [page(each).count("_j7, Nm<") for each in runs]
     own = ume_count // 8
     assert [count - charts[1] for count in charts] == [own, 0, own, own]

@@ -139,7 +139,7 @@ async def test_the_clutch_is_shown_only_where_the_follower_has_one(autojump_cloc
         free, robot = (drawn(host.edge.document()) for host in (world.ume, world.robot))
         assert await world.ume.command("clutch") is None
         clutched = "\n".join(drawn(world.ume.edge.document()))
-    assert "k clutch  u unclutch" in " ".join(free)
+    assert "k clutch u unclutch" in " ".join(" ".join(free).split())
     assert ["CLUTCHED" in text for text in (" ".join(free), clutched)] == [False, True]
     assert "To go on: press u (unclutch)" in clutched
     assert [sum(row.count("●") for row in rows) for rows in (free, robot)] == [16, 12]
