@@ -13,6 +13,7 @@ from cmvr_es.testing import open_rig
 from tests.imus import Wire, leaning
 from tests.recording.test_replay import replayed
 from tests.recordings import recorded_world
+from tests.worlds import ROBOT
 
 pytestmark = pytest.mark.slow
 LEAN = 0.2
@@ -29,7 +30,7 @@ async def carried(ume):
 
     They keep moving, since a joint at rest sticks, and then hides or keeps up to 0.6 Nm of any load.
     """
-    async with open_rig(ume=ume) as rig:
+    async with open_rig(ROBOT, ume | {"link.command_rate_hz": 100, "link.state_rate_hz": 100}) as rig:
         began, torques = trio.current_time(), []
         rig.wear("right", lambda time: aim(time - began))
         await trio.sleep(0.05)
