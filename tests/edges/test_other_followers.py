@@ -78,6 +78,8 @@ async def test_the_tool_tracks_then_presses_steadily_and_the_wearer_is_pushed_ba
 async def test_torque_off_and_a_fault_leave_an_arm_on_its_brakes(autojump_clock, name):
     async with open_rig(robot={"right.model": name}, ume={"simulation.scenario": "still"}) as rig:
         await rig.engage()
+        await rig.ask("ume", "disengage")
+        await trio.sleep(0.2)
         before = rig.truth("robot", "right").q
         await rig.ask("robot", "torque-off")
         await trio.sleep(0.15)
@@ -100,7 +102,7 @@ async def test_a_position_controlled_arm_that_is_sent_through_a_wall_gives_way(a
         async with rig.planner() as robot:
             await robot.acquire()
             with pytest.raises(RejectedError, match=r"blocked|behind"):
-                await robot.move_to(await robot.solve((x + 0.12, y, z)), duration=1.5)
+                await robot.move_to(await robot.solve((x + 0.12, y, z)), seconds=1.5)
         await trio.sleep(1.0)
         assert 5.0 < rig.truth("robot", "right").contact_force < 35.0
 

@@ -72,7 +72,7 @@ class UmeController(Record):
         kinds = {leader.coupling.follows_pose for leader in self.leaders[: len(models)]}
         if len(kinds) > 1 or (settings.pedal and settings.pedal.hold_to_clutch and True not in kinds):
             raise InputError(
-                'retargeting.mode: an arm that copies joints can share no clutch. Set it to "pose", or use two '
+                'retargeting.mode: an arm that copies joints has no clutch. Set it to "pose", or use two '
                 "followers of one kind and no pedal.hold_to_clutch."
             )
 
