@@ -34,6 +34,8 @@ def local_model(settings: EdgeSettings, side: Side) -> ArmModel:
     if isinstance(settings, RobotSettings):
         model = _model_for(side, name := arm.model or f"openarm_{side}", arm.description)
         _check_limits(settings, model)
+        if settings.arms == "both" and side == "left":
+            _check_pair(local_model(settings, "right"), model)
     else:
         model = _model_for(side, name := arm.model or f"ume_{side}", DEFAULT_OPTIONS)
     if len(model.joints) != settings.joint_count:
@@ -79,10 +81,16 @@ def _check_limits(settings: RobotSettings, model: ArmModel) -> None:
         for name, joint, value in zip(model.joint_names, model.joints, values, strict=False):
             if value > (most := getattr(joint, key.split(".")[1]) or value):
                 raise InputError(f"{key}: {value:g} is above the model's {most:g} for {name}. Lower it.")
-    if settings.arms == "both" and model.side == "left":
-        bases = [arm.links[0].point for arm in (model, local_model(settings, "right"))]
-        if math.dist(*bases) < _NEAREST_BASES:
-            raise InputError(
-                "left.description.mount_position: both arms stand in the same place. Say where each one is, "
-                "at both edges, such as [0, 0.4, 0] for the left and [0, -0.4, 0] for the right."
-            )
+
+
+def _check_pair(right: ArmModel, left: ArmModel) -> None:
+    if right.names_motors != left.names_motors:
+        raise InputError(
+            "left.model: only one arm has Damiao motors, and the two share their servo gains. "
+            'Name the same kind of arm for both, or set arms = "right" or "left".'
+        )
+    if not left.names_motors and math.dist(right.links[0].point, left.links[0].point) < _NEAREST_BASES:
+        raise InputError(
+            "left.description.mount_position: both arms stand in the same place. Say where each one is, "
+            "at both edges, such as [0, 0.4, 0] for the left and [0, -0.4, 0] for the right."
+        )

@@ -23,7 +23,7 @@ from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.cli.console import JsonFlag, print_json
 from cmvr_es.cli.fit import FitFlag, fit_robot
 from cmvr_es.cli.options import ArmsOption, RobotOption, TlsOption
-from cmvr_es.cli.passive import Keyboard, on_failure_add, passive_arms
+from cmvr_es.cli.passive import Keyboard, check_damiao, on_failure_add, passive_arms
 from cmvr_es.cli.settings import load_either
 from cmvr_es.devices.adapter import find_adapter, udev_rule
 from cmvr_es.tools.calibration.gripper import gripper_of
@@ -69,6 +69,7 @@ def calibrate(
         is_watched = sys.stdout.isatty() and not as_json
         _show(loaded, (math.inf if is_watched else 0.0) if seconds is None else seconds, as_json)
         return
+    check_damiao(loaded)
     paths = _destinations(loaded, settings.parent)
     _check_reachable(loaded)
     results = {}

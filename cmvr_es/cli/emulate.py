@@ -12,6 +12,7 @@ import trio
 import typer
 
 from cmvr_es.base.errors import CmvrError, InputError
+from cmvr_es.base.identity import local_model
 from cmvr_es.base.settings.common import EMULATOR_PREFIX, SIMULATED
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
@@ -39,7 +40,14 @@ def emulate(
     ] = False,
 ) -> None:
     """Emulate the motors on the interfaces that the settings name: unix:PATH, or a vcan device."""
-    trio.run(_emulate, load_either(settings, {"arms": arms}), fresh, classic)
+    loaded = load_either(settings, {"arms": arms})
+    for side in loaded.sides:
+        if not local_model(loaded, side).names_motors:
+            raise InputError(
+                f"{side}.model: only Damiao motors are emulated, and the model names none. To simulate this "
+                f'arm, run robot-edge with {side}.interface = "sim".'
+            )
+    trio.run(_emulate, loaded, fresh, classic)
 
 
 async def _emulate(settings: RobotSettings | UmeSettings, seed: int | None, classic: bool) -> None:

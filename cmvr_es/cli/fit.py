@@ -11,6 +11,7 @@ import typer
 
 from cmvr_es.base.errors import CmvrError, InputError
 from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.models.openarms import has_older_masses, how_to_choose
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.cli.console import print_json
@@ -41,6 +42,7 @@ def fit_robot(
 
     with on_failure_add("Nothing moved."):
         sweeps = _run(partial(session.plan, settings, transport))
+        _mention_newer_masses(keyboard, sweeps)
         _confirm(keyboard, sweeps)
     with on_failure_add("Nothing was fitted."):
         recordings = _run(partial(session.record, settings, transport, sweeps, announce))
@@ -77,6 +79,14 @@ def _run(work: Callable[[], Awaitable[T]]) -> T:
         return trio.run(run)
     except* CmvrError as group:
         raise group.exceptions[0] from None
+
+
+def _mention_newer_masses(keyboard: Keyboard, sweeps: Sequence[Sweep]) -> None:
+    for model in filter(has_older_masses, (sweep.model for sweep in sweeps)):
+        keyboard.tell(
+            f"The {model.side} model has OpenArm v1's older masses, which its maker has since changed. For "
+            f"the present ones, {how_to_choose('openarm_v1', model)}.\n"
+        )
 
 
 def _confirm(keyboard: Keyboard, sweeps: Sequence[Sweep]) -> None:

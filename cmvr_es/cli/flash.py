@@ -7,7 +7,7 @@ import typer
 
 from cmvr_es.base.errors import CmvrError, InputError
 from cmvr_es.cli.options import ArmsOption
-from cmvr_es.cli.passive import Keyboard, on_failure_add, passive_arms
+from cmvr_es.cli.passive import Keyboard, check_damiao, on_failure_add, passive_arms
 from cmvr_es.cli.settings import load_either
 from cmvr_es.devices.damiao.codec import MIT_MODE, TIMEOUT_COUNTS_PER_MS, Register
 from cmvr_es.devices.damiao.flash import Change, plan, store
@@ -23,6 +23,7 @@ def flash(
 ) -> None:
     """Store hardware.motor_timeout_ms and MIT control mode in the flash of disabled motors."""
     loaded = load_either(settings, {"arms": arms})
+    check_damiao(loaded)
     if (timeout_ms := loaded.hardware.motor_timeout_ms) is None:
         raise InputError(f"{settings}: hardware.motor_timeout_ms: missing. Set the TIMEOUT to store.")
     if loaded.edge == "ume" and not timeout_ms:

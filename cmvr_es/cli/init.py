@@ -4,9 +4,10 @@ import json
 import os
 import re
 import shlex
+import sys
 import tomllib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -22,6 +23,12 @@ from cmvr_es.wire.tls import write_keys
 
 _ADDRESS_KEYS = {"robot": "listen", "ume": "robot"}
 """Each edge, and its key for the robot's address."""
+_MODEL_KEYS = {"robot": "model", "ume": "follower_model"}
+_WHICH_OPENARM = """Which OpenArm is the robot? With the arm hanging, its sixth joint swings the hand
+  1  sideways: OpenArm v1
+  2  forward and back: OpenArm 2.0
+Type 1 or 2"""
+_ANSWERS = {"1": "openarm_v1", "v1": "openarm_v1", "2": "openarm_v2", "2.0": "openarm_v2", "v2": "openarm_v2"}
 _KEY_DAYS = 3650
 _LONGEST_SOCKET_PATH = 107
 
@@ -35,6 +42,10 @@ def init(
     emulated: Annotated[
         bool, typer.Option("--emulated", help="Use `cmvr-es emulate` in place of CAN, to rehearse.")
     ] = False,
+    follower: Annotated[
+        Literal["openarm_v1", "openarm_v2"] | None,
+        typer.Option(case_sensitive=False, help="Which OpenArm the robot is. On a terminal, it is asked."),
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Write settings and udev rules for a new rig, with its hardware disabled. Nothing is overwritten."""
@@ -42,9 +53,11 @@ def init(
     paths = {edge: folder / f"{edge}.toml" for edge in _ADDRESS_KEYS}
     texts = {edge: _settings(edge, arms, address, folder if emulated else None) for edge in paths}
     rules = {edge: folder / rules_file_name(edge) for edge in paths}
-    files = {paths[edge]: texts[edge] for edge in paths} | {rules[edge]: _rules(edge, arms) for edge in paths}
-    if existing := [path for path in files if os.path.lexists(path)]:
+    if existing := [path for path in (*paths.values(), *rules.values()) if os.path.lexists(path)]:
         raise CmvrError(f"{existing[0]} exists, and settings are never overwritten. Choose a new folder.")
+    if model := follower or (None if as_json else _ask_which_openarm()):
+        texts = {edge: _with_model(text, _MODEL_KEYS[edge], model) for edge, text in texts.items()}
+    files = {paths[edge]: texts[edge] for edge in paths} | {rules[edge]: _rules(edge, arms) for edge in paths}
     try:
         folder.mkdir(parents=True, exist_ok=True)
         keys = [] if address.is_loopback else write_keys(folder, _KEY_DAYS)
@@ -58,6 +71,18 @@ def init(
         print_json({edge: str(path) for edge, path in paths.items()} | others)
     else:
         print(_what_next(paths, keys, list(rules.values()), emulated))
+
+
+def _ask_which_openarm() -> str | None:
+    """None if nobody is there to answer. The settings then name no model, as in the first release."""
+    while sys.stdin.isatty() and sys.stderr.isatty():
+        if model := _ANSWERS.get(typer.prompt(_WHICH_OPENARM, err=True).strip().lower()):
+            return model
+    return None
+
+
+def _with_model(text: str, key: str, model: str) -> str:
+    return re.sub(r"(?m)^\[(right|left)\]$", rf'\g<0>\n{key} = "{model}"', text)
 
 
 def _reachable(text: str) -> Address:

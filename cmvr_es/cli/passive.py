@@ -19,16 +19,24 @@ from cmvr_es.devices.damiao.passive import PassiveMotors
 from cmvr_es.devices.port import CanPort
 
 
+def check_damiao(settings: RobotSettings | UmeSettings) -> None:
+    for side in settings.sides:
+        if isinstance(settings, RobotSettings) and (name := settings.arm(side).backend) != BUILT_IN:
+            raise InputError(f"{side}.backend: this command is for Damiao motors. Use {name}'s own tools.")
+        if not local_model(settings, side).names_motors:
+            raise InputError(
+                f"{side}.model: this command is for Damiao motors, and the model names none. Use its maker's "
+                f"own tools, or name the motors of a URDF or an MJCF in {side}.description.motors."
+            )
+
+
 @contextmanager
 def passive_arms(settings: RobotSettings | UmeSettings) -> Iterator[dict[Side, PassiveMotors]]:
     """Needs neither `hardware.enabled` nor a calibration, because nothing here can move a motor."""
+    check_damiao(settings)
     with ExitStack() as stack:
         backends, arms = Backends(settings, time.monotonic, stack), {}
         for side in settings.sides:
-            if isinstance(settings, RobotSettings) and (name := settings.arm(side).backend) != BUILT_IN:
-                raise InputError(
-                    f"{side}.backend: this command is for Damiao motors. Use {name}'s own tools."
-                )
             interface, names = settings.arm(side).interface, local_model(settings, side).joint_names
             with explained_opening(side, interface):
                 port = CanPort(interface, backends.bus_opener(side), time.monotonic)

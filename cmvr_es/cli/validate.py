@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from cmvr_es.base.identity import local_model
 from cmvr_es.base.proposals import Verdict
 from cmvr_es.base.settings.loading import load_robot_settings
 from cmvr_es.base.settings.robot import RobotSettings
@@ -53,9 +54,12 @@ def validate(
 
 
 def with_every_arm(path: Path | None) -> RobotSettings:
-    """Both arms, unless the settings describe only one."""
+    """Both arms, unless the settings describe only one, or the idle one is left over from another robot."""
     settings = load_robot_settings(path)
-    return load_robot_settings(path, {"arms": "both"}) if settings.right and settings.left else settings
+    if not (settings.right and settings.left and local_model(settings, settings.sides[0]).names_motors):
+        return settings
+    is_v2 = {str(arm.model).startswith("openarm_v2") for arm in (settings.right, settings.left)}
+    return load_robot_settings(path, {"arms": "both"}) if len(is_v2) == 1 else settings
 
 
 def print_findings(heading: str, reasons: Sequence[str], warnings: Sequence[str] = ()) -> None:

@@ -1,6 +1,8 @@
 """`cmvr-es init`. No test here starts an edge, so the addresses are only ever written down."""
 
+import io
 import json
+import sys
 
 import pytest
 
@@ -84,3 +86,22 @@ def test_udev_rules_pin_the_adapters_that_are_plugged_in(cli, tmp_path, adapters
     )
     assert right.endswith('ATTRS{serial}=="AAA", ATTR{dev_id}=="0x0", NAME="robot_right"')
     assert left.endswith('"SERIAL-OF-THE-ADAPTER", NAME="robot_left"')
+
+
+def models_in(folder):
+    robot, ume = pair_in(folder)
+    return {name for side in robot.sides for name in (robot.arm(side).model, ume.arm(side).follower_model)}
+
+
+@pytest.mark.parametrize("follower", [None, "openarm_v1", "openarm_v2"])
+def test_the_follower_is_written_for_both_edges_and_a_script_is_not_asked(cli, tmp_path, follower):
+    status, _, err = cli("init", tmp_path, "--arms", "both", *(["--follower", follower] if follower else []))
+    assert (status, err, models_in(tmp_path)) == (0, "", {follower})
+
+
+def test_a_person_is_asked_which_openarm_until_they_say(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.StringIO("3\n2\n"))
+    for stream in (sys.stdin, sys.stderr):
+        monkeypatch.setattr(stream, "isatty", lambda: True)
+    status, _, err = cli("init", tmp_path)
+    assert (status, err.count("Which OpenArm"), models_in(tmp_path)) == (0, 2, {"openarm_v2"})

@@ -68,6 +68,8 @@ class Joint(Table):
     """Coulomb in Nm, and viscous in Nm s/rad."""
     opening: Positive | None = None
     """Metres between a gripper's fingers at the low end of its range."""
+    guessed: tuple[Literal["range", "max_torque", "mass"], ...] = ()
+    """The figures that its URDF or MJCF did not give."""
     link: Link | None = None
     """Absent for a gripper motor that is not part of the rigid-body model."""
 

@@ -30,12 +30,10 @@ Document = dict[str, Any]
 
 
 def import_model(path: Path, side: Side, options: ModelOptions) -> ArmModel:
-    importer = _Importer(Tree(read_robot_file(path, options.mesh_folders)), side, options)
-    document = importer.document()
-    for joint, torque in zip(
-        document["joints"], likely_torque_limits(validate(ArmModel, document, path)), strict=False
-    ):
-        if joint["makers_name"] in importer.unlimited:
+    document = _Importer(Tree(read_robot_file(path, options.mesh_folders)), side, options).document()
+    likely = likely_torque_limits(validate(ArmModel, document, path))
+    for joint, torque in zip(document["joints"], likely, strict=False):
+        if "max_torque" in joint["guessed"]:
             joint["max_torque"] = rounded(torque, 1)
     if options.motors:
         if len(options.motors) != len(document["joints"]):
@@ -57,8 +55,6 @@ class _Importer:
         """For each body, the number of the link that it is part of."""
         for number, joint in enumerate(self._chain.joints, start=1):
             self._link_of[tree.bodies_below(tree.model.jnt_bodyid[joint])] = number
-        self.unlimited: set[str] = set()
-        """The joints for which the file gives no torque limit."""
 
     def document(self) -> Document:
         chain = self._chain
@@ -161,8 +157,8 @@ class _Importer:
         points = self._points(number)
         if number == len(self._chain.joints):
             points = np.vstack([points, closed_hand])
-        if not (torque := self._torque_limit(joint)):
-            self.unlimited.add(name)
+        torque = self._torque_limit(joint)
+        given = {"range": model.jnt_limited[joint], "max_torque": torque, "mass": self._tree.file.has_masses}
         travel = model.jnt_range[joint] if model.jnt_limited[joint] else (-math.tau, math.tau)
         friction = model.dof_frictionloss[dof], model.dof_damping[dof]
         return {
@@ -173,6 +169,7 @@ class _Importer:
             "max_velocity": max(self._tree.file.velocities.get(name, 0.0), 0.0) or None,
             "rotor_inertia": rounded(model.dof_armature[dof]) or None,
             "friction": rounded(friction) if any(friction) else None,
+            "guessed": [key for key, is_given in given.items() if not is_given],
             "link": self._mass(number)
             | {
                 "axis": rounded(self._turn @ data.xaxis[joint]),
@@ -219,6 +216,7 @@ class _Importer:
             "name": "gripper",
             "makers_name": self._tree.name(joint) or None,
             "range": GRIPPER_RANGE,
+            "guessed": [] if self._torque_limit(joint) else ["max_torque"],
         } | figures
 
     def _tool(self, fingertip: Array | None) -> Document:

@@ -33,6 +33,8 @@ class RobotFile(NamedTuple):
     velocities: dict[str, float]
     """The limits that a URDF gives, by joint."""
     mimics: dict[str, Mimic]
+    has_masses: bool
+    """If not, each link weighs what its shapes would in water."""
 
 
 def read_robot_file(path: Path, mesh_folders: Sequence[Path]) -> RobotFile:
@@ -40,9 +42,9 @@ def read_robot_file(path: Path, mesh_folders: Sequence[Path]) -> RobotFile:
     with _explained(path):
         if root.tag == "mujoco":
             model = _compiled(_mjcf(path, mesh_folders))
-            return RobotFile(path, model, {}, dict(_coupled_joints(model)))
+            return RobotFile(path, model, {}, dict(_coupled_joints(model)), has_masses=True)
         model = _compiled(_urdf(root, path, mesh_folders))
-        return RobotFile(path, model, dict(_velocities(root)), dict(_mimics(root)))
+        return RobotFile(path, model, dict(_velocities(root)), dict(_mimics(root)), _has_masses(root))
 
 
 @contextmanager
@@ -104,8 +106,12 @@ def _urdf(root: Element, path: Path, mesh_folders: Sequence[Path]) -> mujoco.MjS
         mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
         if not (mesh.file.lower().endswith(".obj") or _is_binary_stl(Path(mesh.file))):
             _inline(mesh)
-    spec.compiler.inertiafromgeom = not any(link.find("inertial") is not None for link in root.iter("link"))
+    spec.compiler.inertiafromgeom = not _has_masses(root)
     return spec
+
+
+def _has_masses(root: Element) -> bool:
+    return root.find("link/inertial") is not None
 
 
 def _inline(mesh: mujoco.MjsMesh) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from cmvr_es.base.identity import identities
+from cmvr_es.base.identity import identities, local_model
 from cmvr_es.base.joints import SIDES, Vector
 from cmvr_es.base.proposals import Verdict
 from cmvr_es.base.settings.common import Arms
@@ -79,7 +79,7 @@ def _run(
         arms=settings.arms,
         tls=target.tls,
         calibration_hashes={side: arm.calibration_hash for side, arm in arms},
-        models={side: model for side in settings.sides if (model := settings.arm(side).model)},
+        models={side: local_model(settings, side) for side in settings.sides},
     ) as robot:
         robot.acquire()
         for name, then, now in zip(robot.joints, rest, robot.state().reference, strict=True):

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 from cmvr_es.base.errors import CmvrError
 from cmvr_es.base.joints import Vector
 from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.models.openarms import EXCHANGED_JOINTS, OPENARMS, how_to_choose, openarm_like
 from cmvr_es.tools.calibration.gripper import Gripper
 from cmvr_es.tools.calibration.instructions import TEST_MOVE, trial_move, zero_pose
 
@@ -99,6 +100,8 @@ class Guide:
         others = [i for i in (range(len(zero)) if turned[index] < LEAST_MOVE else self._arm) if i != index]
         most, other = max(((turned[i], i) for i in others), default=(0.0, index))
         if turned[index] < LEAST_MOVE <= most:
+            if {index, other} == EXCHANGED_JOINTS and (named := openarm_like(self._model)):
+                return _other_openarm(self._model, named, index, other)
             return (
                 f"The motor with id {other + 1} ({names[other]}) turned, not id {index + 1}. If you did turn "
                 f"{names[index]}, the ids are swapped: give each motor its number from the base as its id."
@@ -138,6 +141,16 @@ class Guide:
                 return angles
             self._person.tell(f"  {problem}")
         raise CmvrError(f"step {self._step} failed {MOST_TRIES} times. {problem}")
+
+
+def _other_openarm(model: ArmModel, named: str, asked: int, turned: int) -> str:
+    (likely,) = OPENARMS.keys() - {named}
+    return (
+        f"The motor with id {turned + 1} turned, not id {asked + 1}. If the hand moved as asked, this is the "
+        f"wrist of an {OPENARMS[likely]}, which has j6 and j7 in the other order from the {OPENARMS[named]} "
+        f"in the settings. Stop, {how_to_choose(likely, model)}, and calibrate again. The ids are right as "
+        "long as they count up from the base."
+    )
 
 
 def _fold_warning(name: str, offset: float) -> str | None:

@@ -58,7 +58,10 @@ def _misplacement(motor: Motor) -> str:
 
 def _has_motors_of(model: ArmModel, reports: Reports) -> bool:
     return all(
-        number in reports and reports[number].is_complete and has_ranges_of(joint.motor, reports[number])
+        joint.motor
+        and number in reports
+        and reports[number].is_complete
+        and has_ranges_of(joint.motor, reports[number])
         for number, joint in enumerate(model.joints, start=1)
     )
 

@@ -8,6 +8,8 @@ import numpy as np
 from cmvr_es.base.errors import CmvrError
 from cmvr_es.base.joints import Vector
 from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.models.loading import load_model
+from cmvr_es.base.models.openarms import has_older_masses, how_to_choose
 from cmvr_es.base.models.rigid_body import Array
 from cmvr_es.base.settings.robot import (
     MAX_FRICTION,
@@ -52,6 +54,26 @@ class Fit(NamedTuple):
 
 def fit_arm(model: ArmModel, present: RobotArmSettings, recording: Recording) -> Fit:
     """The values are whole, and replace `present`'s. Raises `CmvrError` if they cannot be trusted."""
+    try:
+        return _fit(model, present, recording)
+    except CmvrError as refusal:
+        if has_older_masses(model) and _fits(load_model("openarm_v1", model.side), present, recording):
+            raise CmvrError(
+                f"the {model.side} arm's fit is refused: it does not have this model's masses, but it does "
+                f"fit OpenArm v1's present ones. So {how_to_choose('openarm_v1', model)}, and run this again."
+            ) from refusal
+        raise
+
+
+def _fits(model: ArmModel, present: RobotArmSettings, recording: Recording) -> bool:
+    try:
+        _fit(model, present, recording)
+    except CmvrError:
+        return False
+    return True
+
+
+def _fit(model: ArmModel, present: RobotArmSettings, recording: Recording) -> Fit:
     regression = Regression(model, recording)
     _refuse(model, _unseen(model, regression))
     estimate, unexplained = regression.solve(with_payload=True)

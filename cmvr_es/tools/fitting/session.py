@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 
 from cmvr_es.base.errors import CmvrError, LinkError
-from cmvr_es.base.identity import local_arm
+from cmvr_es.base.identity import local_arm, local_model
 from cmvr_es.base.joints import Vector
 from cmvr_es.base.messages import RobotMode
 from cmvr_es.base.settings.robot import RobotSettings
@@ -44,7 +44,7 @@ async def record(
 @asynccontextmanager
 async def _planner(settings: RobotSettings, transport: Transport) -> AsyncIterator[Robot]:
     hashes = {side: local_arm(settings, side).calibration.fingerprint() for side in settings.sides}
-    models = {side: model for side in settings.sides if (model := settings.arm(side).model)}
+    models = {side: local_model(settings, side) for side in settings.sides}
     try:
         async with open_robot(
             arms=settings.arms, calibration_hashes=hashes, models=models, _transport=transport

@@ -31,6 +31,8 @@ _POSES = np.array(
         (0.6, 1.1, 1.1, 1.4, -0.1, 0.45, 0.4, -0.15),
     ]
 )
+_JOINT_ORDERS = ([0, 1, 2, 3, 4, 5, 6], [0, 1, 2, 3, 4, 6, 5])
+"""OpenArm v1's, and 2.0's."""
 _LEG_SECONDS = (4.0, 1.6)
 """There and back at each pace. The two speeds tell viscous friction from Coulomb."""
 TOP_SPEED = 1.5 * float(np.abs(np.diff(_POSES, axis=0)).max()) / min(_LEG_SECONDS)
@@ -74,7 +76,7 @@ def plan_sweep(settings: RobotSettings, side: Side, rest: Vector) -> Sweep:
     model, first = local_arm(settings, side).model, settings.sides.index(side) * settings.joint_count
     joints = slice(first, first + settings.joint_count)
     rows = np.tile(rest, (len(_POSES), 1))
-    rows[:, joints] = _POSES * _directions(model)
+    rows[:, joints] = _poses_for(model)
     checker = Checker(settings)
     for leg in pairwise(rows):
         times = np.array([0.0, min(_LEG_SECONDS)])
@@ -135,15 +137,17 @@ async def _move(robot: Robot, move: Move) -> None:
         raise CmvrError(f"the sweep ended early: {cause}. Check robot-edge, and run this again.") from None
 
 
-def _directions(model: ArmModel) -> Array:
-    """The sign that makes each joint copy a right OpenArm's, in a mirror if this is a left arm."""
+def _poses_for(model: ArmModel) -> Array:
+    """Each joint copies a right OpenArm v1's that has the same axle, in a mirror if this is a left arm."""
     known = load_model("openarm_right")
     if (len(model.joints), len(model.links)) == (len(known.joints), len(known.links)):
         mirror = (1.0, 1.0, 1.0) if model.side == "right" else (-1.0, 1.0, -1.0)
-        pairs = zip(model.links, known.links, strict=True)
-        signs = np.array([*(np.multiply(mirror, ours.axis) @ theirs.axis for ours, theirs in pairs), 1.0])
-        if np.abs(signs).min() > 0.9:
-            return np.where(signs > 0.0, 1.0, -1.0)
+        stroke = min(1.0, abs(model.lower[-1] / known.lower[-1]))
+        for order in _JOINT_ORDERS:
+            pairs = zip(model.links, (known.links[joint] for joint in order), strict=True)
+            signs = np.array([np.multiply(mirror, ours.axis) @ theirs.axis for ours, theirs in pairs])
+            if np.abs(signs).min() > 0.9:
+                return np.column_stack([_POSES[:, order] * np.sign(signs), _POSES[:, -1] * stroke])
     raise CmvrError(
         f"the sweep is for an arm whose joints are laid out as OpenArm's, and the {model.side} model's are "
         "not. Measure its friction and payload another way, and write them in the settings."

@@ -5,6 +5,7 @@ import pytest
 from cmvr_es.base.errors import CmvrError
 from cmvr_es.base.models.loading import load_model
 from cmvr_es.sim.motor import ESC_ID, MST_ID, PMAX
+from cmvr_es.tools.calibration.guide import Guide
 from cmvr_es.tools.calibration.instructions import trial_move, zero_pose
 from tests.tools.calibration.workshop import Workshop
 
@@ -161,3 +162,24 @@ def test_a_motor_whose_angles_cannot_be_scaled_is_refused(most):
     shop.rig.motors[1].registers[PMAX] = most
     with pytest.raises(CmvrError, match=f"right_j2 has PMAX {most:g}"):
         shop.open()
+
+
+@pytest.mark.parametrize("side", ["right", "left"])
+@pytest.mark.parametrize("name", ["openarm_v1", "openarm_v2"])
+def test_it_calibrates_either_openarm(name, side):
+    shop = Workshop("robot", side, overrides={"arms": side, f"{side}.model": name})
+    assert_recovered(shop, found := shop.calibrate())
+    assert found.warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("named", "real", "words"),
+    [("openarm_right", "openarm_v2", "OpenArm 2.0"), ("openarm_v2", "openarm_v1", "OpenArm v1")],
+)
+def test_the_other_openarms_wrist_is_recognised(named, real, words):
+    shop = Workshop(overrides={"right.model": real})
+    move = shop.move
+    shop.move = lambda action: move(action.replace("j6", "j7"))  # The hand swings the way that was asked.
+    with pytest.raises(CmvrError, match=f'wrist of an {words}.*right.model = "{real}"'):
+        Guide(load_model(named), None, shop.open().angles, shop.sleep, shop).run()
+    assert not shop.heard("swapped")
