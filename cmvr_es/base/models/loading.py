@@ -37,7 +37,7 @@ def _load(name: str, side: Side, options: ModelOptions) -> ArmModel:
     if suffix in _ROBOT_FILES:
         return import_model(Path(name), side, options)
     if not (path := Path(name) if suffix == ".toml" else _FILES.get(name) or _FILES.get(f"{name}_{side}")):
-        known = ", ".join([*built_in_followers(), "openarm_right", "openarm_left"])
+        known = ", ".join([*built_in_followers(), "openarm_left", "openarm_right", "ume_left", "ume_right"])
         raise InputError(
             f"there is no built-in model {name!r}. Use one of {known}, or a .urdf, .xml or .toml file."
         )

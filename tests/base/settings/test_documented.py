@@ -1,4 +1,4 @@
-"""docs/settings.md has a row for every key, with the default that the code has."""
+"""docs/settings.md, or docs/models.md, has a row for every key, with the default that the code has."""
 
 import re
 import tomllib
@@ -14,7 +14,8 @@ from cmvr_es.base.settings.fields import Address
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
 
-PAGE = (Path(__file__).parents[3] / "docs" / "settings.md").read_text()
+DOCS = Path(__file__).parents[3] / "docs"
+PAGE = (DOCS / "settings.md").read_text() + (DOCS / "models.md").read_text()
 
 
 def rows(*headings):

@@ -84,6 +84,7 @@ def test_any_other_address_needs_tls_or_an_explicit_setting(host):
 @pytest.fixture
 def starts(monkeypatch, tmp_path):
     """Whether ume-edge, with every decision made but `undecided`, goes on to open its arms."""
+    (tmp_path / "right.toml").write_text("format_version = 1\noffset = 0.0\ndirection = 1\n")
 
     def attempt(undecided):
         path, opened = tmp_path / "ume.toml", []

@@ -126,7 +126,7 @@ def test_a_file_that_cannot_be_read_is_refused(tmp_path, content, fix):
     assert fix in line
 
 
-@pytest.mark.parametrize("name", ["openarm", "a" * 300], ids=["short", "long"])
+@pytest.mark.parametrize("name", ["openarm_v3", "a" * 300], ids=["short", "long"])
 def test_an_unknown_model_is_refused_with_the_known_ones(name):
     with pytest.raises(InputError, match="openarm_left, openarm_right, ume_left, ume_right"):
         load_model(name)
