@@ -12,11 +12,10 @@ import trio
 import typer
 
 from cmvr_es.base.errors import CmvrError, InputError
-from cmvr_es.base.identity import local_model
 from cmvr_es.base.settings.common import EMULATOR_PREFIX, SIMULATED
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
-from cmvr_es.cli.hand import hand_socket
+from cmvr_es.cli.hand import check_emulable, hand_socket
 from cmvr_es.cli.options import ArmsOption
 from cmvr_es.cli.settings import load_either
 from cmvr_es.edges.control import bound_socket, serve_control
@@ -41,12 +40,7 @@ def emulate(
 ) -> None:
     """Emulate the motors on the interfaces that the settings name: unix:PATH, or a vcan device."""
     loaded = load_either(settings, {"arms": arms})
-    for side in loaded.sides:
-        if not local_model(loaded, side).names_motors:
-            raise InputError(
-                f"{side}.model: only Damiao motors are emulated, and the model names none. To simulate this "
-                f'arm, run robot-edge with {side}.interface = "sim".'
-            )
+    check_emulable(loaded)
     trio.run(_emulate, loaded, fresh, classic)
 
 

@@ -7,7 +7,8 @@ import trio
 import typer
 
 from cmvr_es.base.errors import CmvrError, InputError
-from cmvr_es.base.settings.common import EMULATOR_PREFIX
+from cmvr_es.base.identity import local_model
+from cmvr_es.base.settings.common import EMULATOR_PREFIX, EdgeSettings
 from cmvr_es.cli.options import ArmsOption
 from cmvr_es.cli.settings import load_either
 from cmvr_es.edges.control import ask, default_socket, is_live
@@ -17,6 +18,15 @@ def hand_socket(interface: str) -> Path:
     if interface.startswith(EMULATOR_PREFIX):
         return Path(f"{interface.removeprefix(EMULATOR_PREFIX)}.hand")
     return default_socket(interface).with_name(f"{interface}.hand")
+
+
+def check_emulable(settings: EdgeSettings) -> None:
+    for side in settings.sides:
+        if not local_model(settings, side).names_motors:
+            raise InputError(
+                f"{side}.model: only Damiao motors are emulated, and the model names none. To simulate this "
+                f'arm, run robot-edge with {side}.interface = "sim".'
+            )
 
 
 def hand(
@@ -29,6 +39,7 @@ def hand(
 ) -> None:
     """Pose a passive arm of `cmvr-es emulate`, and hold it there. Example: turn j1 forward."""
     loaded = load_either(settings, {"arms": arms})
+    check_emulable(loaded)
     for side in loaded.sides:
         interface = loaded.arm(side).interface
         if not is_live(path := hand_socket(interface)):

@@ -34,6 +34,13 @@ def summarize(model: ArmModel, leader: ArmModel, retargeting: RetargetingSetting
         "checked_pairs": [links for links in pairs if can_meet(model, *links)],
         "unchecked_pairs": [links for links in pairs if not can_meet(model, *links)],
         "links_without_boxes": [number for number, some in enumerate(boxes) if not some],
+        "weak_joints": [
+            name
+            for name, joint, weight in zip(
+                model.joint_names, model.joints, size_of(model).weight, strict=False
+            )
+            if joint.max_torque and joint.max_torque < weight
+        ],
         "teleoperation": _teleoperation(model, leader, retargeting),
         "derived_defaults": {} if model.names_motors else servo_defaults(model),
     }
@@ -58,7 +65,7 @@ def _teleoperation(model: ArmModel, leader: ArmModel, retargeting: RetargetingSe
 
 
 def as_text(title: str, summary: Summary) -> str:
-    joints, tool = summary["joints"], summary["tool"]
+    joints, tool, weak = summary["joints"], summary["tool"], summary["weak_joints"]
     lines = [f"{printable(title)}, with hash {summary['hash']}", ""]
     lines += _table(
         [["joint", "maker's name", "motor", "range, rad", *_COLUMNS.values()], *map(_row, joints)]
@@ -74,6 +81,7 @@ def as_text(title: str, summary: Summary) -> str:
         "Kept apart": _pair_words(summary["checked_pairs"]),
         "Not checked": _pair_words(summary["unchecked_pairs"]),
         "No shape": ", ".join(map(_link_word, summary["links_without_boxes"])),
+        "Too weak": ", ".join(weak) + " cannot hold the arm up in every pose" if weak else "",
         "Teleoperation": _teleoperation_words(**summary["teleoperation"]),
     }
     lines.append("")

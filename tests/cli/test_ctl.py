@@ -1,7 +1,11 @@
 import json
 import re
 import stat
+import subprocess
+import sys
 from pathlib import Path
+
+import pytest
 
 from cmvr_es.edges.control import default_socket
 from tests.processes import engage
@@ -53,3 +57,9 @@ def test_ctl_explains_a_wrong_command_and_an_absent_edge(lab, cli):
     assert (status, out, "no edge is running" in err) == (1, "", True)
     status, out, _ = cli("ctl", "status", "--json", "--control", lab.folder / "absent")
     assert (status, json.loads(out)["ok"]) == (1, False)
+
+
+@pytest.mark.slow
+def test_an_emergency_stop_does_not_wait_for_the_models_to_be_imported():
+    check = "import sys, cmvr_es.cli.ctl; assert not {'mujoco', 'numpy', 'trimesh'} & sys.modules.keys()"
+    subprocess.run([sys.executable, "-c", check], check=True, timeout=60)

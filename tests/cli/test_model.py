@@ -57,6 +57,12 @@ def test_an_arm_that_cannot_follow_a_hand_is_shown_with_the_reason(cli, tmp_path
     )
 
 
+def test_a_joint_that_cannot_carry_the_arm_is_named(cli, tmp_path):
+    path = urdf(tmp_path, arm(extra='<limit lower="-2" upper="2" effort="25"/>'))
+    assert (summary(cli, path)["weak_joints"], summary(cli, "fr3")["weak_joints"]) == (["right_j2"], [])
+    assert "right_j2 cannot hold" in cli("model", path).out
+
+
 def test_settings_of_either_edge_name_the_model(cli, tmp_path):
     lines = 'right = { interface = "sim", follower_model = "openarm_v2" }', 'retargeting.mode = "pose"'
     at_ume = summary(cli, "--settings", settings(tmp_path, *lines, edge="ume"))
@@ -90,7 +96,9 @@ def test_bad_arguments_are_explained(cli, tmp_path, monkeypatch, arguments, comp
     assert (status, complaint in err, list(tmp_path.iterdir())) == (2, True, []), err
 
 
-@pytest.mark.parametrize("command", [["emulate"], ["flash"], ["calibrate"], ["calibrate", "--show"]])
+@pytest.mark.parametrize(
+    "command", [["emulate"], ["hand", "zero"], ["flash"], ["calibrate"], ["calibrate", "--show"]]
+)
 def test_commands_for_damiao_motors_refuse_another_arm(cli, tmp_path, command):
     status, _, err = cli(*command, "--settings", robot(tmp_path, "fr3", "unix:bus"))
     assert (status, "Damiao motors" in err, "the model names none" in err) == (2, True, True), err

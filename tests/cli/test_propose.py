@@ -108,3 +108,13 @@ def test_a_flawed_file_is_rejected_with_no_robot_and_a_good_one_names_the_addres
 def test_an_arm_that_the_file_does_not_move_is_wrong_usage(cli, lab, file):
     status, _, err = cli("propose", file(BEND), "--robot", lab.address, "--arms", "left")
     assert (status, "no column for the left arm" in err) == (2, True)
+
+
+@pytest.mark.slow
+def test_a_file_runs_on_a_mounted_six_joint_arm(lab, propose):
+    lab.overrides["robot"] |= {"right.model": "xarm6", "right.description.mount_position": [0, -0.4, 0]}
+    lab.overrides["robot"]["simulation.start"] = [0, -0.3, -1, 0, 1, 0]
+    robot, settings = lab.edge("robot").ready(), lab.settings("robot")
+    robot.do("torque-on")
+    assert propose("time,right_j1\n0,0\n0.5,0.2\n", "--settings", settings) == ("pass", True, "")
+    assert pose(robot)[0] == pytest.approx(0.2, abs=0.03)

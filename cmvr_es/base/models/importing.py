@@ -24,6 +24,8 @@ from cmvr_es.base.models.sizing import likely_torque_limits
 _LIGHTEST_LINK, _LEAST_INERTIA = 1e-3, 1e-7
 _UNKNOWN_TORQUE = 1.0
 """Nm that stand in until the arm has been weighed."""
+_WIDEST_RANGE = 6.3
+"""Radians each way: one turn, as files round it. Any range is cut to a turn."""
 _HANGING = ((0.0, 0.0, 1.0), (0.0, 1.0, 0.0), (-1.0, 0.0, 0.0))
 """The shoulder's and the wrist's frame on an arm that hangs straight down."""
 Document = dict[str, Any]
@@ -157,16 +159,17 @@ class _Importer:
         points = self._points(number)
         if number == len(self._chain.joints):
             points = np.vstack([points, closed_hand])
-        torque = self._torque_limit(joint)
-        given = {"range": model.jnt_limited[joint], "max_torque": torque, "mass": self._tree.file.has_masses}
-        travel = model.jnt_range[joint] if model.jnt_limited[joint] else (-math.tau, math.tau)
+        torque, speed = self._torque_limit(joint), self._tree.file.velocities.get(name, 0.0)
+        travel = model.jnt_range[joint] if model.jnt_limited[joint] else (-math.inf, math.inf)
+        is_ranged = np.abs(travel).max() < _WIDEST_RANGE
+        given = {"range": is_ranged, "max_torque": torque, "mass": self._tree.file.has_masses}
         friction = model.dof_frictionloss[dof], model.dof_damping[dof]
         return {
             "name": f"j{number}",
             "makers_name": name,
             "range": rounded(np.clip(travel, -math.tau, math.tau), 6),
             "max_torque": rounded(torque or _UNKNOWN_TORQUE),
-            "max_velocity": max(self._tree.file.velocities.get(name, 0.0), 0.0) or None,
+            "max_velocity": speed if 0.0 < speed < math.inf else None,
             "rotor_inertia": rounded(model.dof_armature[dof]) or None,
             "friction": rounded(friction) if any(friction) else None,
             "guessed": [key for key, is_given in given.items() if not is_given],
@@ -190,7 +193,7 @@ class _Importer:
             if model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_NONE:
                 gain = abs(model.actuator_gainprm[actuator, 0])
                 limits.append(gear * gain * np.abs(model.actuator_ctrlrange[actuator]).min())
-        return float(min((limit for limit in limits if limit > 0.0), default=0.0))
+        return float(min((limit for limit in limits if 0.0 < limit < math.inf), default=0.0))
 
     def _mass(self, number: int) -> Document:
         model, data, bodies = self._model, self._data, np.flatnonzero(self._link_of == number)

@@ -1,8 +1,8 @@
 """What settings can say about a model that its file leaves open."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
-from pydantic import Field, StrictFloat
+from pydantic import Field, StrictBool, StrictFloat
 
 from cmvr_es.base.files import Table
 from cmvr_es.base.settings.fields import Angle, NearbyPath
@@ -24,7 +24,7 @@ class ModelOptions(Table):
 
     joints: Annotated[tuple[str, ...], Field(min_length=1, max_length=15)] | None = None
     tool: str | None = None
-    gripper: str | Literal[False] | None = None
+    gripper: str | StrictBool | None = None
     motors: tuple[str, ...] | None = None
     added_gripper: AddedGripper | None = None
     mesh_folders: tuple[NearbyPath, ...] = ()

@@ -102,6 +102,11 @@ def _urdf(root: Element, path: Path, mesh_folders: Sequence[Path]) -> mujoco.MjS
         if joint.get("type") == "continuous":  # Its limits, which exporters write as 0, are not meant.
             for limit in kept.findall("limit"):
                 limit.attrib |= {"lower": repr(-math.tau), "upper": repr(math.tau)}
+        if any(
+            float(limit.get("lower", 0)) > float(limit.get("upper", 0)) for limit in kept.findall("limit")
+        ):
+            # MuJoCo would take it to have no limits.
+            raise ValueError(f"the lower limit of {joint.get('name')!r} is above its upper one")
     spec = mujoco.MjSpec.from_string(ElementTree.tostring(robot, encoding="unicode"))
     for mesh in spec.meshes:  # Only their vertices are used, so they need not be closed.
         mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL

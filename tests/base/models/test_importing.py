@@ -95,8 +95,17 @@ def test_a_continuous_joint_may_turn_once_each_way(tmp_path):
         assert (*first.range, first.max_torque) == pytest.approx((-math.tau, math.tau, 9))
 
 
-def test_missing_limits_are_guessed_and_can_hold_the_arm_out(tmp_path):
-    model = load(urdf(tmp_path, arm(extra="")))
+@pytest.mark.parametrize(
+    "limit",
+    [
+        "",
+        '<limit lower="0" upper="0" effort="0" velocity="0"/>',
+        '<limit lower="-1e16" upper="1e16" effort="inf" velocity="inf"/>',
+    ],
+    ids=["absent", "zero", "endless"],
+)
+def test_missing_limits_are_guessed_and_can_hold_the_arm_out(tmp_path, limit):
+    model = load(urdf(tmp_path, arm(extra=limit)))
     assert {joint.guessed for joint in model.joints} == {("range", "max_torque")}
     needed = RigidBody(model).torque((0, math.pi / 2, 0, 0, 0, 0), (0,) * 6)
     assert all(joint.max_torque > abs(torque) for joint, torque in zip(model.joints, needed, strict=True))
@@ -200,8 +209,10 @@ def test_a_wrong_option_is_explained(tmp_path, options, complaint):
         (f"<robot>{link('base')}</robot>", "0 revolute joints"),
         (f"<robot>{arm()}</robot>", "MuJoCo cannot load it"),
         (f"<robot>{link('base')}{arm().replace('1.5', '1,5')}</robot>", "MuJoCo cannot load it"),
+        (f"<robot>{link('base')}{arm().replace('2.5', '-3')}</robot>", "lower limit of 'a1' is above"),
+        (f"<robot>{link('base')}{arm()}{joint('x', 'l6', 'l1', '0 0 0')}</robot>", "MuJoCo cannot load it"),
     ],
-    ids=["empty", "sdf", "xacro", "no joints", "no base", "decimal comma"],
+    ids=["empty", "sdf", "xacro", "no joints", "no base", "decimal comma", "reversed range", "loop"],
 )
 def test_a_broken_file_is_explained_and_leaves_no_log(tmp_path, monkeypatch, capfd, text, complaint):
     monkeypatch.chdir(tmp_path)
