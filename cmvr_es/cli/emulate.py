@@ -15,7 +15,7 @@ from cmvr_es.base.errors import CmvrError, InputError
 from cmvr_es.base.settings.common import EMULATOR_PREFIX, SIMULATED
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
-from cmvr_es.cli.hand import hand_socket
+from cmvr_es.cli.hand import check_emulable, hand_socket
 from cmvr_es.cli.options import ArmsOption
 from cmvr_es.cli.settings import load_either
 from cmvr_es.edges.control import bound_socket, serve_control
@@ -39,7 +39,9 @@ def emulate(
     ] = False,
 ) -> None:
     """Emulate the motors on the interfaces that the settings name: unix:PATH, or a vcan device."""
-    trio.run(_emulate, load_either(settings, {"arms": arms}), fresh, classic)
+    loaded = load_either(settings, {"arms": arms})
+    check_emulable(loaded)
+    trio.run(_emulate, loaded, fresh, classic)
 
 
 async def _emulate(settings: RobotSettings | UmeSettings, seed: int | None, classic: bool) -> None:
