@@ -163,7 +163,7 @@ class _Director:
         rehearsal, path = self.rehearsal, []
         fill(rehearsal.target.q, start)
         for number, (q, dq) in enumerate(
-            zip(script.tolist(), np.gradient(script, _STEP, axis=0).tolist(), strict=True)
+            zip(script.tolist(), np.array(np.gradient(script, _STEP, axis=0)).tolist(), strict=True)
         ):
             fill(rehearsal.wearer.q, q)
             fill(rehearsal.wearer.dq, dq)

@@ -162,7 +162,7 @@ class _Arm:
 
     def ranges(self) -> Check:
         def problem(number: int, report: MotorReport) -> str | None:
-            if has_ranges_of(motor_type := self._setup.model.joints[number - 1].motor, report):
+            if has_ranges_of(motor_type := self._setup.model.joints[number - 1].motor or "", report):
                 return None
             found, usual = (
                 "/".join(f"{x:g}" for x in r) for r in (report.ranges, MOTOR_TYPES[motor_type][0])
