@@ -45,7 +45,10 @@ class BackendConformance(ABC):
 
     @abstractmethod
     def trip(self, joint: int) -> None:
-        """Makes one motor, counted from 0, disable itself and report an error until it is cleared."""
+        """Makes one motor, counted from 0, disable itself and report an error until it is cleared.
+
+        On an arm with brakes, that may stop all of them.
+        """
 
     def setup_method(self) -> None:
         settings = load_robot_settings(self.settings)
@@ -122,6 +125,9 @@ class BackendConformance(ABC):
         self.trip(0)
         reading = self._run(0.5)
         assert reading.fault == first, "the first fault must stay until clear_fault"
+        if self._has_braked():
+            assert not any(reading.driven), "driven must say which joints still obey"
+            return
         healthy = tuple(0 < joint < self._count - 1 for joint in range(self._count))
         assert tuple(self.enabled()) == healthy, "a fault disabled a healthy joint, which drops the arm"
         assert reading.driven == healthy, "driven must say which joints still obey"
@@ -136,11 +142,14 @@ class BackendConformance(ABC):
 
     def test_clearing_enables_no_motor_and_disables_no_healthy_one(self) -> None:
         self._fault(self._count - 1)
-        self._ever_enabled[-1] = False
+        has_braked, self._ever_enabled = self._has_braked(), [False] * self._count
         self._arm.clear_fault(self._now)
         assert self._run(0.5).fault is None, "clear_fault did not lift the fault"
         assert not self._ever_enabled[-1], "clear_fault enabled a motor (invariant 2)"
-        assert all(self.enabled()[:-1]), "clear_fault disabled a healthy joint, which drops the arm"
+        if has_braked:
+            assert not any(self._ever_enabled), "clear_fault enabled a motor (invariant 2)"
+        else:
+            assert all(self.enabled()[:-1]), "clear_fault disabled a healthy joint, which drops the arm"
         self._start()
 
     def test_clearing_a_healthy_arm_changes_nothing(self) -> None:
@@ -155,8 +164,15 @@ class BackendConformance(ABC):
     def test_a_holding_arm_is_left_alone_by_close_and_adopted_by_the_next_open(self) -> None:
         self._start()
         self._reopen(self._setup.calibration)
+        if self._has_braked():
+            self._assert_stays_disabled("by opening an arm that had braked")
+            return
         assert all(self.enabled()), "closing or opening disabled a motor, which drops the arm"
         assert all(self._run(0.3).driven), "motors that are found enabled must be reported as driven"
+
+    def _has_braked(self) -> bool:
+        """An arm with brakes may stop as a whole, where another must go on holding."""
+        return self._arm.capabilities.has_brakes and not any(self.enabled())
 
     def _tick(self) -> ArmReading:
         """As an edge does: read, then command. Without a goal, each joint is asked to stay where it is."""

@@ -82,6 +82,7 @@ class Code(IntEnum):
     # A maker's arm.
     ARM_SILENT = "{subject}: the arm has stopped answering: check its cable and controller, then send clear"
     ARM_TRIPPED = "the arm's own controller has stopped it: see what it hit, then send clear"
+    DRIVER_ENDED = "{subject}: the arm's driver process has ended: read its error, and restart the edge"
 
     # The last check.
     DENIED_POSITION = "the last check denied {joint} a position of {value:g} rad: please report this"

@@ -18,6 +18,8 @@ from cmvr_es.devices.adapter import adapter_mismatch
 from cmvr_es.devices.arm import ArmSetup, RobotArm
 from cmvr_es.devices.damiao.arm import OpenArm, UmeRobotArm
 from cmvr_es.devices.damiao.motor import NO_MOTORS
+from cmvr_es.devices.driver_process import DriverProcess
+from cmvr_es.devices.makers import MAKERS_ARMS
 from cmvr_es.devices.port import OpenBus
 from cmvr_es.devices.setup import arm_setup
 from cmvr_es.devices.socketcan import exclusive_use, open_socketcan
@@ -59,10 +61,18 @@ class Backends:
             arm: RobotArm = self._simulator.open_maker_arm(self._simulate(side), setup)
         elif name == BUILT_IN:
             arm = self._open_damiao(side, setup)
+        elif name in makers():
+            arm = self._open_makers(side, setup, name)
         else:
             arm = self._open_installed(side, setup, name)
         self._stack.callback(arm.close)
         return arm
+
+    def _open_makers(self, side: Side, setup: ArmSetup, name: str) -> RobotArm:
+        if not self._settings.arm(side).is_physical:
+            raise InputError(f'{side}.interface: {name} needs the arm\'s IP address, or "sim" and its model.')
+        self._stack.enter_context(exclusive_use(setup.interface))
+        return DriverProcess(MAKERS_ARMS[name], setup)
 
     def _open_installed(self, side: Side, setup: ArmSetup, name: str) -> RobotArm:
         backend = find_backend(name, f"{side}.backend")

@@ -39,6 +39,8 @@ class Request(Record):
     """The sequence at which it was last ordered. So are the next two."""
     torque_off: int
     clear: int
+    torque_on_time: float
+    """When that was ordered, so that a driver which was held up can let it lapse."""
     command: MotorCommand
 
 
@@ -73,6 +75,7 @@ class RemoteDriver(Record):
     commanded_at: float
     unanswered: int
     unanswered_since: float
+    has_ended: bool
     fault: Fault
 
     def __init__(self, setup: ArmSetup, descriptor: int) -> None:
@@ -94,20 +97,24 @@ class RemoteDriver(Record):
         reading.busy = (theirs.busy or is_switching) and not self.fault.code
         is_on = request.torque_on > request.torque_off
         for joint in range(theirs.count):
-            reading.driven[joint] = theirs.driven[joint] and is_on
+            reading.driven[joint] = theirs.driven[joint] and is_on and not self.has_ended
 
     @compiled
     def _receive(self) -> None:
         size = size_of(self.incoming)
         for _ in range(MOST_WAITING):
-            if receive_bytes(self.descriptor, address_of(self.incoming), size, AT_ONCE) != size:
+            received = receive_bytes(self.descriptor, address_of(self.incoming), size, AT_ONCE)
+            if received != size:
+                self.has_ended = received == 0
                 return
             self.report, self.unanswered = self.incoming, 0
 
     @compiled
     def _look_for_a_fault(self, now: float, is_clearing: bool, patience: float) -> None:
         theirs, silence = self.report.reading, now - self.unanswered_since
-        if theirs.fault.code and not is_clearing:
+        if self.has_ended:
+            self.fault.about(self.name, Code.DRIVER_ENDED)
+        elif theirs.fault.code and not is_clearing:
             self.worded, self.fault = self.report, theirs.fault
         elif self.unanswered >= _LEAST_UNANSWERED and silence >= patience:
             self.fault.about(self.name, Code.ARM_SILENT)
@@ -121,6 +128,8 @@ class RemoteDriver(Record):
         """Returns whether the kernel took it."""
         request, self.commanded_at = self.request, now
         request.sequence, request.time, request.command = request.sequence + 1, now, command
+        if request.torque_on == request.sequence:
+            request.torque_on_time = now
         if not self.unanswered:
             self.unanswered_since = now
         self.unanswered += 1

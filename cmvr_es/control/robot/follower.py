@@ -50,6 +50,8 @@ class Follower(Record):
     max_error: float
     measures_torque: bool
     """And should give what it is asked for."""
+    unsensed: int
+    """A maker's gripper, which decides its own force and reports none; or -1."""
     yields: bool
     yielding: Yielding
     bounds: ArmJoints
@@ -87,6 +89,7 @@ class Follower(Record):
         )
         self.body, self.drag = Dynamics(as_loaded(model, arm)), Drag(with_default_drag(arm, model))
         self.yields = drives.position_controlled and drives.senses_torque
+        self.unsensed = self.gripper if drives.has_brakes else -1
         self.yielding = Yielding(model, servo)
         self.check, self.easing = LastCheck.for_follower(model, robot), Easing(model, robot)
 
@@ -143,7 +146,8 @@ class Follower(Record):
                 asked = (
                     obeyed.kp[j] * error + obeyed.kd[j] * (obeyed.dq[j] - reading.dq[j]) + obeyed.torque[j]
                 )
-                if self.measures_torque and abs(asked - reading.torque[j]) > 0.5 * joint.contact_torque:
+                is_measured = self.measures_torque and j != self.unsensed
+                if is_measured and abs(asked - reading.torque[j]) > 0.5 * joint.contact_torque:
                     return fault.set(Code.WRONG_TORQUE, joint.name, reading.torque[j], asked)
         return False
 

@@ -9,6 +9,7 @@ from cmvr_es.backend.discovery import BUILT_IN
 from cmvr_es.base.errors import CmvrError, InputError
 from cmvr_es.base.joints import Side
 from cmvr_es.base.settings.common import SIMULATED
+from cmvr_es.base.settings.hardware_gate import has_own_controller, makers
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.devices.arm import ArmSetup
@@ -26,6 +27,7 @@ from cmvr_es.tools.doctor.interface import (
     check_interface,
     check_load,
 )
+from cmvr_es.tools.doctor.makers import MAKERS_CHECKS, check_makers_arm
 from cmvr_es.tools.doctor.motors import MOTOR_CHECKS, Reports, check_motors
 from cmvr_es.tools.doctor.placement import check_pose, check_role, check_side
 
@@ -60,9 +62,16 @@ class ArmExamination:
             isinstance(self._settings, RobotSettings)
             and (name := self._settings.arm(side).backend) != BUILT_IN
         ):
-            yield skipped(
-                f"{side}.bus", f"backend {name!r} has no Damiao bus: interface and motors not checked"
-            )
+            if name not in makers() or not arm.is_physical:
+                why = f"backend {name!r} has no Damiao bus: interface and motors not checked"
+                yield skipped(f"{side}.bus", why)
+            elif calibration.ok:
+                yield from check_makers_arm(name, arm_setup(self._settings, side, time.monotonic))
+            else:
+                yield from self._blocked(MAKERS_CHECKS, calibration.name)
+            return
+        if arm.interface == SIMULATED and not setup.model.names_motors:
+            yield skipped(f"{side}.bus", "a simulated maker's arm has no bus")
             return
         if unknown := {joint.motor for joint in setup.model.joints} - MOTOR_TYPES.keys():
             raise InputError(f"{side}.model: unknown motor {min(unknown)!r}. Use {', '.join(MOTOR_TYPES)}.")
@@ -116,7 +125,7 @@ class ArmExamination:
     def _calibration(self) -> Check:
         key, path = f"{self._side}.calibration", self._arm.calibration
         command = self._commands.on_arm("calibrate")
-        if path is None and self._arm.is_physical:
+        if path is None and self._arm.is_physical and not has_own_controller(self._settings):
             fix = to_type(f"Calibrate the arm, and name the file in {key}:", command)
             return failed(key, "no calibration file is named", fix)
         try:
