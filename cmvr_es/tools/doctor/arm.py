@@ -14,6 +14,7 @@ from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.devices.arm import ArmSetup
 from cmvr_es.devices.damiao.codec import MOTOR_TYPES
+from cmvr_es.devices.damiao.motor import NO_MOTORS
 from cmvr_es.devices.damiao.probe import probe
 from cmvr_es.devices.port import CanPort, OpenBus
 from cmvr_es.devices.setup import arm_setup
@@ -70,10 +71,12 @@ class ArmExamination:
             else:
                 yield from self._blocked(MAKERS_CHECKS, calibration.name)
             return
-        if arm.interface == SIMULATED and not setup.model.names_motors:
+        if not setup.model.names_motors:
+            if arm.interface != SIMULATED:
+                raise InputError(f"{side}.interface: {NO_MOTORS}")
             yield skipped(f"{side}.bus", "a simulated maker's arm has no bus")
             return
-        if unknown := {joint.motor for joint in setup.model.joints} - MOTOR_TYPES.keys():
+        if unknown := {str(joint.motor) for joint in setup.model.joints} - MOTOR_TYPES.keys():
             raise InputError(f"{side}.model: unknown motor {min(unknown)!r}. Use {', '.join(MOTOR_TYPES)}.")
         interface = self._interface(links)
         yield from interface.checks
