@@ -101,7 +101,7 @@ class TestXArm(Patching):
     settings = HERE / "xarm.toml"
 
     def power_up(self, setup):
-        self.box = XArmEmulator(setup.clock)
+        self.box = XArmEmulator(setup)
         self.patch.setattr(XCONF.SocketConf, "TCP_CONTROL_PORT", self.box.port)
         self.patch.setattr("socket.setdefaulttimeout", lambda _: None)  # The SDK would, for every later test.
 

@@ -77,7 +77,8 @@ def franka(lab):
 def xarm(lab):
     lab.overrides["robot"] |= {"right.backend": "xarm", "right.model": "xarm6"}
     lab.overrides["robot"] |= {f"right.description.added_gripper.{key}": x for key, x in GRIPPER.items()}
-    box = XArmEmulator(time.monotonic, port=502)
+    setup = arm_setup(load_robot_settings(lab.settings("robot")), "right", time.monotonic)
+    box = XArmEmulator(setup, port=502)
     yield box
     box.unplug()
 

@@ -1,4 +1,4 @@
-"""An xArm 6's control box and gripper, as far as its TCP protocol goes. It has no dynamics."""
+"""An xArm 6's control box and gripper, as far as its TCP protocol goes. It has weight, and no inertia."""
 
 import math
 import socket
@@ -6,6 +6,8 @@ import struct
 import threading
 from contextlib import suppress
 from socketserver import StreamRequestHandler, ThreadingTCPServer
+
+from cmvr_es.base.models.rigid_body import RigidBody
 
 HOME = (0.0, -0.5, -0.8, 0.0, 1.0, 0.0)
 COLLISION, EMERGENCY_STOP = 31, 1
@@ -18,12 +20,12 @@ _GRIPPER_ENABLED, _GRIPPER_GOAL, _GRIPPER_POSITION, _GRIPPER_ERROR, _GRIPPER_RES
 
 
 class XArmEmulator:
-    def __init__(self, clock, port=0):
-        self.q, self.goal, self.torque = list(HOME), list(HOME), [0.0] * 6
+    def __init__(self, setup, port=0):
+        self.q, self.goal, self._body = list(HOME), list(HOME), RigidBody(setup.model)
         self.powered, self.mode, self.state, self.error = False, 0, _STOPPED, 0
         self.gripper = {_GRIPPER_POSITION: 425}
         self.gripper_is_stuck = threading.Event()
-        self.port, self._clock, self._time = port, clock, clock()
+        self.port, self._clock, self._time = port, setup.clock, setup.clock()
         self._lock, self._clients, self._server = threading.Lock(), [], None
         self.plug_in()
 
@@ -101,7 +103,8 @@ class XArmEmulator:
             case 29:
                 self.goal = list(struct.unpack("<10f", data)[:6]) if self.obeys else self.goal
             case 42:
-                return struct.pack("<21f", *self.q, 0.0, *[0.0] * 7, *self.torque, 0.0)
+                weight = self._body.torque(self.q, [0.0] * 6)[:6]
+                return struct.pack("<21f", *self.q, 0.0, *[0.0] * 7, *weight, 0.0)
             case 124:
                 return data[:3] + self._modbus(data[2], *struct.unpack(">HH", data[3:7]), data[8:])
             case _:
