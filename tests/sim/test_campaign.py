@@ -44,6 +44,9 @@ def test_rare_combinations_are_survived(seed):
         pytest.param(174, id="a sagging arm creeps toward the torso"),
         pytest.param(182, id="clear is the first to hear of a power cut"),
         pytest.param(334, id="one joint rests on its stop while the others swing"),
+        pytest.param(2886, id="switched on in mid-fall, it rings back into the torso"),
+        pytest.param(3141, id="switched on in mid-fall, it rings across the torso"),
+        pytest.param(6093, id="clear seats a joint whose reference is still braking"),
     ],
 )
 @pytest.mark.slow

@@ -18,6 +18,8 @@ _ROUNDING, _DOUBTFUL = 0.5, 3.0
 """Nm that quantisation may add to a whole command; and a step in rad/s that the driver may disbelieve."""
 _LARGEST_STEP = 5.0
 """Nm by which the feed-forward may change in the tick after a wild reading."""
+_RESEATED = 0.1
+"""Radians: the least `servo.max_tracking_error`, beyond which `clear` gives up a joint's reference."""
 
 
 class _Joint(records.Record):
@@ -102,7 +104,9 @@ class FollowerRules(records.Record):
             return
         dt, step = drive.time - last.time, drive.q - last.q
         if abs(drive.q - motor.q) < 0.01 and abs(drive.dq) < V_STEP:
-            return  # It has been told to hold where it is.
+            # It has been told to hold where it is. If that is far off, a new reference begins here.
+            last.exists = abs(step) < _RESEATED
+            return
         if abs(drive.dq - last.dq) > limits.acceleration * dt + 2.0 * V_STEP:
             breaches.add(Breach.ACCELERATES, j, (drive.dq - last.dq) / max(dt, 1e-9))
         if first.exists and first.kp > 0.0 and abs(last.time - first.time - dt) <= 1e-9 * dt:

@@ -27,6 +27,9 @@ from cmvr_es.sim.rig import RigCore
 _PERIOD, _LONGEST_GAP = 0.0099, 0.05
 _SETTLING = 0.3
 """Seconds for which an arm goes on moving after its last command to, or after being disturbed."""
+_RINGING, _STILL = 0.37, 0.15
+"""An arm that is caught in a fall rings on its springs. The swing shrinks by e in this many seconds, which is
+twice the shoulder's inertia over its damping, and is over at this many rad/s."""
 _CLEAR = 0.003
 """Metres. The real arm must first have been this far from what it is then blamed for entering."""
 _CLOSING = 0.0005
@@ -77,6 +80,7 @@ class Space(records.Record):
     checked_at: float
     moved_at: float
     disturbed_at: float
+    rings_until: float
     was_light: bool
     breaches: Breaches
 
@@ -88,7 +92,9 @@ class Space(records.Record):
             self.moved_at = now
         if not (unbroken and positioned) or self.is_loaded_unawares or self._is_disturbed():
             self.disturbed_at = now
-        own_motion = now - self.moved_at < _SETTLING < now - self.disturbed_at
+        if not positioned:
+            self.rings_until = now + _RINGING * math.log(max(self._fastest_joint(), _STILL) / _STILL)
+        own_motion = now - self.moved_at < _SETTLING < now - self.disturbed_at and now > self.rings_until
         is_sent = unbroken and positioned and is_moving
         for thing in range(self.thing_count):
             binds = thing < _FIRST_BOX or self._move_box(self.boxes[thing], now)
@@ -113,6 +119,14 @@ class Space(records.Record):
             self.sent.figures[arm].move(self.pose)
             self.real.figures[arm].move(self.rigs[arm][0].plant[0].angles)
         return positioned
+
+    @compiled
+    def _fastest_joint(self) -> float:
+        fastest = 0.0
+        for arm in range(self.arm_count):
+            for j in range(self.real.figures[arm].link_count):
+                fastest = max(fastest, abs(self.rigs[arm][0].plant[0].speeds[j]))
+        return fastest
 
     @compiled
     def _is_disturbed(self) -> bool:

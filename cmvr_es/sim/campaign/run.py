@@ -33,6 +33,7 @@ from cmvr_es.sim.world import WORLD_ENTRIES, Host, World, open_world
 KINDS = (*FAULTS, *PLANNER_FAULTS, *WEARER_FAULTS)
 FAULTS_A_RUN = 3
 _WAY_OUT_TIME, _LONGEST_RUN = 10.0, 120.0
+_COMMANDS = [control for control in Control if control not in (Control.CLUTCH, Control.UNCLUTCH)]
 _Scene = Callable[[Random, Path], tuple[RobotSettings, UmeSettings]]
 
 
@@ -154,7 +155,7 @@ def _hosts(world: World) -> list[Host[Any]]:
 
 
 async def _meddle(world: World, rng: Random) -> None:
-    host, control = rng.choice(_hosts(world)), rng.choice(list(Control))
+    host, control = rng.choice(_hosts(world)), rng.choice(_COMMANDS)
     if host.running:
         with trio.move_on_after(0.3):
             await host.command(control)
