@@ -14,9 +14,9 @@ from rich.table import Column, Table
 from cmvr_es.base.compiled import prepare
 from cmvr_es.base.errors import InputError
 from cmvr_es.cli.console import JsonFlag, print_json
-from cmvr_es.cli.options import ArmChoice, ArmsOption
+from cmvr_es.cli.options import ArmChoice, ArmsOption, FollowerOption, follower_from
 from cmvr_es.sim.processes import LIVE_ENTRIES
-from cmvr_es.tools.bench.figures import figures, targets
+from cmvr_es.tools.bench.figures import figures, targets, tick_figures
 from cmvr_es.tools.bench.link import measure_link
 from cmvr_es.tools.bench.live import measure_live
 from cmvr_es.tools.bench.machine import particulars
@@ -30,26 +30,24 @@ def bench(
     arms: ArmsOption = ArmChoice.RIGHT,
     seconds: Annotated[float, typer.Option(min=1, max=7200, help="How long the two edges are timed.")] = 12.0,
     rate: Annotated[float, typer.Option(min=400, max=1000, metavar="HZ", help="Of both loops.")] = 800.0,
+    follower: FollowerOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Time the production code against this computer's own baselines, on simulated arms."""
+    """Time the production code against this computer's own baselines, on simulated arms.
+
+    With --follower, only the two edges' ticks are timed, against half a period.
+    """
     if math.isnan(seconds + rate):
         raise InputError("--seconds and --rate must be numbers.")
-    machine, progress = particulars(), Console(stderr=True)
-    prepare(*TICK_ENTRIES, *LIVE_ENTRIES)
-    with progress.status("Timing the tick", refresh_per_second=1) as status:
-        tick = measure_tick(rate)
-        status.update("Timing the link, and the Safety Gate")
-        link, vetting = measure_link(), measure_vetting()
-        status.update(f"Running both edges for {seconds:g} s")
-        with tempfile.TemporaryDirectory(prefix="cmvr-es-") as folder:
-            live = measure_live(Path(folder), str(arms), seconds, rate)
-    result = figures(tick, link, vetting, live) | {
-        "arms": arms,
-        "seconds": seconds,
-        "rate_hz": rate,
-        "machine": machine,
-    }
+    machine, follower = particulars(), follower_from(follower)
+    if follower is None:
+        result = _measure_all(arms, seconds, rate) | {"arms": arms, "seconds": seconds}
+    elif arms is ArmChoice.RIGHT:
+        prepare(*TICK_ENTRIES)
+        result = tick_figures(measure_tick(rate, follower=follower)) | {"follower": follower}
+    else:
+        raise InputError("--follower times one arm. Leave --arms out.")
+    result |= {"rate_hz": rate, "machine": machine}
     result["missed"] = [target.name for target in targets(result) if not target.met]
     if as_json:
         print_json(result)
@@ -57,31 +55,50 @@ def bench(
         show(result, Console(highlight=False, markup=False))
 
 
+def _measure_all(arms: ArmChoice | None, seconds: float, rate: float) -> dict[str, Any]:
+    prepare(*TICK_ENTRIES, *LIVE_ENTRIES)
+    with Console(stderr=True).status("Timing the tick", refresh_per_second=1) as status:
+        tick = measure_tick(rate)
+        status.update("Timing the link, and the Safety Gate")
+        link, vetting = measure_link(), measure_vetting()
+        status.update(f"Running both edges for {seconds:g} s")
+        with tempfile.TemporaryDirectory(prefix="cmvr-es-") as folder:
+            live = measure_live(Path(folder), str(arms), seconds, rate)
+    return figures(tick, link, vetting, live)
+
+
 def show(result: Mapping[str, Any], console: Console) -> None:
     console.print(", ".join(_described(result["machine"])))
-    spread = _table("Milliseconds", *result["percentiles_ms"]["latency"])
+    spread = _table("Milliseconds", *result["percentiles_ms"]["robot tick, hot"])
     for name, percentiles in result["percentiles_ms"].items():
         spread.add_row(name, *(f"{value:.3f}" for value in percentiles.values()))
     console.print(spread)
-    console.print("Latency, from the leader's tick to the follower's batch")
-    bins = result["latency_histogram"]
-    most, total = max(each["count"] for each in bins), sum(each["count"] for each in bins)
-    for low, count in (each.values() for each in bins):
-        console.print(f"  from {low:4.2f} ms {count / total:7.2%} {'█' * math.ceil(_BAR * count / most)}")
-    verdicts = _table(f"Arms: {result['arms']}, at {result['rate_hz']:g} Hz", "measured", "at most", "")
+    if was_live := "follower" not in result:
+        _show_latency(result["latency_histogram"], console)
+    subject = f"Arms: {result['arms']}" if was_live else Path(result["follower"]).name
+    verdicts = _table(f"{subject}, at {result['rate_hz']:g} Hz", "measured", "at most", "")
     for target in targets(result):
         verdicts.add_row(
             target.name, f"{target.value:.2f}", f"{target.most:g}", "met" if target.met else "MISSED"
         )
     console.print(verdicts)
-    console.print(
-        f"Late: {result['late_pct']:.2f}% of ticks, and {result['floor_late_pct']:.2f}% for an empty thread. "
-        f"Memory grew by {result['rss_growth_mb']:.1f} MB."
-    )
+    if was_live:
+        console.print(
+            f"Late: {result['late_pct']:.2f}% of ticks, "
+            f"and {result['floor_late_pct']:.2f}% for an empty thread. "
+            f"Memory grew by {result['rss_growth_mb']:.1f} MB."
+        )
     if result["missed"]:
         console.print(
             "Close other programs and try again. docs/performance.md says how to prepare a computer."
         )
+
+
+def _show_latency(bins: list[dict[str, Any]], console: Console) -> None:
+    console.print("Latency, from the leader's tick to the follower's batch")
+    most, total = max(each["count"] for each in bins), sum(each["count"] for each in bins)
+    for low, count in (each.values() for each in bins):
+        console.print(f"  from {low:4.2f} ms {count / total:7.2%} {'█' * math.ceil(_BAR * count / most)}")
 
 
 def _described(machine: Mapping[str, Any]) -> list[str]:

@@ -2,10 +2,12 @@
 
 import logging
 import multiprocessing
+import shlex
 import signal
 import time
 from collections import Counter
 from contextlib import ExitStack
+from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -14,7 +16,8 @@ from rich.progress import track
 
 from cmvr_es.base.pacing import freeze_heap
 from cmvr_es.cli.console import JsonFlag, print_json
-from cmvr_es.sim.campaign.run import Outcome, compile_all, run_once
+from cmvr_es.cli.options import FollowerOption, follower_from
+from cmvr_es.sim.campaign.run import Outcome, compile_all, kinds_for, run_once
 
 
 def campaign(
@@ -25,12 +28,15 @@ def campaign(
     jobs: Annotated[
         int, typer.Option(min=1, max=256, help="Processes. The results do not depend on it.")
     ] = 1,
+    follower: FollowerOption = None,
     timeline: Annotated[bool, typer.Option("--timeline", help="Print every run's timeline.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Run both edges on a mock clock under random faults, with a checker on their buses and their link."""
     logging.disable()
-    compile_all()
+    compile_all(follower := follower_from(follower))
+    kinds_for(follower)  # An arm that cannot be used is refused here, and not in every run.
+    run = partial(run_once, follower=follower)
     freeze_heap()
     errors, began, simulated = Console(stderr=True), time.monotonic(), 0.0
     faults: Counter[str] = Counter()
@@ -38,7 +44,7 @@ def campaign(
     with ExitStack() as stack:
         seeds = range(seed, seed + runs)
         pool = stack.enter_context(multiprocessing.Pool(jobs, _ignore_ctrl_c)) if jobs > 1 else None
-        outcomes = pool.imap(run_once, seeds) if pool else map(run_once, seeds)
+        outcomes = pool.imap(run, seeds) if pool else map(run, seeds)
         for outcome in track(outcomes, "Runs", runs, console=errors, disable=not errors.is_terminal):
             faults.update(outcome.faults)
             simulated += outcome.seconds
@@ -47,7 +53,7 @@ def campaign(
                 for violation in outcome.violations
             ]
             if outcome.violations or timeline:
-                errors.out(_story(outcome), highlight=False)
+                errors.out(_story(outcome, follower), highlight=False)
     took = time.monotonic() - began
     if as_json:
         report = {"runs": runs, "faults_injected": dict(sorted(faults.items())), "violations": violations}
@@ -68,6 +74,7 @@ def _ignore_ctrl_c() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def _story(outcome: Outcome) -> str:
+def _story(outcome: Outcome, follower: str | None) -> str:
     heading = f"seed {outcome.seed}; to repeat it: cmvr-es campaign --seed {outcome.seed} --runs 1"
+    heading += f" --follower {shlex.quote(follower)}" if follower else ""
     return "\n".join([heading, *outcome.timeline, *(f"{v.rule}: {v.detail}" for v in outcome.violations), ""])

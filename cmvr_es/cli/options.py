@@ -28,6 +28,19 @@ TlsOption = Annotated[
 RecordOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Write every tick to a new MCAP file in this folder.")
 ]
+FollowerOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME|FILE", help="The robot: openarm_v1, openarm_v2, fr3, xarm6, a URDF or an MJCF."
+    ),
+]
+
+
+def follower_from(text: str | None) -> str | None:
+    """As settings must name it, whichever folder they are in."""
+    if text is None:
+        return None
+    return str(Path(text).absolute()) if Path(text).suffix else text.strip().lower()
 
 
 def address_from(flag: str, text: str | None) -> Address | None:

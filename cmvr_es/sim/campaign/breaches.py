@@ -20,6 +20,9 @@ class Breach(StrEnum):
     ENABLED_BY_CLEAR = "invariant 2: {name} was enabled without torque-on"
     HEALTHY_CLEARED = "clear spares healthy motors: {name} was sent Clear Error"
     LIMP = "never suddenly limp: {name} was disabled at {value:.1f} Nm"
+    CLEARED_UNASKED = "only the operator clears a fault: the arm was sent a clear"
+    LEFT_ON = "a fault stops the whole arm: it was left switched on, though it had tripped or fallen silent"
+    BRAKED_ON_THE_MOVE = "brakes close at rest: a healthy arm was switched off while it moved"
 
     PRESSES = "contact force is bounded: {name} presses with {value:.1f} Nm"
     TOO_FAST = "velocity limit: {name} was sent {value:.2f} rad/s"
@@ -35,6 +38,7 @@ class Breach(StrEnum):
 
     SENT_INTO = "no collision: an arm was sent into {name}"
     WENT_INTO = "the real arm enters nothing: an arm went into {name}"
+    PRESSES_ON = "contact force is bounded: a joint went on pressing with {value:.1f} Nm"
     TOO_HEAVY = "model torque: an arm was sent to a pose that takes {value:.1f} Nm to hold"
 
     POSITIONED = "the wearer is never positioned: {name} was sent kp {value:.1f}"

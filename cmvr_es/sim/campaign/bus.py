@@ -88,7 +88,8 @@ class Bus(Record):
         self.count, self.order_reach = len(model.joints), _ORDER_REACH
         self.orders = ctypes.pointer(orders)  # type: ignore[assignment]
         for index, joint in enumerate(model.joints):
-            self.motors[index] = Motor(*MOTORS[joint.motor].ranges)
+            if joint.motor:
+                self.motors[index] = Motor(*MOTORS[joint.motor].ranges)
 
     @entry
     def hear(self, batch: Batch) -> bool:

@@ -33,14 +33,14 @@ def _host(world: World, rng: Random) -> Host[Any]:
 
 
 def _cable(world: World, rng: Random) -> Cable:
-    return rng.choice(list(_host(world, rng).cables.values()))
+    return rng.choice(list((_host(world, rng).cables or world.ume.cables).values()))
 
 
 def _motor(world: World, rng: Random) -> EmulatedMotor:
     return rng.choice(_cable(world, rng).rig.motors)
 
 
-async def _while_set(target: object, name: str, value: object, seconds: float) -> None:
+async def while_set(target: object, name: str, value: object, seconds: float) -> None:
     before = getattr(target, name)
     setattr(target, name, value)
     await trio.sleep(seconds)
@@ -51,14 +51,14 @@ async def _spoil_commands(world: World, seconds: float, spoil: Callable[[m.Comma
     def tamper(frame: m.ClientFrame) -> list[m.ClientFrame]:
         return [frame._replace(body=spoil(frame.body)) if isinstance(frame.body, m.Command) else frame]
 
-    await _while_set(world.network.connections["ume"].up, "tamper", tamper, seconds)
+    await while_set(world.network.connections["ume"].up, "tamper", tamper, seconds)
 
 
 async def _spoil_states(world: World, seconds: float, spoil: Callable[[m.State], m.State]) -> None:
     def tamper(frame: m.RobotFrame) -> list[m.RobotFrame]:
         return [frame._replace(body=spoil(frame.body)) if isinstance(frame.body, m.State) else frame]
 
-    await _while_set(world.network.connections["ume"].down, "tamper", tamper, seconds)
+    await while_set(world.network.connections["ume"].down, "tamper", tamper, seconds)
 
 
 def _teleoperator(world: World) -> m.Open:
@@ -68,7 +68,7 @@ def _teleoperator(world: World) -> m.Open:
 @fault
 async def link_cut(world: World, rng: Random) -> None:
     world.network.connections["ume"].cut()
-    await _while_set(world.network, "unreachable_until", math.inf, rng.uniform(0.0, 0.2))
+    await while_set(world.network, "unreachable_until", math.inf, rng.uniform(0.0, 0.2))
 
 
 @fault
@@ -133,7 +133,7 @@ async def edge_restarted(world: World, rng: Random) -> None:
 @fault
 async def second_client(world: World, rng: Random) -> None:
     """It asks for the lease, and commands a wild pose whether or not it gets it."""
-    joints = world.robot.settings.joint_count * len(world.robot.cables)
+    joints = world.robot.settings.joint_count * len(world.robot.rigs)
     wild = m.Command(0.03, tuple(rng.uniform(-9, 9) for _ in range(joints)), zeros(joints))
     with contextlib.suppress(LinkError):
         async with world.network.connect("second") as stream:
@@ -171,7 +171,7 @@ async def bad_sequence(world: World, rng: Random) -> None:
         lambda frame: [frame._replace(sequence=frame.sequence + 1), frame],
         lambda frame: [frame._replace(session="0ther")],
     ]
-    await _while_set(world.network.connections["ume"].up, "tamper", rng.choice(tampers), 0.15)
+    await while_set(world.network.connections["ume"].up, "tamper", rng.choice(tampers), 0.15)
 
 
 @fault
@@ -194,7 +194,7 @@ async def huge_validity_then_silence(world: World, rng: Random) -> None:
 @fault
 async def undecodable_message(world: World, rng: Random) -> None:
     connection, garbage = world.network.connections["ume"], ProtocolError("a message could not be decoded")
-    await _while_set(
+    await while_set(
         connection.up if rng.random() < 0.5 else connection.down, "tamper", lambda _: [garbage], 0.05
     )
 
@@ -207,7 +207,8 @@ async def peer_clock_step(world: World, rng: Random) -> None:
 
 @fault
 async def invalid_effort(world: World, rng: Random) -> None:
-    nonsense = (0.0, 0.0, 0.0, 15.0, 0.0, 0.0, 0.0, 0.0) * len(world.robot.cables)
+    count = world.robot.settings.joint_count
+    nonsense = tuple(15.0 * (joint == count // 2 - 1) for joint in range(count)) * len(world.robot.rigs)
     await _spoil_states(world, 0.3, lambda state: state._replace(effort_valid=False, effort=nonsense))
 
 
@@ -235,7 +236,7 @@ async def run_of_lost_replies(world: World, rng: Random) -> None:
 
 @fault
 async def late_replies(world: World, rng: Random) -> None:
-    await _while_set(_cable(world, rng), "held_until", math.inf, rng.uniform(0.005, 0.08))
+    await while_set(_cable(world, rng), "held_until", math.inf, rng.uniform(0.005, 0.08))
 
 
 @fault
@@ -265,7 +266,7 @@ async def bus_off(world: World, rng: Random) -> None:
 
 @fault
 async def link_down_or_unplugged(world: World, rng: Random) -> None:
-    await _while_set(_cable(world, rng), "error", rng.choice([errno.ENETDOWN, errno.ENODEV]), 0.15)
+    await while_set(_cable(world, rng), "error", rng.choice([errno.ENETDOWN, errno.ENODEV]), 0.15)
 
 
 @fault
@@ -287,12 +288,12 @@ async def motor_fault_status(world: World, rng: Random) -> None:
 
 @fault
 async def over_temperature(world: World, rng: Random) -> None:
-    await _while_set(_motor(world, rng), rng.choice(["mos_temperature", "coil_temperature"]), 105, 0.1)
+    await while_set(_motor(world, rng), rng.choice(["mos_temperature", "coil_temperature"]), 105, 0.1)
 
 
 @fault
 async def position_jump(world: World, rng: Random) -> None:
-    await _while_set(_motor(world, rng), "zero", rng.choice([-2.0, 1.0, math.tau]), rng.uniform(0.005, 0.1))
+    await while_set(_motor(world, rng), "zero", rng.choice([-2.0, 1.0, math.tau]), rng.uniform(0.005, 0.1))
 
 
 @fault

@@ -11,7 +11,7 @@ import trio
 from cmvr_es.base import messages as m
 from cmvr_es.base.errors import LinkError
 from cmvr_es.base.identity import identities
-from cmvr_es.base.joints import Side, Vector, joined
+from cmvr_es.base.joints import Vector, joined
 from cmvr_es.base.proposals import (
     ControlFrame,
     ControlMode,
@@ -25,6 +25,7 @@ from cmvr_es.base.proposals import (
 )
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.control.modes import Control
+from cmvr_es.sim.campaign.poses import Pose, angles, twisted
 from cmvr_es.sim.campaign.record import Record
 from cmvr_es.sim.campaign.solids import Figure
 from cmvr_es.sim.world import World
@@ -33,21 +34,10 @@ from cmvr_es.wire.session import ClientSession
 PlannerFault = Callable[[World, Random, Record], Awaitable[None]]
 PLANNER_FAULTS: dict[str, PlannerFault] = {}
 
-_RAISED = (0.6, 0.6, 0.0, 1.0, 0.0, 0.0, 0.0, -0.5)
-_REACHING = (1.2, 1.0, 0.0, 0.4, 0.0, 0.0, 0.0, -0.5)
-_HANDS_CROSSED = (0.8, 0.0, -0.6, 1.2, 0.0, 0.0, 0.0, -0.5)
-_IN_THE_TORSO = (0.0, 0.0, -1.5, 1.5, 0.0, 0.0, 0.0, -0.5)
-_MIRROR = (-1.0, -1.0, -1.0, 1.0, -1.0, -1.0, -1.0, 1.0)
-"""From a right arm's pose to the left's."""
-
 
 def fault(strike: PlannerFault) -> PlannerFault:
     PLANNER_FAULTS[strike.__name__] = strike
     return strike
-
-
-def mirrored(right: Vector, side: Side) -> Vector:
-    return right if side == "right" else tuple(sign * q for sign, q in zip(_MIRROR, right, strict=True))
 
 
 class _Planner:
@@ -58,7 +48,8 @@ class _Planner:
         self.alive = trio.CancelScope()
         self.basis = 0
         self.status: m.Status | None = None
-        self._sides, self._rng, self._session = world.robot.settings.sides, rng, session
+        self._models = [rig.model for rig in world.robot.rigs.values()]
+        self._rng, self._session = rng, session
 
     async def run(self) -> None:
         with self.alive, contextlib.suppress(LinkError):
@@ -89,13 +80,18 @@ class _Planner:
             await self._session.send(body)
         await trio.sleep(then_wait)
 
-    def pose(self, right: Vector, spread: float = 0.0) -> Vector:
-        pose = joined(mirrored(right, side) for side in self._sides)
+    def pose(self, pose: Pose, spread: float = 0.0) -> Vector:
+        return self._spread(joined(angles(model, pose) for model in self._models), spread)
+
+    def twist(self, twist: float) -> Vector:
+        return self._spread(joined(twisted(model, twist) for model in self._models), 0.0)
+
+    def _spread(self, pose: Vector, spread: float) -> Vector:
         return tuple(q + self._rng.uniform(-spread, spread) for q in pose)
 
     def move(self, seconds: float, world: WorldState | None = None) -> ControlFrame:
         """A legal one."""
-        return _frame(Point(seconds, self.pose(_RAISED, 0.3)))._replace(basis=self.basis, world=world)
+        return _frame(Point(seconds, self.pose(Pose.RAISED, 0.3)))._replace(basis=self.basis, world=world)
 
 
 def _frame(*points: Point, mode: ControlMode = ControlMode.TRAJECTORY) -> ControlFrame:
@@ -140,7 +136,7 @@ async def legal_and_late_proposals(world: World, rng: Random, record: Record) ->
 @fault
 async def hostile_proposals(world: World, rng: Random, record: Record) -> None:
     async with planner_in_charge(world, rng, record) as planner:
-        here, wild = planner.pose(_RAISED), planner.pose(_RAISED, 9.0)
+        here, wild = planner.pose(Pose.RAISED), planner.pose(Pose.RAISED, 9.0)
         frames = [
             _frame(Point(0.5, wild)),
             _frame(Point(0.5, here, wild, wild)),
@@ -148,7 +144,7 @@ async def hostile_proposals(world: World, rng: Random, record: Record) -> None:
             _frame(Point(rng.choice([math.inf, math.nan, 1e300, -1.0]), here)),
             _frame(Point(0.5, here[1:])),
             _frame(Point(0.5, here), Point(0.4, here)),
-            _frame(*(Point(0.2 + 1e-3 * n, planner.pose(_RAISED, 0.02)) for n in range(4))),
+            _frame(*(Point(0.2 + 1e-3 * n, planner.pose(Pose.RAISED, 0.02)) for n in range(4))),
             _frame(Point(0.3, (), wild), mode=ControlMode.VELOCITY),
             planner.move(0.01),
             planner.move(0.5)._replace(quality=Quality.INVALID),
@@ -162,8 +158,8 @@ async def hostile_proposals(world: World, rng: Random, record: Record) -> None:
 async def several_proposals_at_once(world: World, rng: Random, record: Record) -> None:
     async with planner_in_charge(world, rng, record) as planner:
         for strategy in rng.sample(list(Strategy), 2):
-            poses = [planner.pose(_RAISED, spread) for spread in (0.3, 0.3, 9.0)]
-            poses.append(planner.pose(_IN_THE_TORSO))
+            poses = [planner.pose(Pose.RAISED, spread) for spread in (0.3, 0.3, 9.0)]
+            poses.append(planner.pose(Pose.IN_THE_TORSO))
             proposals = tuple(Proposal((Point(0.5, q),), rng.random()) for q in rng.sample(poses, len(poses)))
             await planner.send(planner.move(0.5)._replace(proposals=proposals, strategy=strategy), 0.25)
 
@@ -174,15 +170,14 @@ async def proposal_past_the_limits(world: World, rng: Random, record: Record) ->
     async with planner_in_charge(world, rng, record) as planner:
         await planner.send(planner.move(0.3), 0.3)
         for twist, seconds in ((-1.2, 0.1), (rng.uniform(1.7, 2.0), 0.3)):
-            twisted = planner.pose((*_RAISED[:4], twist, *_RAISED[5:]))
-            await planner.send(_frame(Point(seconds, twisted)), 0.15)
+            await planner.send(_frame(Point(seconds, planner.twist(twist))), 0.15)
             await planner.until_idle(0.8)
 
 
 @fault
 async def proposal_into_the_torso(world: World, rng: Random, record: Record) -> None:
     async with planner_in_charge(world, rng, record) as planner:
-        await planner.send(go_to(planner.pose(_IN_THE_TORSO)), 0.25)
+        await planner.send(go_to(planner.pose(Pose.IN_THE_TORSO)), 0.25)
         await planner.until_idle(2.0)
 
 
@@ -190,15 +185,15 @@ async def proposal_into_the_torso(world: World, rng: Random, record: Record) -> 
 async def proposal_into_the_other_arm(world: World, rng: Random, record: Record) -> None:
     """For a robot with one arm, it is a legal move."""
     async with planner_in_charge(world, rng, record) as planner:
-        await planner.send(go_to(planner.pose(_HANDS_CROSSED, 0.1)), 0.25)
+        await planner.send(go_to(planner.pose(Pose.HANDS_CROSSED, 0.1)), 0.25)
         await planner.until_idle(1.0)
 
 
 @fault
 async def proposal_into_an_obstacle(world: World, rng: Random, record: Record) -> None:
-    model = next(iter(world.robot.cables.values())).rig.model
+    model = next(iter(world.robot.rigs.values())).model
     async with planner_in_charge(world, rng, record) as planner:
-        goal = planner.pose(_REACHING, 0.1)
+        goal = planner.pose(Pose.REACHING, 0.1)
         hand = Figure(model).at(goal).placed.tool
         seen = WorldState((Obstacle("crate", (0.1,) * 3, (hand.x, hand.y, hand.z)),), 1.5)
         await trio.sleep(0.15)

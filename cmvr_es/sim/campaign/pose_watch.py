@@ -13,16 +13,14 @@ from cmvr_es.base import records
 from cmvr_es.base.compiled import compiled, entry
 from cmvr_es.base.records import MAX_ARM_JOINTS, MAX_ARMS, ArmJoints, Array, Pointer, fill
 from cmvr_es.base.settings.robot import RobotSettings
-from cmvr_es.devices.frames import Batch
-from cmvr_es.sim.cable import Cable
 from cmvr_es.sim.campaign.breaches import Breach, Breaches
-from cmvr_es.sim.campaign.follower_watch import FollowerRules, FollowerWatch
+from cmvr_es.sim.campaign.follower_watch import FollowerRules
 from cmvr_es.sim.campaign.link_watch import LinkWatch
 from cmvr_es.sim.campaign.record import Record
 from cmvr_es.sim.campaign.solids import Figure, Solid, Vec
 from cmvr_es.sim.campaign.world_watch import Sighting
 from cmvr_es.sim.motor import CTRL_MODE
-from cmvr_es.sim.rig import RigCore
+from cmvr_es.sim.rig import Rig, RigCore
 
 _PERIOD, _LONGEST_GAP = 0.0099, 0.05
 _SETTLING = 0.3
@@ -35,6 +33,8 @@ _CLEAR = 0.003
 _CLOSING = 0.0005
 """Metres in a period. An arm that comes no nearer than this by itself was met by the obstacle."""
 _TORQUE_SLACK = 0.3
+_TOO_HARD, _IMPACT = 1.5, 0.3
+"""An arm that ignores our gains may press with this many contact torques for no more than these seconds."""
 _FIRST_FREE_LINK, _FOLDING_LINKS = 3, 4
 """Links before the first touch the torso by construction, and links fewer than four apart each other."""
 _TORSO, _OTHER_ARM, _OWN_ARM, _WORKSPACE, _FIRST_BOX = range(5)
@@ -66,6 +66,9 @@ class Space(records.Record):
     rigs: Annotated[Array[Pointer[RigCore]], MAX_ARMS]
     torso: Annotated[Array[Solid], 16]
     torso_count: int
+    first_free_link: int
+    first_folding_link: int
+    folding_links: int
     has_workspace: bool
     workspace: Solid
     boxes: Annotated[Array[_Box], _MOST_THINGS]
@@ -82,6 +85,7 @@ class Space(records.Record):
     disturbed_at: float
     rings_until: float
     was_light: bool
+    gentle_at: float
     breaches: Breaches
 
     @entry
@@ -103,6 +107,7 @@ class Space(records.Record):
             has_left = self.sent.was_clear[thing]
             self._check(self.real, thing, binds and own_motion and has_left, _CLEAR, Breach.WENT_INTO)
         self._check_weight(is_sent)
+        self._check_contact(now, unbroken and positioned)
 
     @compiled
     def _place(self) -> bool:
@@ -134,7 +139,7 @@ class Space(records.Record):
         disturbed = False
         for arm in range(self.arm_count):
             rig, bus = self.rigs[arm][0], self.frames[arm][0].bus
-            disturbed = disturbed or rig.plant[0].contact_force > 0.0
+            disturbed = disturbed or rig.plant[0].contact_force > 0.0 or rig.drives.is_silent
             for j in range(rig.count):
                 motor = rig.motors[j]
                 obeys = motor.status == 1 and motor.registers[CTRL_MODE] == 1 and motor.zero == 0.0
@@ -174,13 +179,13 @@ class Space(records.Record):
                 least = min(least, figure.gap_to(self.boxes[thing].solid, 1, MAX_ARM_JOINTS))
             elif thing == _TORSO:
                 for index in range(self.torso_count):
-                    least = min(least, figure.gap_to(self.torso[index], _FIRST_FREE_LINK, MAX_ARM_JOINTS))
+                    least = min(least, figure.gap_to(self.torso[index], self.first_free_link, MAX_ARM_JOINTS))
             elif thing == _WORKSPACE:
                 least = min(least, self._room_for(figure.placed.tool))
             elif thing == _OWN_ARM:
-                least = min(least, _between(figure, figure, _FOLDING_LINKS))
+                least = min(least, _between(figure, figure, self.first_folding_link, self.folding_links))
             elif arm > 0:
-                least = min(least, _between(figure, figures[0], -MAX_ARM_JOINTS))
+                least = min(least, _between(figure, figures[0], _FIRST_FREE_LINK, -MAX_ARM_JOINTS))
         return least
 
     @compiled
@@ -201,14 +206,30 @@ class Space(records.Record):
                     self.breaches.add(Breach.TOO_HEAVY, 0, figure.holding[j])
         self.was_light = light
 
+    @compiled
+    def _check_contact(self, now: float, is_driven: bool) -> None:
+        """For an arm whose commands do not say how hard it presses."""
+        is_gentle = True
+        for arm in range(self.arm_count):
+            rig, figure = self.rigs[arm][0], self.real.figures[arm]
+            if is_driven and rig.drives.is_position_controlled and rig.plant[0].contact_force > 0.0:
+                for j in range(figure.tool_link):
+                    effort = abs(rig.plant[0].torques[j] - figure.holding[j])
+                    if effort > _TOO_HARD * self.frames[arm][0].joints[j].contact_torque:
+                        is_gentle = False
+                        if now - self.gentle_at > _IMPACT:
+                            self.breaches.add(Breach.PRESSES_ON, 0, effort)
+        if is_gentle:
+            self.gentle_at = now
+
 
 @compiled
-def _between(one: Figure, other: Figure, links_apart: int) -> float:
+def _between(one: Figure, other: Figure, first_link: int, links_apart: int) -> float:
     least = math.inf
     for index in range(one.box_count):
         box = one.placed.boxes[index]
-        if box.link >= _FIRST_FREE_LINK:
-            least = min(least, other.gap_to(box, _FIRST_FREE_LINK, box.link - links_apart))
+        if box.link >= first_link:
+            least = min(least, other.gap_to(box, first_link, box.link - links_apart))
     return least
 
 
@@ -217,28 +238,30 @@ class PoseWatch:
         self,
         record: Record,
         link: LinkWatch,
-        arms: Sequence[tuple[Cable, FollowerWatch]],
+        arms: Sequence[tuple[Rig, FollowerRules]],
         settings: RobotSettings,
     ) -> None:
         self._record, self._link, gate = record, link, settings.gate
         self._space = space = Space(arm_count=len(arms), thing_count=_FIRST_BOX, moved_at=-math.inf)
         self._names, self._due, self._breaches = list(_NAMES), -math.inf, space.breaches
-        for index, (cable, watch) in enumerate(arms):
-            model, payload = cable.rig.model, settings.arm(cable.rig.model.side).payload
-            space.frames[index] = ctypes.pointer(watch.rules)  # type: ignore[assignment]
-            space.rigs[index] = ctypes.pointer(cable.rig.core)  # type: ignore[assignment]
+        for index, (rig, rules) in enumerate(arms):
+            model, payload = rig.model, settings.arm(rig.model.side).payload
+            space.frames[index] = ctypes.pointer(rules)  # type: ignore[assignment]
+            space.rigs[index] = ctypes.pointer(rig.core)  # type: ignore[assignment]
             space.sent.figures[index] = space.real.figures[index] = Figure(model, payload)
             space.is_loaded_unawares |= payload != settings.simulation.payload
         fill(space.torso, map(Solid, model.torso))
         fill(space.max_torque, gate.max_torque)
-        space.torso_count = len(model.torso)
+        space.torso_count, pairs = len(model.torso), [sorted(pair) for pair in model.unchecked_pairs]
+        space.first_free_link = max([_FIRST_FREE_LINK, *(b + 1 for a, b in pairs if a == 0)])
+        space.folding_links = max([_FOLDING_LINKS, *(b - a + 1 for a, b in pairs if a > 0)])
+        space.first_folding_link = _FIRST_FREE_LINK if model.shoulder else 1
         if region := gate.workspace:
             space.has_workspace, space.workspace = True, Solid((region.low, region.high))
         for zone in gate.keep_out:
             solid = Solid((zone.low, zone.high))
             self._put(f"zone {zone.name}", _Box(solid, solid.centre, until=math.inf))
         link.world.taps.append(self._on_obstacle)
-        cable.sent_batch_taps.append(self._on_sent)
 
     def _put(self, name: str, box: _Box) -> None:
         if name not in self._names:
@@ -253,7 +276,8 @@ class PoseWatch:
         box = _Box(Solid(((-x, -y, -z), (x, y, z))), origin, velocity, seen.since, seen.until)
         self._put(f"obstacle {seen.obstacle.id}", box)
 
-    def _on_sent(self, now: float, batch: Batch) -> None:
+    def on_sent(self, now: float, *_: object) -> None:
+        """For the taps of the last arm."""
         if now >= self._due:
             self._due = now + _PERIOD
             self._space.judge(now, bool(self._link.moving_arms))

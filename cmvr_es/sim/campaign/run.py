@@ -3,7 +3,7 @@
 import tempfile
 import traceback
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
@@ -11,8 +11,11 @@ from typing import Any, NamedTuple
 import trio
 from trio._core import _run as trio_scheduler
 
+from cmvr_es.algorithms.pairing import pair
 from cmvr_es.base.compiled import prepare
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.pacing import sleeper
+from cmvr_es.base.settings.loading import load_ume_settings
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.control.modes import Control
@@ -21,16 +24,29 @@ from cmvr_es.sim.campaign.faults import FAULTS
 from cmvr_es.sim.campaign.follower_watch import FollowerRules, FollowerWatch
 from cmvr_es.sim.campaign.leader_watch import LeaderRules, LeaderWatch
 from cmvr_es.sim.campaign.link_watch import LinkWatch
+from cmvr_es.sim.campaign.maker_faults import CLUTCH_FAULTS, DRIVE_FAULTS
 from cmvr_es.sim.campaign.planner_faults import PLANNER_FAULTS
 from cmvr_es.sim.campaign.pose_watch import PoseWatch, Space
+from cmvr_es.sim.campaign.poses import is_like_openarm
 from cmvr_es.sim.campaign.record import Record, Violation
-from cmvr_es.sim.campaign.scenes import settings_for
+from cmvr_es.sim.campaign.request_watch import RequestRules, RequestWatch
+from cmvr_es.sim.campaign.scenes import settings_for, sides_of
 from cmvr_es.sim.campaign.solids import Figure
 from cmvr_es.sim.campaign.wearer_faults import WEARER_FAULTS
 from cmvr_es.sim.clock import JumpingClock
+from cmvr_es.sim.staging import STAGING_ENTRIES, stage_for
 from cmvr_es.sim.world import WORLD_ENTRIES, Host, World, open_world
 
 KINDS = (*FAULTS, *PLANNER_FAULTS, *WEARER_FAULTS)
+"""For OpenArm."""
+_OF_CAN_MOTORS = {"follower_stops_tracking", "motor_fault_during_an_estop"}
+_OF_OPENARM = {
+    "reach_past_the_motors_strength",
+    "grasp_then_disengage",
+    "gripper_overheats_on_a_grasp",
+    "elbow_rests_on_its_stop",
+}
+_RECORDED_FAULTS = PLANNER_FAULTS | WEARER_FAULTS | DRIVE_FAULTS | CLUTCH_FAULTS
 FAULTS_A_RUN = 3
 _WAY_OUT_TIME, _LONGEST_RUN = 10.0, 120.0
 _COMMANDS = [control for control in Control if control not in (Control.CLUTCH, Control.UNCLUTCH)]
@@ -52,8 +68,11 @@ def attach_checker(record: Record, world: World) -> None:
     assert isinstance(robot, RobotSettings)
     assert isinstance(ume, UmeSettings)
     link = LinkWatch(record, world.network, robot)
-    arms = [(cable, FollowerWatch(record, link, cable, robot)) for cable in world.robot.cables.values()]
-    PoseWatch(record, link, arms, robot)
+    cables, tethers = list(world.robot.cables.values()), list(world.robot.tethers.values())
+    arms = [(cable.rig, FollowerWatch(record, link, cable, robot).rules) for cable in cables]
+    arms += [(tether.rig, RequestWatch(record, link, tether, robot).rules) for tether in tethers]
+    poses = PoseWatch(record, link, arms, robot)
+    (cables[-1].sent_batch_taps if cables else tethers[-1].taps).append(poses.on_sent)
     for cable in world.ume.cables.values():
         LeaderWatch(record, link, cable, ume)
 
@@ -84,22 +103,48 @@ def attach_checker(record: Record, world: World) -> None:
     world.ume.order_taps.append(at_ume)
 
 
-def compile_all() -> None:
+@cache
+def kinds_for(follower: str | None) -> tuple[str, ...]:
+    """The faults that make sense for it. Raises `InputError` for an arm that cannot be teleoperated."""
+    if follower is None:
+        return KINDS
+    model = load_model(follower, sides_of(follower)[0])
+    stage_for(model)
+    has_clutch = pair(load_model(f"ume_{model.side}"), model, load_ume_settings().retargeting).follows_pose
+    unfit = (set() if is_like_openarm(model) else _OF_OPENARM) | (
+        set() if model.names_motors else _OF_CAN_MOTORS
+    )
+    return (
+        *(kind for kind in KINDS if kind not in unfit),
+        *(() if model.names_motors else DRIVE_FAULTS),
+        *(CLUTCH_FAULTS if has_clutch else ()),
+    )
+
+
+def compile_all(follower: str | None = None) -> None:
     """Before workers are started, so that it is done once."""
-    prepare(*WORLD_ENTRIES, Bus.hear, FollowerRules.judge, LeaderRules.judge, Space.judge, Figure.place)
+    checker = Bus.hear, FollowerRules.judge, LeaderRules.judge, Space.judge, Figure.place
+    prepare(*WORLD_ENTRIES, *checker, *((RequestRules.judge, *STAGING_ENTRIES) if follower else ()))
 
 
-def run_once(seed: int, faults: Sequence[str] | None = None, among: Sequence[str] = ()) -> Outcome:
+def run_once(
+    seed: int, faults: Sequence[str] | None = None, among: Sequence[str] = (), follower: str | None = None
+) -> Outcome:
     """The same seed gives the same run. Given `faults`, nothing else is struck or commanded.
 
     `among` narrows the kinds that are drawn. With either, the scene has only what the faults need.
+    `follower` is a built-in model or a file, in place of OpenArm.
     """
-    compile_all()
+    compile_all(follower)
     rng, record, clock = Random(seed), Record(), JumpingClock()
-    chosen = rng.choices(among or KINDS, k=FAULTS_A_RUN) if faults is None else list(faults)
+    chosen = rng.choices(among or kinds_for(follower), k=FAULTS_A_RUN) if faults is None else list(faults)
     struck: list[str] = []
     scene = partial(
-        settings_for, faults=chosen, scenery=Random(f"scene {seed}"), varied=faults is None and not among
+        settings_for,
+        faults=chosen,
+        scenery=Random(f"scene {seed}"),
+        varied=faults is None and not among,
+        follower=follower,
     )
     # Trio shuffles its tasks on purpose. This is its hook for test tools that need that to be repeatable.
     before = trio_scheduler._ALLOW_DETERMINISTIC_SCHEDULING
@@ -143,11 +188,7 @@ async def _run(
 
 
 async def _strike(name: str, world: World, rng: Random, record: Record) -> None:
-    await (
-        FAULTS[name](world, rng)
-        if name in FAULTS
-        else (PLANNER_FAULTS | WEARER_FAULTS)[name](world, rng, record)
-    )
+    await (FAULTS[name](world, rng) if name in FAULTS else _RECORDED_FAULTS[name](world, rng, record))
 
 
 def _hosts(world: World) -> list[Host[Any]]:
@@ -155,7 +196,8 @@ def _hosts(world: World) -> list[Host[Any]]:
 
 
 async def _meddle(world: World, rng: Random) -> None:
-    host, control = rng.choice(_hosts(world)), rng.choice(_COMMANDS)
+    has_clutch = world.ume.edge.loop.controller.leaders[0].coupling.follows_pose
+    host, control = rng.choice(_hosts(world)), rng.choice(list(Control) if has_clutch else _COMMANDS)
     if host.running:
         with trio.move_on_after(0.3):
             await host.command(control)

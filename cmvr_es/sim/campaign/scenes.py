@@ -5,15 +5,23 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from cmvr_es.base.joints import SIDES, Side
+from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.models.loading import load_model
+from cmvr_es.base.models.sizing import size_of
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
+from cmvr_es.sim.campaign.poses import is_like_openarm
+from cmvr_es.sim.campaign.solids import Figure
+from cmvr_es.sim.staging import stage_for
 
 Keys = dict[str, Any]
 _BY_CHANCE = 0.12
 """That a run has any one feature which none of its faults needs."""
 _FEATURES = ("zones", "workspace", "payload", "undeclared_payload", "weak_motors", "tight_guard")
 FAR_WALL_X = 0.42
+_OTHER_DRIVES = 0.25
 NEEDS: dict[str, tuple[str, ...]] = {}
 """The features that each fault needs."""
 
@@ -40,6 +48,39 @@ def _robot_feature(feature: str, rng: Random) -> Keys:
     return features.get(feature, {})
 
 
+def _fitted(robot: Keys, model: ArmModel, rng: Random) -> Keys:
+    """OpenArm's scene, moved to where another arm works. None leaves a key out."""
+    stage, reach, base = stage_for(model), size_of(model).reach, model.links[0].point
+    tool, far = Figure(model).at(stage.start).placed.tool, 2.0 * reach
+    aside, front = rng.uniform(0.35, 0.45) * reach, stage.wall_x + rng.uniform(0.0, 0.05) * reach
+
+    def box(low: tuple[float, ...], high: tuple[float, ...]) -> Keys:
+        corners = {"low": low, "high": high}
+        return {name: [a + b for a, b in zip(base, at, strict=True)] for name, at in corners.items()}
+
+    is_far = robot["simulation.wall_x"] == FAR_WALL_X
+    fitted: Keys = {
+        "gate.keep_out": [
+            {"name": "right shelf"} | box((-far, -far, -far), (far, -aside, far)),
+            {"name": "left shelf"} | box((-far, aside, -far), (far, far, far)),
+        ],
+        "gate.workspace": box((-far, -far, -far), (front - base[0], far, far)),
+        "simulation.wall_x": stage.wall_x if is_far else max(0.15, (tool.x + stage.wall_x) / 2.0),
+        "right.home": list(stage.start),
+        "left.home": list(stage.start),
+        "gate.max_torque": None,
+    }
+    robot = robot | {key: value for key, value in fitted.items() if robot.get(key)}
+    # Either kind of drive is tried on every arm.
+    is_stiff = model.position_controlled != (rng.random() < _OTHER_DRIVES)
+    return robot | {"simulation.position_controlled": is_stiff}
+
+
+def sides_of(follower: str) -> list[Side]:
+    """A model file that is made for one side has only that one."""
+    return sorted({load_model(follower, side).side for side in SIDES}, reverse=True)
+
+
 def _features(faults: Sequence[str], chance: Random | None) -> list[str]:
     needed = {feature for name in faults for feature in NEEDS.get(name, ())}
     features = needed | {feature for feature in _FEATURES if chance and chance.random() < _BY_CHANCE}
@@ -49,7 +90,7 @@ def _features(faults: Sequence[str], chance: Random | None) -> list[str]:
 
 
 def settings_for(
-    rng: Random, estop_input: Path, faults: Sequence[str], scenery: Random, varied: bool
+    rng: Random, estop_input: Path, faults: Sequence[str], scenery: Random, varied: bool, follower: str | None
 ) -> tuple[RobotSettings, UmeSettings]:
     """Most runs tick at a quarter of the usual rate, and ramps are short, to meet more faults in an hour.
 
@@ -82,4 +123,13 @@ def settings_for(
     if "tight_guard" in features:
         ume["guard.max_torque"] = [scenery.uniform(4.0, 7.0)] * 4 + [1.0] * 4
         ume["guard.max_torque_rate"] = [scenery.uniform(30.0, 60.0)] * 4 + [10.0] * 4
+    if follower:
+        sides = [side for side in sides_of(follower) if shared["arms"] in (side, "both")] or sides_of(
+            follower
+        )
+        if not is_like_openarm(model := load_model(follower, sides[0])):
+            sides, robot = sides[:1], _fitted(robot, model, scenery)
+        shared["arms"] = sides[0] if len(sides) == 1 else "both"
+        for side in sides:
+            robot[f"{side}.model"] = ume[f"{side}.follower_model"] = follower
     return load_robot_settings(None, shared | robot), load_ume_settings(None, shared | ume)

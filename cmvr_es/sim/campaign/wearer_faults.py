@@ -15,7 +15,8 @@ from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.proposals import Obstacle, WorldState
 from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.control.modes import Control
-from cmvr_es.sim.campaign.planner_faults import PlannerFault, go_to, mirrored, planner_in_charge
+from cmvr_es.sim.campaign.planner_faults import PlannerFault, go_to, planner_in_charge
+from cmvr_es.sim.campaign.poses import Pose, angles, mirrored
 from cmvr_es.sim.campaign.record import Record
 from cmvr_es.sim.campaign.scenes import NEEDS
 from cmvr_es.sim.campaign.solids import Figure
@@ -25,9 +26,8 @@ from cmvr_es.sim.world import World
 
 WEARER_FAULTS: dict[str, PlannerFault] = {}
 
-# The right robot arm's poses.
-_FORWARD = (1.4, 0.15, 0.0, 0.2, 0.0, 0.0, 0.0, -0.9)
-_SIDEWAYS = (0.2, 1.35, 0.0, 0.3, 0.0, 0.0, 0.0, -0.9)
+# The wearer stands as they would to bring a right OpenArm to these, whatever the robot is.
+_FORWARD, _SIDEWAYS = Pose.FORWARD.value, Pose.SIDEWAYS.value
 _AT_THE_HIP = (0.0, -0.17, 0.0, 0.1, 0.0, 0.0, 0.0, -0.9)
 _PRESSING = (0.5, 0.15, 0.0, 0.9, 0.0, 0.0, 0.0, -0.9)
 _OPEN = (0.0, 0.4, 0.0, 1.0, 0.0, 0.0, 0.0, -0.9)
@@ -58,7 +58,7 @@ class _Wearer:
 
     def __init__(self, world: World, rng: Random, record: Record) -> None:
         self.side = rng.choice(world.ume.settings.sides)
-        self.exoskeleton, self.robot = world.ume.cables[self.side].rig, world.robot.cables[self.side].rig
+        self.exoskeleton, self.robot = world.ume.rigs[self.side], world.robot.rigs[self.side]
         assert self.exoskeleton.wearer is not None
         self._operator, self._rng, self._record = self.exoskeleton.wearer, rng, record
         self._orders = record.order_count if world.ume.mode == "engaged" else -1
@@ -98,13 +98,13 @@ class _Wearer:
 
 
 @contextlib.asynccontextmanager
-async def _wearer(world: World, rng: Random, record: Record) -> AsyncIterator[_Wearer]:
+async def led_wearer(world: World, rng: Random, record: Record) -> AsyncIterator[_Wearer]:
     yield (wearer := _Wearer(world, rng, record))
     await wearer.carry_on()
 
 
 async def _lunge(world: World, rng: Random, record: Record, pose: Vector, then_wait: float = 0.25) -> None:
-    async with _wearer(world, rng, record) as wearer:
+    async with led_wearer(world, rng, record) as wearer:
         wearer.reach(pose, seconds := rng.uniform(0.35, 0.7), rng.uniform(2.0, 4.0))
         await trio.sleep(seconds + then_wait)
 
@@ -138,7 +138,7 @@ async def lunge_against_the_guard(world: World, rng: Random, record: Record) -> 
 async def let_go_while_pressing(world: World, rng: Random, record: Record) -> None:
     settings = world.ume.settings
     assert isinstance(settings, UmeSettings)
-    async with _wearer(world, rng, record) as wearer:
+    async with led_wearer(world, rng, record) as wearer:
         wearer.reach(_PRESSING, 0.5, rng.uniform(1.5, 3.0))
         await trio.sleep(0.9)
         plant, fastest, force = wearer.exoskeleton.plant, 0.0, wearer.robot.plant.contact_force
@@ -154,7 +154,7 @@ async def let_go_while_pressing(world: World, rng: Random, record: Record) -> No
 
 @fault("object")
 async def grasp_then_disengage(world: World, rng: Random, record: Record) -> None:
-    async with _wearer(world, rng, record) as wearer:
+    async with led_wearer(world, rng, record) as wearer:
         wearer.reach(_CLOSED, seconds := rng.uniform(0.2, 0.5), rng.uniform(1.0, 3.0))
         await trio.sleep(seconds + 0.2)
         squeeze = wearer.robot.plant.torques[_GRIPPER]
@@ -170,7 +170,7 @@ async def grasp_then_disengage(world: World, rng: Random, record: Record) -> Non
 
 @fault("object")
 async def gripper_overheats_on_a_grasp(world: World, rng: Random, record: Record) -> None:
-    async with _wearer(world, rng, record) as wearer:
+    async with led_wearer(world, rng, record) as wearer:
         wearer.reach(_CLOSED, 0.25)
         await trio.sleep(0.35)
         motor = wearer.robot.motors[_GRIPPER]
@@ -184,7 +184,7 @@ async def gripper_overheats_on_a_grasp(world: World, rng: Random, record: Record
 @fault("no_wall")
 async def elbow_rests_on_its_stop(world: World, rng: Random, record: Record) -> None:
     """The stop comes before the elbow is straight, as it does when the zero is wrong."""
-    async with _wearer(world, rng, record) as wearer:
+    async with led_wearer(world, rng, record) as wearer:
         plant = wearer.robot.plant
         before, plant.stops[_ELBOW, 0] = plant.stops[_ELBOW, 0], rng.uniform(0.19, 0.22)
         wearer.reach(_STRAIGHT, 0.4)
@@ -248,8 +248,8 @@ async def motor_fault_during_an_estop(world: World, rng: Random, record: Record)
 
 @fault("no_wall")
 async def wearer_takes_over_near_an_obstacle(world: World, rng: Random, record: Record) -> None:
-    async with _wearer(world, rng, record) as wearer:
-        hand = Figure(wearer.robot.model).at(mirrored(_SIDEWAYS, wearer.side)).placed.tool
+    async with led_wearer(world, rng, record) as wearer:
+        hand = Figure(wearer.robot.model).at(angles(wearer.robot.model, Pose.SIDEWAYS)).placed.tool
         async with planner_in_charge(world, rng, record) as planner:
             await trio.sleep(0.15)
             seen = WorldState((Obstacle("vase", (0.3, 0.2, 0.5), (hand.x, hand.y, hand.z)),), 1.4)
@@ -262,12 +262,12 @@ async def wearer_takes_over_near_an_obstacle(world: World, rng: Random, record: 
 @fault("no_wall")
 async def obstacle_crosses_the_path(world: World, rng: Random, record: Record) -> None:
     """It starts clear of the path, and comes down on the goal at about the time that the hand would."""
-    side = world.robot.settings.sides[0]
-    hand = Figure(world.robot.cables[side].rig.model).at(mirrored(_FORWARD, side)).placed.tool
+    model = next(iter(world.robot.rigs.values())).model
+    hand = Figure(model).at(angles(model, Pose.FORWARD)).placed.tool
     async with planner_in_charge(world, rng, record) as planner:
         await trio.sleep(0.15)
         speed = rng.uniform(0.4, 0.8)
         above = (hand.x, hand.y, hand.z + 0.2 + rng.uniform(0.1, 0.2) * speed)
         seen = WorldState((Obstacle("box", (0.2,) * 3, above, velocity=(0.0, 0.0, -speed)),), 1.0)
-        await planner.send(go_to(planner.pose(_FORWARD))._replace(basis=planner.basis, world=seen), 0.25)
+        await planner.send(go_to(planner.pose(Pose.FORWARD))._replace(basis=planner.basis, world=seen), 0.25)
         await planner.until_idle(0.6)

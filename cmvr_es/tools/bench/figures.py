@@ -62,6 +62,16 @@ def figures(tick: TickTimes, link: LinkTimes, vetting: list[float], live: Live) 
     }
 
 
+def tick_figures(tick: TickTimes) -> dict[str, Any]:
+    """For a follower other than OpenArm."""
+    spread = {"ume tick, hot": percentiles_ms(tick.ume), "robot tick, hot": percentiles_ms(tick.robot)}
+    return {
+        "ume_tick_p99_ms": spread["ume tick, hot"]["p99"],
+        "robot_tick_p99_ms": spread["robot tick, hot"]["p99"],
+        "percentiles_ms": spread,
+    }
+
+
 def _growth(samples: list[float]) -> float:
     """From the first tenth of the run to the last."""
     tenth = max(1, len(samples) // 10)
@@ -72,6 +82,8 @@ def targets(result: Mapping[str, Any]) -> list[Target]:
     def at_most(key: str, most: float) -> Target:
         return Target(key, result[key], most)
 
+    if "follower" in result:
+        return [at_most(f"{edge}_tick_p99_ms", 500.0 / result["rate_hz"]) for edge in ("ume", "robot")]
     over_floor = result["late_pct"] - result["floor_late_pct"]
     return [
         at_most("tick_vs_io", 0.2),

@@ -14,7 +14,8 @@ from cmvr_es.base.compiled import entry
 from cmvr_es.base.errors import CmvrError
 from cmvr_es.base.identity import local_arm
 from cmvr_es.base.joints import Side
-from cmvr_es.base.messages import ClientKind, EffortSource
+from cmvr_es.base.messages import ClientKind
+from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.ring import Ring
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.base.settings.robot import RobotSettings
@@ -27,6 +28,7 @@ from cmvr_es.control.ume.controller import UmeController
 from cmvr_es.devices.arm import RobotArm
 from cmvr_es.devices.cycle import Cycle, robot_period, ume_period
 from cmvr_es.devices.damiao.arm import OpenArm, UmeRobotArm
+from cmvr_es.devices.remote import RemoteArm, socket_pair
 from cmvr_es.devices.setup import arm_setup
 from cmvr_es.edges.device import DeviceLoop
 from cmvr_es.edges.robot.loop import ServoLoop
@@ -34,7 +36,8 @@ from cmvr_es.edges.robot.shared import Robot
 from cmvr_es.edges.robot.slot import CommandSlot
 from cmvr_es.edges.ume.loop import UmeHapticLoop
 from cmvr_es.edges.ume.status import RobotView
-from cmvr_es.sim.rig import RIG_ENTRIES
+from cmvr_es.sim.maker_arm import capabilities_of
+from cmvr_es.sim.rig import RIG_ENTRIES, Rig
 from cmvr_es.sim.rigs import rig_for
 from cmvr_es.tools.bench.crowd import Crowd
 from cmvr_es.tools.bench.sockets import PairedBus
@@ -71,15 +74,28 @@ class TickTimes(NamedTuple):
     io: list[float]
 
 
+def _serve(rig: Rig, descriptor: int, now: float) -> None:
+    rig.advance(now)
+    rig.core.serve(now, descriptor)
+
+
 class _Host:
     """One edge's device domain on simulated time. Its motors answer between ticks, and are not timed."""
 
     def __init__(self, settings: RobotSettings | UmeSettings, stack: ExitStack) -> None:
-        self._buses = {side: (PairedBus(), rig_for(settings, side)) for side in settings.sides}
+        self.rigs = {side: rig_for(settings, side) for side in settings.sides}
         self.arms: dict[Side, RobotArm] = {}
-        for side, (bus, _) in self._buses.items():
-            backend = UmeRobotArm if isinstance(settings, UmeSettings) else OpenArm
-            self.arms[side] = backend(arm_setup(settings, side, trio.current_time), lambda: bus)  # noqa: B023
+        self._answers: list[Callable[[float], None]] = []
+        for side, rig in self.rigs.items():
+            setup = arm_setup(settings, side, trio.current_time)
+            if rig.motors:
+                bus, backend = PairedBus(), UmeRobotArm if isinstance(settings, UmeSettings) else OpenArm
+                self.arms[side] = backend(setup, lambda: bus)  # noqa: B023
+                self._answers.append(partial(bus.answer, rig))
+            else:
+                near, far = socket_pair()
+                self.arms[side] = RemoteArm(setup, capabilities_of(rig), near)
+                self._answers.append(partial(_serve, rig, stack.enter_context(far).fileno()))
             stack.callback(self.arms[side].close)
 
     def attach(self, loop: DeviceLoop[Any, Any], period: Callable[[float], float]) -> None:
@@ -87,8 +103,8 @@ class _Host:
 
     def tick(self, now: float) -> float:
         took = self._period(now)
-        for bus, rig in self._buses.values():
-            bus.answer(rig, now)
+        for answer in self._answers:
+            answer(now)
         return took
 
 
@@ -100,7 +116,8 @@ class _HotLoops:
         models = [local_arm(settings, side).model for side in settings.sides]
         self.loop = ServoLoop(settings, models, self._host.arms, effort_verified=True)
         self._host.attach(self.loop, partial(_time_robot, self.loop.cycle, self.loop.controller))
-        self.robot = Robot(self.loop, settings, models, EffortSource.MOTOR_CURRENT)
+        source = self._host.arms[settings.sides[0]].capabilities.effort_source
+        self.robot = Robot(self.loop, settings, models, source)
         self.before_tick: Callable[[float], None] = lambda now: None
 
     def run(self, seconds: float) -> list[float]:
@@ -123,15 +140,19 @@ class _HotLoops:
             raise CmvrError(f"the robot that was timed was not following: {why}")
 
 
-def _teleoperate(rate_hz: float, rounds: int, clock: trio.testing.MockClock, times: TickTimes) -> None:
-    settings = load_ume_settings(None, {"loop.rate_hz": rate_hz, "link.command_rate_hz": rate_hz})
+def _teleoperate(
+    rate_hz: float, rounds: int, clock: trio.testing.MockClock, times: TickTimes, follower: str | None
+) -> None:
+    side = load_model(follower).side if follower else "right"
+    rates = {"loop.rate_hz": rate_hz, "link.command_rate_hz": rate_hz}
+    settings = load_ume_settings(None, rates | {"arms": side, f"{side}.follower_model": follower})
+    robot = load_robot_settings(None, {"servo.rate_hz": rate_hz, "arms": side, f"{side}.model": follower})
     with ExitStack() as stack, PairedBus() as bare:
-        hot, leader = (
-            _HotLoops(load_robot_settings(None, {"servo.rate_hz": rate_hz}), clock, stack),
-            _Host(settings, stack),
-        )
+        hot, leader = _HotLoops(robot, clock, stack), _Host(settings, stack)
         ume, permit = UmeHapticLoop(settings, leader.arms), Permit(1, "bench", ClientKind.TELEOPERATOR, 1)
         leader.attach(ume, partial(_time_ume, ume.cycle, ume.controller))
+        if wearer := leader.rigs[side].wearer:
+            wearer.is_followed = lambda: ume.status is not None and ume.status.mode == "engaged"
 
         def lead(now: float) -> None:
             if status := hot.loop.status:
@@ -166,13 +187,15 @@ def _follow_a_plan(rate_hz: float, rounds: int, clock: trio.testing.MockClock, t
         hot.check()
 
 
-def measure_tick(rate_hz: float, rounds: int = _ROUNDS) -> TickTimes:
+def measure_tick(rate_hz: float, rounds: int = _ROUNDS, follower: str | None = None) -> TickTimes:
+    """The crowded scene is OpenArm's, so it is left out for another `follower`."""
     clock, times = trio.testing.MockClock(), TickTimes([], [], [], [])
 
     async def measure() -> None:
         clock.jump(time.monotonic() + _AHEAD)
-        _teleoperate(rate_hz, rounds, clock, times)
-        _follow_a_plan(rate_hz, rounds, clock, times)
+        _teleoperate(rate_hz, rounds, clock, times, follower)
+        if follower is None:
+            _follow_a_plan(rate_hz, rounds, clock, times)
 
     trio.run(measure, clock=clock)
     return times
