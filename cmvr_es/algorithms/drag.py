@@ -46,6 +46,7 @@ class Drag(Record):
     has_inertia: bool
     rotors: ArmJoints
     smooth_dq: ArmJoints
+    smooth_effort: ArmJoints
     ddq: ArmJoints
     sensed_at: float
 
@@ -59,6 +60,15 @@ class Drag(Record):
     @compiled
     def friction(self, joint: int, speed: float) -> float:
         return self.coulomb[joint] * math.tanh(speed / _SLIDING_SPEED) + self.viscous[joint] * speed
+
+    @compiled
+    def smooth(self, effort: Floats, now: float, count: int) -> None:
+        """Before `remove`. Delays the effort as much as the acceleration, so that a start is no contact."""
+        kept = _SMOOTHING / (_SMOOTHING + now - self.sensed_at)
+        for joint in range(count):
+            if math.isfinite(effort[joint]):
+                effort[joint] += kept * (self.smooth_effort[joint] - effort[joint])
+                self.smooth_effort[joint] = effort[joint]
 
     @compiled
     def remove(self, effort: Floats, now: float, reading: Reading, body: Dynamics, steady: Floats) -> None:

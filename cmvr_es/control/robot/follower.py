@@ -101,6 +101,8 @@ class Follower(Record):
         self.support = self.body.torque
         for j in range(self.count):
             self.effort[j] = reading.torque[j] - self.support[j]
+        if self.yields:
+            self.drag.smooth(self.effort, now, self.count)
         self.drag.remove(self.effort, now, reading, self.body, self.support)
         self.enabling = self.enabling and reading.busy
         settled = self._seat_loose_joints(reading, gate)
