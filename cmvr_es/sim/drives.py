@@ -26,6 +26,9 @@ class Drives(Record):
     """As on a collision. Only a clear lifts it."""
     is_silent: bool
     braked_at: ArmJoints
+    max_torque: ArmJoints
+    speeds_before: ArmJoints
+    """The last step of the physics."""
     commanded_at: float
     request: Request
     report: Report
@@ -40,6 +43,7 @@ class Drives(Record):
             self.kd,
             [max(7.0 * kd, 0.006 * kp) for kd, kp in zip(defaults["servo.kd"], self.kp[:], strict=False)],
         )
+        fill(self.max_torque, [joint.max_torque or 0.0 for joint in model.joints])
         fill(self.report.reading.temperature, [_TEMPERATURE] * self.count)
 
     @compiled
@@ -74,14 +78,20 @@ class Drives(Record):
     def _measure(self, plant: Plant) -> None:
         reading = self.report.reading
         reading.time, reading.q, reading.dq = self.request.time, plant.angles, plant.speeds
-        reading.torque = plant.torques
         reading.fault.set(Code.ARM_TRIPPED if self.has_tripped else Code.NONE)
         for joint in range(self.count):
-            reading.driven[joint] = self.is_enabled
+            reading.driven[joint], reading.torque[joint] = self.is_enabled, self._torque(joint, plant)
+
+    @compiled
+    def _torque(self, joint: int, plant: Plant) -> float:
+        """MuJoCo gives it as at the start of the step, and not with the damping that it then applied."""
+        torque, gained = plant.torques[joint], plant.speeds[joint] - self.speeds_before[joint]
+        return torque + plant.bias[joint][2] * gained if abs(torque) < self.max_torque[joint] else torque
 
     @compiled
     def drive(self, now: float, plant: Plant) -> None:
         command, age = self.request.command, now - self.commanded_at
+        self.speeds_before = plant.speeds
         for j in range(self.count):
             if not self.is_enabled or self.has_tripped:
                 plant.set_target(j, self.braked_at[j], 0.0, self.kp[j], self.kd[j], 0.0)

@@ -16,6 +16,7 @@ from cmvr_es.devices.damiao import chain, codec
 from cmvr_es.devices.damiao.arm import DamiaoArm
 from cmvr_es.devices.damiao.driver import Driver
 from cmvr_es.devices.damiao.procedures import Goal, Stage
+from cmvr_es.devices.remote import RemoteDriver
 from cmvr_es.edges.base import Edge
 from cmvr_es.edges.robot import estop_input, lease, server, session, shared
 from cmvr_es.edges.robot import planner_session as planner
@@ -337,4 +338,26 @@ def show_only_the_first_stop(patch):
     document = Edge.document
     patch.setattr(
         Edge, "document", lambda edge: document(edge) | {"reason": edge.status.reason, "warnings": []}
+    )
+
+
+def never_give_way(patch):
+    once_built(patch, RobotController, lambda robot: setattr(robot.followers[0], "yields", False))
+
+
+def wait_for_a_silent_arm(patch):
+    once_built(patch, RemoteDriver, lambda driver: setattr(driver, "patience", math.inf))
+
+
+def enable_the_drives_on_clear(patch):
+    def spoil(driver):
+        driver.request.torque_on = max(driver.request.torque_on, driver.request.clear)
+
+    before_each(patch, RemoteDriver, "read", spoil)
+    patch.setattr("cmvr_es.sim.campaign.bus._ORDER_REACH", 0.2)
+
+
+def let_the_clutch_slip(patch):
+    before_each(
+        patch, UmeController, "step", lambda ume: setattr(ume.leaders[0].coupling, "is_clutched", False)
     )

@@ -1,10 +1,15 @@
 """The campaign finds nothing in the product."""
 
-import pytest
+import json
 
+import pytest
+import typer
+
+from cmvr_es.base.errors import InputError
+from cmvr_es.cli.campaign import campaign
 from cmvr_es.sim.campaign.faults import FAULTS
 from cmvr_es.sim.campaign.planner_faults import PLANNER_FAULTS
-from cmvr_es.sim.campaign.run import KINDS, run_once
+from cmvr_es.sim.campaign.run import KINDS, kinds_for, run_once
 
 
 @pytest.mark.parametrize("first", range(0, len(KINDS), 5))
@@ -52,3 +57,26 @@ def test_rare_combinations_are_survived(seed):
 @pytest.mark.slow
 def test_rare_combinations_with_a_brisk_wearer_are_survived(seed):
     assert run_once(seed).violations == []
+
+
+@pytest.mark.parametrize("first", range(12))
+@pytest.mark.slow
+def test_a_six_joint_arm_survives_every_kind_of_fault(first):
+    faults = list(kinds_for("xarm6")[first::12])
+    outcome = run_once(first, faults, follower="xarm6")
+    assert outcome.violations == [], "\n".join(outcome.timeline)
+    assert outcome.faults == faults
+    assert any("robot is following" in line for line in outcome.timeline)
+
+
+@pytest.mark.parametrize("follower", ["FR3", "openarm_v2"])
+@pytest.mark.slow
+def test_the_command_takes_a_follower(follower, capsys, monkeypatch):
+    monkeypatch.setattr("logging.disable", lambda: None)
+    monkeypatch.setattr("cmvr_es.cli.campaign.freeze_heap", lambda: None)
+    with pytest.raises(typer.Exit):
+        campaign(runs=1, follower=follower, as_json=True)
+    report = json.loads(capsys.readouterr().out)
+    assert (sum(report["faults_injected"].values()), report["violations"]) == (3, [])
+    with pytest.raises(InputError, match="no built-in model 'xarm9'"):
+        campaign(follower="xarm9")

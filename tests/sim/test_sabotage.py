@@ -71,3 +71,26 @@ def test_the_checker_notices_a_broken_mechanism(monkeypatch, sabotage, fault, ru
     sabotage(monkeypatch)
     found = (violation.rule for seed in range(6) for violation in run_once(seed, [fault]).violations)
     assert rule in found
+
+
+@pytest.mark.parametrize(
+    ("sabotage", "fault", "rule"),
+    [
+        (sabotages.never_give_way, "lunge_at_the_wall", "contact force is bounded"),
+        (sabotages.wait_for_a_silent_arm, "arm_falls_silent", "a fault stops the whole arm"),
+        (sabotages.enable_the_drives_on_clear, "arm_trips", "invariant 2"),
+        (sabotages.let_the_clutch_slip, "reach_with_the_clutch_in", "the clutch holds the robot"),
+        (sabotages.never_expire, "link_half_open", "invariants 3 and 4"),
+        (sabotages.see_no_collision, "proposal_into_the_torso", "no collision"),
+    ],
+)
+@pytest.mark.slow
+def test_the_checker_notices_it_on_a_six_joint_arm(monkeypatch, sabotage, fault, rule):
+    def rules(seed):
+        return [violation.rule for violation in run_once(seed, [fault], follower="xarm6").violations]
+
+    with monkeypatch.context() as patch:
+        sabotage(patch)
+        caught = next((seed for seed in range(6) if rule in rules(seed)), None)
+    assert caught is not None
+    assert rules(caught) == []

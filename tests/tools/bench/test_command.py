@@ -104,3 +104,15 @@ async def test_a_recorder_that_has_not_begun_to_write_is_waited_for(autojump_clo
 
     await live._until_written([SimpleNamespace(stat=stat)])
     assert 15.0 < trio.current_time() < 20.0
+
+
+@pytest.mark.parametrize("follower", ["fr3", "xarm6"])
+@pytest.mark.slow
+def test_another_followers_ticks_are_held_to_half_a_period(follower, monkeypatch, capsys):
+    monkeypatch.setattr(bench, "measure_tick", partial(bench.measure_tick, rounds=1))
+    bench.bench(follower=follower, as_json=True)
+    result = json.loads(capsys.readouterr().out)
+    assert min(result["ume_tick_p99_ms"], result["robot_tick_p99_ms"]) > 0.0
+
+    bench.show(result | {"robot_tick_p99_ms": 0.63}, Console(width=80))
+    assert any("robot_tick_p99_ms" in row and "MISSED" in row for row in capsys.readouterr().out.splitlines())
