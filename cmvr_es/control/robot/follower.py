@@ -196,7 +196,7 @@ class Follower(Record):
             if j != self.gripper and self.yields:
                 self.bounds[j] *= self.pressing.strength
         if self.yields and reading.all_driven():
-            self.yielding.step(self.effort, self.bounds, wanted, dt)
+            self.yielding.step(self.effort, self.bounds, reading.q, wanted, dt)
         else:
             self.yielding.reset()
         for j in range(self.count):

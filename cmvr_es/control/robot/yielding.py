@@ -20,6 +20,9 @@ _CREEP = 0.04
 many."""
 _RETURNING, _FASTEST_RETURN = 8.0, 0.3
 """Per second, and rad/s."""
+_OVERLOADED, _SHALLOW, _BACKING_OUT, _FASTEST_OUT = 1.3, 0.005, 15.0, 1.5
+"""An impact leaves the command deep in what was hit, and a motor at its limit cannot tell how deep. Past this
+many bounds and radians, the command backs out at this many depths a second, up to these rad/s."""
 
 
 class Yielding(Record):
@@ -47,9 +50,11 @@ class Yielding(Record):
             self.give[j] = self.sent_speed[j] = 0.0
 
     @compiled
-    def step(self, effort: Floats, bounds: Floats, command: MotorCommand, dt: float) -> None:
+    def step(
+        self, effort: Floats, bounds: Floats, measured: Floats, command: MotorCommand, dt: float
+    ) -> None:
         """`command` comes with the reference's position and speed."""
-        load = squared = pressing = given = 0.0
+        load = squared = pressing = given = depth = 0.0
         for j in range(self.count):
             self.rate[j] = clamp(-_RETURNING * self.give[j], -_FASTEST_RETURN, _FASTEST_RETURN)
             load, given = max(load, abs(effort[j]) / bounds[j]), max(given, abs(self.give[j]))
@@ -57,8 +62,11 @@ class Yielding(Record):
                 squared + effort[j] ** 2,
                 pressing + effort[j] * (command.dq[j] + self.rate[j]),
             )
+            depth += effort[j] * (command.q[j] + self.give[j] - measured[j])
         size = math.sqrt(squared)
         excess = pressing / size - _CREEP * (1.0 - load) if load > _TOUCHING else 0.0
+        if load > _OVERLOADED:
+            excess += clamp(_BACKING_OUT * (depth / size - _SHALLOW), 0.0, _FASTEST_OUT)
         for j in range(self.count):
             reference, speed = command.q[j], command.dq[j]
             if excess > 0.0 or given > 1e-6:

@@ -18,8 +18,6 @@ _ROUNDING, _DOUBTFUL = 0.5, 3.0
 """Nm that quantisation may add to a whole command; and a step in rad/s that the driver may disbelieve."""
 _LARGEST_STEP = 5.0
 """Nm by which the feed-forward may change in the tick after a wild reading."""
-_GIVING = 0.5
-"""Rad/s at which an arm may give way, or come back, whether or not it may move."""
 _RESEATED = 0.1
 """Radians: the least `servo.max_tracking_error`, beyond which `clear` gives up a joint's reference."""
 
@@ -44,9 +42,8 @@ class FollowerRules(records.Record):
     period: float
     moving: int
     """A bit for each joint whose last command had a speed."""
-    is_giving_way: bool
-    """A position-controlled arm in contact is sent the give of the spring that it lacks, as well as its
-    reference."""
+    giving: float
+    """Rad/s at which a position-controlled arm may now give way to a contact, whether or not it may move."""
 
     def __init__(self, model: ArmModel, settings: RobotSettings, orders: Orders) -> None:
         servo = settings.servo
@@ -73,7 +70,7 @@ class FollowerRules(records.Record):
     def judge_joint(self, j: int, may_move: bool, owes_a_rest: bool) -> None:
         """Its motor's `drive`."""
         motor = self.bus.motors[j]
-        moves = motor.drive.kp > 0.0 and abs(motor.drive.dq) > (_GIVING if self.is_giving_way else V_STEP)
+        moves = motor.drive.kp > 0.0 and abs(motor.drive.dq) > max(self.giving, V_STEP)
         self.moving = self.moving | (1 << j) if moves else self.moving & ~(1 << j)
         if motor.drive.kp > 0.0:  # Otherwise it is being lowered.
             self._check_size(j)
@@ -121,7 +118,7 @@ class FollowerRules(records.Record):
             breaches.add(Breach.ACCELERATES, j, (drive.dq - last.dq) / max(dt, 1e-9))
         if first.exists and first.kp > 0.0 and abs(last.time - first.time - dt) <= 1e-9 * dt:
             bend = abs(drive.dq - 2.0 * last.dq + first.dq)
-            if bend > limits.jerk * dt**2 + 2.0 * V_STEP and not self.is_giving_way:
+            if bend > limits.jerk * dt**2 + 2.0 * V_STEP and not self.giving:
                 breaches.add(Breach.JERKS, j, bend / max(dt, 1e-9) ** 2)
         fastest = max(abs(drive.dq), abs(last.dq)) + V_STEP + limits.acceleration * dt / 2.0
         if abs(step) > fastest * dt + 2.0 * Q_STEP and not self._keeps_its_squeeze(j):
@@ -143,12 +140,12 @@ class FollowerRules(records.Record):
         """Without a valid command, speed must stay under that of a stop begun two periods late."""
         joint, dq = self.joints[j], self.bus.motors[j].drive.dq
         if may_move or joint.braking_for == 0:
-            joint.braking_from = joint.speed if self.is_giving_way else abs(dq)
+            joint.braking_from = joint.speed if self.giving else abs(dq)
         joint.braking_for = 0 if may_move else joint.braking_for + 1
         a, jerk, period = joint.acceleration, joint.jerk, self.period
         braked = (joint.braking_for - 2) * period - 2.5 * a / jerk
         allowed = max(0.0, joint.braking_from + a * (period + a / (2.0 * jerk)) - a * max(0.0, braked))
-        if joint.braking_for > 0 and abs(dq) > allowed + (_GIVING if self.is_giving_way else 2.0 * V_STEP):
+        if joint.braking_for > 0 and abs(dq) > allowed + max(self.giving, 2.0 * V_STEP):
             self.bus.breaches.add(Breach.NO_REST if owes_a_rest else Breach.MOVES_UNASKED, j, dq)
 
 

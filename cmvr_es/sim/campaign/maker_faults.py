@@ -53,7 +53,7 @@ async def arm_falls_silent(world: World, rng: Random, record: Record) -> None:
 async def lunge_at_the_wall(world: World, rng: Random, record: Record) -> None:
     async with led_wearer(world, rng, record) as wearer:
         wearer.reach(Pose.FORWARD.value, seconds := rng.uniform(0.4, 0.9), rng.uniform(2.0, 4.0))
-        await trio.sleep(seconds + 0.6)
+        await trio.sleep(seconds + 0.9)
 
 
 async def reach_with_the_clutch_in(world: World, rng: Random, record: Record) -> None:

@@ -33,8 +33,9 @@ _CLEAR = 0.003
 _CLOSING = 0.0005
 """Metres in a period. An arm that comes no nearer than this by itself was met by the obstacle."""
 _TORQUE_SLACK = 0.3
-_TOO_HARD, _IMPACT = 1.5, 0.3
-"""An arm that ignores our gains may press with this many contact torques for no more than these seconds."""
+_TOO_HARD, _IMPACT = 1.5, 3.0
+"""An arm that ignores our gains may press with this many contact torques for this many times as long as
+a stop from full speed: its command must brake, and then come back."""
 _FIRST_FREE_LINK, _FOLDING_LINKS = 3, 4
 """Links before the first touch the torso by construction, and links fewer than four apart each other."""
 _TORSO, _OTHER_ARM, _OWN_ARM, _WORKSPACE, _FIRST_BOX = range(5)
@@ -86,6 +87,7 @@ class Space(records.Record):
     rings_until: float
     was_light: bool
     gentle_at: float
+    longest_impact: float
     breaches: Breaches
 
     @entry
@@ -217,7 +219,7 @@ class Space(records.Record):
                     effort = abs(rig.plant[0].torques[j] - figure.holding[j])
                     if effort > _TOO_HARD * self.frames[arm][0].joints[j].contact_torque:
                         is_gentle = False
-                        if now - self.gentle_at > _IMPACT:
+                        if now - self.gentle_at > self.longest_impact:
                             self.breaches.add(Breach.PRESSES_ON, 0, effort)
         if is_gentle:
             self.gentle_at = now
@@ -251,6 +253,8 @@ class PoseWatch:
             space.sent.figures[index] = space.real.figures[index] = Figure(model, payload)
             space.is_loaded_unawares |= payload != settings.simulation.payload
         fill(space.torso, map(Solid, model.torso))
+        stops = zip(settings.servo.max_velocity, settings.servo.max_acceleration, strict=True)
+        space.longest_impact = _IMPACT * max(speed / acceleration for speed, acceleration in stops)
         fill(space.max_torque, gate.max_torque)
         space.torso_count, pairs = len(model.torso), [sorted(pair) for pair in model.unchecked_pairs]
         space.first_free_link = max([_FIRST_FREE_LINK, *(b + 1 for a, b in pairs if a == 0)])

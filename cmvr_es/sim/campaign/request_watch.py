@@ -22,6 +22,10 @@ from cmvr_es.sim.rig import Rig, RigCore
 
 _GIVING_WAY = 1.0
 """Seconds after a touch in which a position-controlled arm may still be on its way back to its reference."""
+_GIVING, _BACKING_OUT = 0.5, 2.0
+"""Rad/s: in contact; and after an impact, from which it takes `_IMPACT` seconds to slow down again."""
+_DEEP, _IMPACT = 0.02, 0.3
+"""Radians by which a command in contact must have left the arm behind, for that to be an impact."""
 
 
 class RequestRules(records.Record):
@@ -33,11 +37,13 @@ class RequestRules(records.Record):
     unanswered: int
     unanswered_since: float
     touched_at: float
+    deep_at: float
     switched_off: bool
     """By the request that was last judged."""
 
     def __init__(self, rig: Rig, settings: RobotSettings, orders: Orders) -> None:
-        self.commands, self.touched_at = FollowerRules(rig.model, settings, orders), -math.inf
+        self.commands = FollowerRules(rig.model, settings, orders)
+        self.touched_at = self.deep_at = -math.inf
         self.rig = ctypes.pointer(rig.core)  # type: ignore[assignment]
         self.patience, self.watchdog = (
             settings.device.reply_timeout_ms / 1e3,
@@ -47,15 +53,13 @@ class RequestRules(records.Record):
     @entry
     def judge(self, now: float, request: Request, report: Report, may_move: bool, owes_a_rest: bool) -> bool:
         """Returns whether the arm was commanded to be at rest."""
-        before, commands, rig = self.before, self.commands, self.rig[0]
+        before, commands = self.before, self.commands
         if request.sequence <= before.sequence:  # The edge has started again.
             before.torque_on = before.torque_off = before.clear = before.sequence = self.unanswered = 0
         if report.obeyed == before.sequence or request.clear > before.clear:
             self.unanswered, self.unanswered_since = 0, now
         self._check_orders(now, request, report)
-        if rig.plant[0].contact_force > 0.0:
-            self.touched_at = now
-        commands.is_giving_way = rig.drives.is_position_controlled and now - self.touched_at < _GIVING_WAY
+        self._allow_for_contact(now, request, report)
         for j in range(commands.bus.count):
             motor, drive, command = commands.bus.motors[j], commands.bus.motors[j].drive, request.command
             motor.q, motor.dq = report.reading.q[j], report.reading.dq[j]
@@ -65,6 +69,17 @@ class RequestRules(records.Record):
             commands.judge_joint(j, may_move, owes_a_rest)
         self.before, self.unanswered = request, self.unanswered + 1
         return commands.moving == 0
+
+    @compiled
+    def _allow_for_contact(self, now: float, request: Request, report: Report) -> None:
+        rig = self.rig[0]
+        if rig.drives.is_position_controlled and rig.plant[0].contact_force > 0.0:
+            self.touched_at = now
+            for j in range(rig.drives.links):
+                if abs(request.command.q[j] - report.reading.q[j]) > _DEEP:
+                    self.deep_at = now
+        giving = _GIVING if now - self.touched_at < _GIVING_WAY else 0.0
+        self.commands.giving = _BACKING_OUT if now - self.deep_at < _IMPACT else giving
 
     @compiled
     def _check_orders(self, now: float, request: Request, report: Report) -> None:
