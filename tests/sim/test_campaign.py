@@ -52,6 +52,7 @@ def test_rare_combinations_are_survived(seed):
         pytest.param(2886, id="switched on in mid-fall, it rings back into the torso"),
         pytest.param(3141, id="switched on in mid-fall, it rings across the torso"),
         pytest.param(6093, id="clear seats a joint whose reference is still braking"),
+        pytest.param(6746, id="an engagement lasts for one tick"),
     ],
 )
 @pytest.mark.slow

@@ -57,6 +57,7 @@ class LinkWatch:
         self._holder = _Session()
         """The last to be told that it is engaged."""
         self._home_over_at = 0.0
+        self._period, self._first_tick_by = 1.0 / settings.servo.rate_hz, -math.inf
         self._joints = settings.joint_count * len(settings.sides)
         self._sessions: dict[str, _Session] = {}
         """Each client's current one."""
@@ -75,6 +76,8 @@ class LinkWatch:
     def may_move(self, now: float) -> bool:
         homing = self._record.homed_at >= self._home_over_at
         asked = homing or any(now < session.may_move_until for session in self._sessions.values())
+        # A right that ends before any tick has seen it is owed the same time to brake as any other.
+        asked = asked or now <= self._first_tick_by
         return asked and not self.owes_a_rest and not self._record.external_stop
 
     def arm_commanded(self, name: str, moving: bool) -> None:
@@ -185,7 +188,10 @@ class LinkWatch:
             if client == "ume":
                 self._check_estop_is_passed_on(frame.body, sent_at)
             judge = self._judge_planner if session.is_planner else self._judge
+            had_the_right = now < session.may_move_until
             judge(session, frame.body, now, now - sent_at)
+            if not had_the_right and now < session.may_move_until:
+                self._first_tick_by = now + 1.001 * self._period
 
     def _check_estop_is_passed_on(self, body: m.ClientBody | None, sent_at: float) -> None:
         if isinstance(body, m.Estop):
