@@ -109,6 +109,8 @@ class Follower(Record):
         self.support = self.body.torque
         for j in range(self.count):
             self.effort[j] = reading.torque[j] - self.support[j]
+        if self.yields:
+            self.drag.smooth(self.effort, now, self.count)
         self.drag.remove(self.effort, now, reading, self.body, self.support)
         self.enabling = self.enabling and reading.busy
         settled = self._seat_loose_joints(reading, gate)
@@ -198,7 +200,7 @@ class Follower(Record):
             if j != self.gripper and self.yields:
                 self.bounds[j] *= self.pressing.strength
         if self.yields and reading.all_driven():
-            self.yielding.step(self.effort, self.bounds, wanted, dt)
+            self.yielding.step(self.effort, self.bounds, reading.q, wanted, dt)
         else:
             self.yielding.reset()
         for j in range(self.count):
