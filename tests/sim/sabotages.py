@@ -229,7 +229,7 @@ def unbound_the_spring(patch):
 
     def double(ume):
         for leader in ume.leaders:
-            for values in (leader.gate_stiffness, leader.spring.limits):
+            for values in (leader.coupling.gate_stiffness, leader.spring.limits):
                 values[:4] = [2.0 * value for value in values[:4]]  # More would throw the hand out of range.
 
     once_built(patch, UmeController, double)

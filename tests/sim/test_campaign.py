@@ -70,6 +70,11 @@ def test_a_six_joint_arm_survives_every_kind_of_fault(first):
     assert any("robot is following" in line for line in outcome.timeline)
 
 
+@pytest.mark.slow
+def test_an_arm_that_gives_way_to_a_load_keeps_its_jerk_limit():
+    assert run_once(171, follower="xarm6").violations == []
+
+
 @pytest.mark.parametrize("follower", ["FR3", "openarm_v2"])
 @pytest.mark.slow
 def test_the_command_takes_a_follower(follower, capsys, monkeypatch):

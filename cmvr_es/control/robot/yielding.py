@@ -32,10 +32,12 @@ class Yielding(Record):
     upper: ArmJoints
     max_speed: ArmJoints
     max_acceleration: ArmJoints
+    max_jerk: ArmJoints
     give: ArmJoints
     """Radians from the reference to what is sent."""
     rate: ArmJoints
     sent_speed: ArmJoints
+    sent_acceleration: ArmJoints
 
     def __init__(self, model: ArmModel, servo: ServoSettings) -> None:
         self.count = model.tool.after_joint
@@ -43,11 +45,12 @@ class Yielding(Record):
         fill(self.upper, model.upper)
         fill(self.max_speed, servo.max_velocity)
         fill(self.max_acceleration, servo.max_acceleration)
+        fill(self.max_jerk, servo.max_jerk)
 
     @compiled
     def reset(self) -> None:
         for j in range(self.count):
-            self.give[j] = self.sent_speed[j] = 0.0
+            self.give[j] = self.sent_speed[j] = self.sent_acceleration[j] = 0.0
 
     @compiled
     def step(
@@ -71,8 +74,21 @@ class Yielding(Record):
             reference, speed = command.q[j], command.dq[j]
             if excess > 0.0 or given > 1e-6:
                 wanted = speed + self.rate[j] - (excess * effort[j] / size if excess > 0.0 else 0.0)
-                last, step, most = self.sent_speed[j], self.max_acceleration[j] * dt, self.max_speed[j]
-                command.dq[j] = clamp(clamp(wanted, last - step, last + step), -most, most)
+                command.dq[j] = self._toward(j, wanted, dt)
                 q = reference + self.give[j] + (command.dq[j] - speed) * dt
                 command.q[j] = clamp(q, min(self.lower[j], reference), max(self.upper[j], reference))
+            self.sent_acceleration[j] = (command.dq[j] - self.sent_speed[j]) / max(dt, 1e-6)
             self.give[j], self.sent_speed[j] = command.q[j] - reference, command.dq[j]
+
+    @compiled
+    def _toward(self, j: int, speed: float, dt: float) -> float:
+        """The next speed within the joint's limits.
+
+        The acceleration tapers, so that it does not overshoot.
+        """
+        most, last, jerk = self.max_speed[j], self.sent_speed[j], self.max_jerk[j]
+        error, step, hardest = clamp(speed, -most, most) - last, jerk * dt, self.max_acceleration[j]
+        taper = math.sqrt(2.0 * jerk * abs(error) + step * step / 4.0) - step / 2.0
+        before, wanted = self.sent_acceleration[j], clamp(error / max(dt, 1e-6), -taper, taper)
+        acceleration = clamp(clamp(wanted, before - step, before + step), -hardest, hardest)
+        return clamp(last + acceleration * dt, -most, most)

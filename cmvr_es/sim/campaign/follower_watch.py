@@ -118,7 +118,7 @@ class FollowerRules(records.Record):
             breaches.add(Breach.ACCELERATES, j, (drive.dq - last.dq) / max(dt, 1e-9))
         if first.exists and first.kp > 0.0 and abs(last.time - first.time - dt) <= 1e-9 * dt:
             bend = abs(drive.dq - 2.0 * last.dq + first.dq)
-            if bend > limits.jerk * dt**2 + 2.0 * V_STEP and not self.giving:
+            if bend > limits.jerk * dt**2 + 2.0 * V_STEP:
                 breaches.add(Breach.JERKS, j, bend / max(dt, 1e-9) ** 2)
         fastest = max(abs(drive.dq), abs(last.dq)) + V_STEP + limits.acceleration * dt / 2.0
         if abs(step) > fastest * dt + 2.0 * Q_STEP and not self._keeps_its_squeeze(j):

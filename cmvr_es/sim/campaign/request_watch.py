@@ -38,12 +38,16 @@ class RequestRules(records.Record):
     unanswered_since: float
     touched_at: float
     deep_at: float
+    is_loaded_unawares: bool
+    """A position-controlled arm gives way to an undeclared payload, as to any other push."""
     switched_off: bool
     """By the request that was last judged."""
 
     def __init__(self, rig: Rig, settings: RobotSettings, orders: Orders) -> None:
         self.commands = FollowerRules(rig.model, settings, orders)
         self.touched_at = self.deep_at = -math.inf
+        is_undeclared = settings.arm(rig.model.side).payload != settings.simulation.payload
+        self.is_loaded_unawares = is_undeclared and rig.core.drives.is_position_controlled
         self.rig = ctypes.pointer(rig.core)  # type: ignore[assignment]
         self.patience, self.watchdog = (
             settings.device.reply_timeout_ms / 1e3,
@@ -78,7 +82,7 @@ class RequestRules(records.Record):
             for j in range(rig.drives.links):
                 if abs(request.command.q[j] - report.reading.q[j]) > _DEEP:
                     self.deep_at = now
-        giving = _GIVING if now - self.touched_at < _GIVING_WAY else 0.0
+        giving = _GIVING if self.is_loaded_unawares or now - self.touched_at < _GIVING_WAY else 0.0
         self.commands.giving = _BACKING_OUT if now - self.deep_at < _IMPACT else giving
 
     @compiled
