@@ -70,9 +70,10 @@ def test_a_six_joint_arm_survives_every_kind_of_fault(first):
     assert any("robot is following" in line for line in outcome.timeline)
 
 
+@pytest.mark.parametrize("seed", [171, 174], ids=["to a load", "and comes back in brisk motion"])
 @pytest.mark.slow
-def test_an_arm_that_gives_way_to_a_load_keeps_its_jerk_limit():
-    assert run_once(171, follower="xarm6").violations == []
+def test_an_arm_gives_way_within_its_limits(seed):
+    assert run_once(seed, follower="xarm6").violations == []
 
 
 @pytest.mark.parametrize("follower", ["FR3", "openarm_v2"])

@@ -36,6 +36,7 @@ class Yielding(Record):
     give: ArmJoints
     """Radians from the reference to what is sent."""
     rate: ArmJoints
+    reference_speed: ArmJoints
     sent_speed: ArmJoints
     sent_acceleration: ArmJoints
 
@@ -74,21 +75,24 @@ class Yielding(Record):
             reference, speed = command.q[j], command.dq[j]
             if excess > 0.0 or given > 1e-6:
                 wanted = speed + self.rate[j] - (excess * effort[j] / size if excess > 0.0 else 0.0)
-                command.dq[j] = self._toward(j, wanted, dt)
+                command.dq[j] = self._toward(j, wanted, speed - self.reference_speed[j], dt)
                 q = reference + self.give[j] + (command.dq[j] - speed) * dt
                 command.q[j] = clamp(q, min(self.lower[j], reference), max(self.upper[j], reference))
+            self.reference_speed[j] = speed
             self.sent_acceleration[j] = (command.dq[j] - self.sent_speed[j]) / max(dt, 1e-6)
             self.give[j], self.sent_speed[j] = command.q[j] - reference, command.dq[j]
 
     @compiled
-    def _toward(self, j: int, speed: float, dt: float) -> float:
+    def _toward(self, j: int, speed: float, gained: float, dt: float) -> float:
         """The next speed within the joint's limits.
 
         The acceleration tapers, so that it does not overshoot.
         """
         most, last, jerk = self.max_speed[j], self.sent_speed[j], self.max_jerk[j]
         error, step, hardest = clamp(speed, -most, most) - last, jerk * dt, self.max_acceleration[j]
+        error -= gained  # What the reference has just gained is passed on, or the give would never end.
         taper = math.sqrt(2.0 * jerk * abs(error) + step * step / 4.0) - step / 2.0
         before, wanted = self.sent_acceleration[j], clamp(error / max(dt, 1e-6), -taper, taper)
+        wanted += gained / max(dt, 1e-6)
         acceleration = clamp(clamp(wanted, before - step, before + step), -hardest, hardest)
         return clamp(last + acceleration * dt, -most, most)
