@@ -25,7 +25,7 @@ from cmvr_es.edges.robot.loop import robot_entries
 from cmvr_es.edges.ume.loop import ume_entries
 from cmvr_es.sim.remote import UnixBus
 from cmvr_es.sim.rig import Rig
-from cmvr_es.sim.rigs import rig_for
+from cmvr_es.sim.rigs import rig_for, rigs_for
 from cmvr_es.sim.simulator import SIMULATOR_ENTRIES, Simulator
 
 
@@ -101,8 +101,13 @@ class Backends:
         """It joins the stack before any simulated arm does, so it outlives them."""
         return self._stack.enter_context(closing(Simulator(self._settings.device.priority)))
 
+    @cached_property
+    def _in_scene(self) -> dict[Side, Rig]:
+        return rigs_for(self._settings)
+
     def _simulate(self, side: Side) -> Rig:
-        self.rigs[side] = rig_for(self._settings, side)
+        has_scene = isinstance(self._settings, RobotSettings) and self._settings.simulation.scene
+        self.rigs[side] = self._in_scene[side] if has_scene else rig_for(self._settings, side)
         self._simulator.add(self.rigs[side])
         return self.rigs[side]
 

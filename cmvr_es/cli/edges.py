@@ -43,6 +43,7 @@ from cmvr_es.edges.ume.service import UmeEdge
 from cmvr_es.recording.recorder.metadata import header_for
 from cmvr_es.recording.recorder.service import Recorder
 from cmvr_es.recording.recorder.tap import Tap
+from cmvr_es.sim import controls
 from cmvr_es.sim.imu import simulated_imu
 from cmvr_es.sim.rig import Rig
 from cmvr_es.tools.panel.child import show_panel
@@ -182,10 +183,6 @@ def _attach_pedal(program: Program, settings: RobotSettings | UmeSettings, stack
 def _show_simulation(program: Program, rigs: Mapping[Side, Rig]) -> None:
     """Lets the simulated wearer see the panel, and the status document see the plant."""
 
-    def annotate(document: Document) -> None:
-        for side, rig in rigs.items():
-            document["arms"][side]["simulation"] = rig.truth()
-
     async def watch() -> None:
         while (status := program.edge.loop.status) is None or status.mode != "engaged":
             await trio.sleep(0.02)
@@ -193,6 +190,7 @@ def _show_simulation(program: Program, rigs: Mapping[Side, Rig]) -> None:
             wearer.waits_to_reach = False
         await trio.sleep_forever()
 
-    program.annotators.append(annotate)
+    program.annotators.append(lambda document: controls.annotate(document, rigs))
+    controls.add_commands(program.edge, rigs)
     if waiting := [rig.wearer for rig in rigs.values() if rig.wearer and rig.wearer.waits_to_reach]:
         program.observers.append(watch)

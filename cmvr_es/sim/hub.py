@@ -8,7 +8,7 @@ from cmvr_es.base.compiled import compiled, entry
 from cmvr_es.base.native import Timespec, address_of, close_descriptor, poll_descriptors, read_bytes, size_of
 from cmvr_es.base.records import MAX_ARMS, Array, Int32, Pointer, Record
 from cmvr_es.devices.frames import Batch
-from cmvr_es.sim.rig import RigCore
+from cmvr_es.sim.rig import RigCore, advance_together
 
 MOST_WIRES = 64
 NO_WIRE = -1
@@ -46,6 +46,8 @@ class Hub(Record):
 
     rigs: Annotated[Array[Pointer[RigCore]], MAX_ARMS]
     rig_count: int
+    arms_in_scene: int
+    """They share one world, which waits until all are here."""
     watches: Annotated[Array[_Watch], 1 + MOST_WIRES]
     """First a pipe that brings plugs, and whose end ends `run`. Then the wires."""
     rig_of: Annotated[Array[int], 1 + MOST_WIRES]
@@ -73,6 +75,8 @@ class Hub(Record):
             time, last = time + min(now - last, _LONGEST_GAP), now
             if self.watches[0].events != _READABLE:
                 self._take_plug()
+            for rig in range(self.rig_count):
+                self.rigs[rig][0].lag = now - time
             self.serve(time)
 
     @compiled
@@ -86,8 +90,11 @@ class Hub(Record):
         for wire in range(self.wire_count, 0, -1):
             if self.watches[wire].events != _READABLE and not self._answer(now, wire):
                 self._drop(wire)
-        for rig in range(self.rig_count):
-            self.rigs[rig][0].advance(now)
+        if self.rig_count == self.arms_in_scene == MAX_ARMS:
+            advance_together(self.rigs[0][0], self.rigs[1][0], now)
+        elif self.rig_count >= self.arms_in_scene:
+            for rig in range(self.rig_count):
+                self.rigs[rig][0].advance(now)
 
     @compiled
     def connect(self, rig: int, descriptor: int) -> None:

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Callable, Sequence
 
+from cmvr_es.base.channels import Channel
 from cmvr_es.base.compiled import compiled
 from cmvr_es.base.joints import Side, Vector, smoothstep
+from cmvr_es.base.native import address_of, size_of
 from cmvr_es.base.records import ArmJoints, Floats, Record, fill
 
 # Assumed, like the exoskeleton's friction: a relaxed arm with a firm hand, in Nm/rad and Nm s/rad.
@@ -29,6 +31,11 @@ Aim = Callable[[float], Sequence[float]]
 """From the time to where the wearer means each joint to be."""
 
 
+class _Glide(Record):
+    q: ArmJoints
+    seconds: float
+
+
 class Operator(Record):
     """They follow their scenario's script, unless they are given an `aim`."""
 
@@ -50,6 +57,11 @@ class Operator(Record):
     """When the swing has died away. It takes half a second to."""
     began: float
     followed_since: float
+    glides: Channel
+    glide: _Glide
+    """Once there is one, they have left their script."""
+    glided_from: ArmJoints
+    glide_began: float
 
     def __init__(self, side: Side, scenario: str, waits_to_swing: bool = False) -> None:
         self.mirror, self.grip, self.swing = 1.0 if side == "right" else -1.0, 1.0, 1.0
@@ -61,6 +73,7 @@ class Operator(Record):
         self.is_followed: Callable[[], bool] = lambda: False
         """The wearer's eyes, which `look` uses."""
         self._aim: Aim | None = None
+        self.glides = Channel(_Glide)
 
     @property
     def intent(self) -> Vector:
@@ -76,7 +89,13 @@ class Operator(Record):
 
     def begin_again(self) -> None:
         """Back to their script, which starts at `READY`."""
-        self._aim, self.is_led, self.began = None, False, math.nan
+        self._aim, self.is_led, self.began, self.glide.seconds = None, False, math.nan, 0.0
+
+    def glide_to(self, q: Sequence[float], seconds: float) -> None:
+        """From where they now mean to be. For one thread, which need not be the physics'."""
+        glide, self.is_led = _Glide(seconds=seconds), False
+        fill(glide.q, q)
+        self.glides.send(glide)
 
     def look(self) -> None:
         if self.waits_to_reach and self.is_followed():
@@ -92,7 +111,15 @@ class Operator(Record):
     @compiled
     def pull(self, now: float, dt: float, torque: Floats) -> None:
         """The grip's torque on joints at zero and at rest; the plant adds its spring and damper."""
-        if not self.is_led:
+        if self.glides.fetch(address_of(self.glide), size_of(self.glide)):
+            self.glided_from, self.glide_began = self.last_goal, now - dt
+        if self.glide.seconds and not self.is_led:
+            done, _ = smoothstep((now - self.glide_began) / self.glide.seconds)
+            for joint in range(_JOINTS):
+                self.goal[joint] = self.glided_from[joint] + done * (
+                    self.glide.q[joint] - self.glided_from[joint]
+                )
+        elif not self.is_led:
             self._follow_script(now)
         for joint in range(_JOINTS):
             goal, last = self.goal[joint], self.last_goal[joint]

@@ -40,6 +40,13 @@ OPENARM_FRICTION = Friction(  # As identified by Enactic's openarm_teleop.
 UME_FRICTION = Friction((0.6,) * 4 + (0.05,) * 4, (0.6,) * 4 + (0.04,) * 4)  # Assumed: none is published.
 
 
+class SharedWorld(NamedTuple):
+    model: mujoco.MjModel
+    data: mujoco.MjData
+    prefix: str
+    """Of the arm's names in it."""
+
+
 class _Addresses(Record):
     """Of MuJoCo's own memory. Those of arrays are of this arm's first element."""
 
@@ -84,39 +91,44 @@ class Plant(Record):
         gravity: Vector = EARTH_GRAVITY,
         wall_x: float | None = None,
         payload: Payload | None = None,
+        shared: SharedWorld | None = None,
     ) -> None:
-        self._model = physics = build_model(_xml(model, wall_x, payload))
-        self._data = data = mujoco.MjData(physics)
-        physics.opt.gravity[:] = gravity
+        """In a `shared` world, the wall, the payload and gravity are that world's."""
+        physics, data, prefix = shared or _own_world(model, gravity, wall_x, payload)
+        self._model, self._data, self.count = physics, data, len(model.joints)
+        first, name = physics.joint(prefix + model.joint_names[0]), prefix + model.joint_names[0]
+        self._joints, self._dofs, places, motors = (
+            slice(start, start + self.count)
+            for start in (first.id, first.dofadr[0], first.qposadr[0], physics.actuator(name).id)
+        )
+        joints, dofs = self._joints, self._dofs
+        assert physics.joint(joints.stop - 1).name == prefix + model.joint_names[-1]
+        assert self.count <= MAX_ARM_JOINTS
+        assert physics.actuator_biasprm[motors].shape == (self.count, _BIAS_TERMS)
         rotors = [MOTORS[j.motor].rotor_inertia for j in model.joints if j.motor] or rotor_inertias(model)
-        physics.dof_armature[:] = rotors
-        physics.dof_frictionloss[:] = friction.coulomb
-        physics.dof_damping[:] = self._viscous = friction.viscous
-        physics.dof_solref[:, 0] = physics.jnt_solref[:, 0] = 0.008
+        physics.dof_armature[dofs], physics.dof_frictionloss[dofs] = rotors, friction.coulomb
+        physics.dof_damping[dofs] = self._viscous = friction.viscous
+        physics.dof_solref[dofs, 0] = physics.jnt_solref[joints, 0] = 0.008
         # MuJoCo's friction is soft. On a joint as light as a gripper, most of it would vanish at low speed.
-        physics.dof_solimp[len(model.links) :, :2] = 0.99
-        physics.jnt_limited[:] = True
-        physics.jnt_range[:] = [
-            (low - _HARD_STOP, high + _HARD_STOP) for low, high in zip(model.lower, model.upper, strict=True)
-        ]
-        self.stops = physics.jnt_range
+        physics.dof_solimp[dofs][len(model.links) :, :2] = 0.99
+        physics.jnt_limited[joints] = True
+        self.stops = physics.jnt_range[joints]
         """Each joint's hard stops. Moving one in puts an object in the way."""
-        self.q, self.dq, self.motor_torque = data.qpos, data.qvel, data.actuator_force
-        self.q[:], self.count = pose, len(model.joints)
-        assert physics.nq == physics.nv == physics.nu == self.count <= MAX_ARM_JOINTS
-        assert physics.nsensordata == 1
-        assert physics.actuator_biasprm.shape == (self.count, _BIAS_TERMS)
-        self.at = _Addresses(physics._address, data._address, _timestep_address(physics))
-        self.at.gravity = physics.opt.gravity.ctypes.data
-        self.at.actuator_biasprm = physics.actuator_biasprm.ctypes.data
-        for name in ("qpos", "qvel", "ctrl", "qfrc_applied", "actuator_force", "sensordata"):
-            setattr(self.at, name, getattr(data, name).ctypes.data)
+        self.stops[:] = np.add(np.transpose([model.lower, model.upper]), (-_HARD_STOP, _HARD_STOP))
+        self.q, self.dq, self.motor_torque = data.qpos[places], data.qvel[dofs], data.actuator_force[motors]
+        self.q[:] = pose
+        arrays = (
+            *(self.q, self.dq, data.ctrl[motors], data.qfrc_applied[dofs], self.motor_torque),
+            *(data.sensor(prefix + model.side).data, physics.actuator_biasprm[motors], physics.opt.gravity),
+        )
+        addresses = (array.ctypes.data for array in arrays)
+        self.at = _Addresses(physics._address, data._address, _timestep_address(physics), *addresses)
         self.measure()
 
     def attach_grip(self, stiffness: Vector, damping: Vector) -> None:
         """A spring and damper on each joint, anchored at zero; `pull` moves the anchor."""
-        self._model.jnt_stiffness[:] = stiffness
-        self._model.dof_damping[:] = np.add(self._viscous, damping)
+        self._model.jnt_stiffness[self._joints] = stiffness
+        self._model.dof_damping[self._dofs] = np.add(self._viscous, damping)
 
     @compiled
     def set_target(self, joint: int, q: float, dq: float, kp: float, kd: float, torque: float) -> None:
@@ -174,29 +186,52 @@ def _timestep_address(physics: mujoco.MjModel) -> int:
     return next(address for address in before if c_double.from_address(address).value == marker)
 
 
-def _xml(model: ArmModel, wall_x: float | None, payload: Payload | None) -> str:
+def _own_world(
+    model: ArmModel, gravity: Vector, wall_x: float | None, payload: Payload | None
+) -> SharedWorld:
     tip = f'pos="{numbers(model.tool.position)}"'
     fingertip = (
         f'<geom size="{_FINGERTIP_RADIUS}" {tip} condim="1"/>'
         f'<site name="tip" size="{2 * _FINGERTIP_RADIUS}" {tip}/>'
     )
-    load = ""
-    if payload:
-        where = numbers(model.tool.locate(payload.com))
-        load = f'<body><inertial pos="{where}" mass="{payload.mass!r}" diaginertia="1e-4 1e-4 1e-4"/></body>'
-    world = chain_xml(model, MASS_ERROR, {model.tool.after_joint: fingertip + load})
-    for name in model.joint_names[len(model.links) :]:
-        inertial = f'<inertial pos="{numbers(zeros(3))}" mass="0.05" diaginertia="1e-4 1e-4 1e-4"/>'
-        world += f'<body><joint name="{name}"/>{inertial}</body>'
-    if wall_x is not None:
-        world += f'<geom type="plane" size="1 1 1" pos="{wall_x} 0 0" zaxis="-1 0 0" condim="1"/>'
-    caps = [MOTORS[j.motor].torque_cap if j.motor else j.max_torque or 0.0 for j in model.joints]
-    actuators = "".join(
-        f'<general joint="{name}" biastype="affine" forcerange="{-cap} {cap}"/>'
-        for name, cap in zip(model.joint_names, caps, strict=True)
+    arm = chain_xml(model, MASS_ERROR, {model.tool.after_joint: fingertip + payload_xml(model, payload)})
+    physics = build_model(
+        document_xml(
+            arm + gripper_xml(model) + wall_xml(wall_x),
+            '<option integrator="implicitfast" tolerance="1e-6"><flag island="disable"/></option>'
+            f'<size memory="256K"/><actuator>{actuators_xml(model)}</actuator>'
+            f'<sensor><touch name="{model.side}" site="tip"/></sensor>',
+        )
     )
-    return document_xml(
-        world,
-        '<option integrator="implicitfast" tolerance="1e-6"><flag island="disable"/></option>'
-        f'<size memory="256K"/><actuator>{actuators}</actuator><sensor><touch site="tip"/></sensor>',
+    physics.opt.gravity[:] = gravity
+    return SharedWorld(physics, mujoco.MjData(physics), "")
+
+
+def payload_xml(model: ArmModel, payload: Payload | None) -> str:
+    if not payload:
+        return ""
+    where = numbers(model.tool.locate(payload.com))
+    return f'<body><inertial pos="{where}" mass="{payload.mass!r}" diaginertia="1e-4 1e-4 1e-4"/></body>'
+
+
+def gripper_xml(model: ArmModel) -> str:
+    """A rotor for each joint that has no link."""
+    inertial = f'<inertial pos="{numbers(zeros(3))}" mass="1e-6" diaginertia="1e-4 1e-4 1e-4"/>'
+    return "".join(
+        f'<body><joint name="{name}"/>{inertial}</body>' for name in model.joint_names[len(model.links) :]
+    )
+
+
+def wall_xml(x: float | None) -> str:
+    plane = (
+        f'<geom type="plane" size="1 1 1" pos="{x} 0 0" zaxis="-1 0 0" condim="1" rgba="0.5 0.6 0.7 0.3"/>'
+    )
+    return "" if x is None else plane
+
+
+def actuators_xml(model: ArmModel) -> str:
+    caps = [MOTORS[j.motor].torque_cap if j.motor else j.max_torque or 0.0 for j in model.joints]
+    return "".join(
+        f'<general name="{name}" joint="{name}" biastype="affine" forcerange="{-cap} {cap}"/>'
+        for name, cap in zip(model.joint_names, caps, strict=True)
     )

@@ -3,6 +3,7 @@
 import ctypes
 import math
 import struct
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from cmvr_es.algorithms.retarget import GRIPPER_CLOSED
@@ -19,7 +20,9 @@ from cmvr_es.sim.drives import Drives
 from cmvr_es.sim.hand import Hand
 from cmvr_es.sim.motor import CAN_BR, CLASSIC_BR, ESC_ID, FILTER_HZ, MOTORS, MST_ID, EmulatedMotor
 from cmvr_es.sim.operator import Aim, Operator
-from cmvr_es.sim.plant import OPENARM_FRICTION, UME_FRICTION, Friction, Plant
+from cmvr_es.sim.plant import OPENARM_FRICTION, UME_FRICTION, Friction, Plant, SharedWorld
+from cmvr_es.sim.scene import Scene, SceneCore
+from cmvr_es.sim.scene_model import ROBOT, finger_gap
 
 _SHORTEST_STEP, _LONGEST_STEP = 0.002, 0.0052
 """Seconds. In an 800 Hz loop the physics steps on every second tick, which halves its cost."""
@@ -50,6 +53,10 @@ class RigCore(Record):
     sway: float
     lean: float
     """Radians forward, of a worn base."""
+    has_scene: bool
+    scene: Pointer[SceneCore]
+    lag: float
+    """Seconds by which its time is behind the edge's clock."""
     time: float
     """That the planned steps lead up to. NaN, until it is first told the time."""
     dt: float
@@ -68,9 +75,17 @@ class RigCore(Record):
 
     @entry
     def step(self, until: float) -> None:
-        self._drive(until)
-        self.plant[0].integrate(self.dt)
+        self.drive(until)
+        self.integrate(until)
         self.sense()
+
+    @compiled
+    def integrate(self, until: float) -> None:
+        if self.has_scene:
+            self.scene[0].take_reset()
+        self.plant[0].integrate(self.dt)
+        if self.has_scene:
+            self.scene[0].publish(until + self.lag)
 
     @compiled
     def advance(self, now: float) -> None:
@@ -78,7 +93,7 @@ class RigCore(Record):
             self.step(now - remaining * self.dt)
 
     @compiled
-    def _drive(self, now: float) -> None:
+    def drive(self, now: float) -> None:
         plant = self.plant[0]
         if self.is_worn:
             self.wearer[0].pull(now, self.dt, plant.pull)
@@ -133,7 +148,21 @@ class RigCore(Record):
                 replies.count += 1
 
 
+@entry
+def advance_together(one: RigCore, other: RigCore, now: float) -> None:
+    """For two arms in one world."""
+    other.plan(now)
+    for remaining in range(one.plan(now) - 1, -1, -1):
+        until = now - remaining * one.dt
+        one.drive(until)
+        other.drive(until)
+        one.integrate(until)
+        one.sense()
+        other.sense()
+
+
 RIG_ENTRIES: tuple[Function, ...] = (
+    advance_together,
     RigCore.plan,
     RigCore.step,
     RigCore.answer,
@@ -161,6 +190,9 @@ class Rig:
         self.motors = core.motors[: core.count]
         self._frame, self._reply = CanFrame(), CanFrame()
         self._step_due = -math.inf
+        self.scene: Scene | None = None
+        self.neighbour: Rig | None = None
+        """The other arm in its scene."""
         core.sense()
 
     @property
@@ -170,13 +202,26 @@ class Rig:
     def wear(self, aim: Aim, grip: float = 1.0) -> None:
         """The wearer leaves their script. `grip` scales how firmly they hold the arm."""
         assert self.wearer is not None
-        self.wearer.aim, self.wearer.grip = aim, grip
+        self.wearer.aim = aim
+        self._grip(grip)
+
+    def glide(self, q: Sequence[float], seconds: float, grip: float) -> None:
+        """As `wear`, but to one pose, and safe while another thread steps the physics."""
+        assert self.wearer is not None
+        self.wearer.glide_to(q, seconds)
+        self._grip(grip)
+
+    def _grip(self, grip: float) -> None:
+        assert self.wearer is not None
+        self.wearer.grip = grip
         self.plant.attach_grip(
             tuple(grip * k for k in operator.STIFFNESS), tuple(grip * d for d in operator.DAMPING)
         )
 
     def advance(self, now: float) -> None:
         core, wearer = self.core, self.wearer
+        if self.neighbour:
+            advance_together(core, self.neighbour.core, now)
         for remaining in range(core.plan(now) - 1, -1, -1):
             until = now - remaining * core.dt
             if wearer:
@@ -231,15 +276,27 @@ def exoskeleton_rig(
 
 
 def follower_rig(
-    model: ArmModel, scene: RobotSimulationSettings, timeout_ms: float, start: Vector | None = None
+    model: ArmModel,
+    scene: RobotSimulationSettings,
+    timeout_ms: float,
+    start: Vector | None = None,
+    world: Scene | None = None,
 ) -> Rig:
     pose = list(scene.start or start or hanging_pose(model))
     if model.gripper is not None and scene.grasped_at is not None:
         pose[model.gripper] = min(pose[model.gripper], scene.grasped_at)
-    plant = Plant(model, _friction(model), tuple(pose), wall_x=scene.wall_x, payload=scene.payload)
+    shared = SharedWorld(world.model, world.data, ROBOT) if world else None
+    plant = Plant(
+        model, _friction(model), tuple(pose), wall_x=scene.wall_x, payload=scene.payload, shared=shared
+    )
     if model.gripper is not None and scene.grasped_at is not None:
         plant.stops[model.gripper, 1] = scene.grasped_at
     rig = Rig(model, plant, timeout_ms, None)
+    if world:
+        for finger in () if model.gripper is None else ("inner", "outer"):
+            world.data.joint(f"{ROBOT}{model.side}_{finger}_finger").qpos = finger_gap(model, pose[-1])
+        rig.scene, rig.core.has_scene, rig.core.scene = world, True, ctypes.pointer(world.core)  # type: ignore[assignment]
+        world.core.publish(0.0)
     if not model.names_motors:
         is_stiff = (
             model.position_controlled if scene.position_controlled is None else scene.position_controlled

@@ -15,16 +15,26 @@ from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.sim.motor import MOTORS, SERIAL
 from cmvr_es.sim.rig import Rig, exoskeleton_rig, follower_rig
+from cmvr_es.sim.scene import Scene
 from cmvr_es.sim.staging import stage_for
 
 _LARGEST_OFFSET = 2.0
 """Radians. With the arm at rest, every motor is then within half a turn of its zero, as after power-up."""
 
 
-def rig_for(settings: RobotSettings | UmeSettings, side: Side) -> Rig:
+def rigs_for(settings: RobotSettings | UmeSettings) -> dict[Side, Rig]:
+    """Every arm, and in one world if the settings name a scene."""
+    scene = Scene(settings) if isinstance(settings, RobotSettings) and settings.simulation.scene else None
+    rigs = {side: rig_for(settings, side, scene) for side in settings.sides}
+    if scene and len(rigs) > 1:
+        rigs["right"].neighbour, rigs["left"].neighbour = rigs["left"], rigs["right"]
+    return rigs
+
+
+def rig_for(settings: RobotSettings | UmeSettings, side: Side, world: Scene | None = None) -> Rig:
     """Its motors are those of the calibration, mounted as it says, and have the TIMEOUT that the settings
     expect."""
-    return _assemble(settings, *local_arm(settings, side), settings.hardware.motor_timeout_ms or 0.0)
+    return _assemble(settings, *local_arm(settings, side), settings.hardware.motor_timeout_ms or 0.0, world)
 
 
 def fresh_rig(settings: RobotSettings | UmeSettings, side: Side, seed: int) -> Rig:
@@ -47,7 +57,11 @@ def _start(model: ArmModel) -> Vector | None:
 
 
 def _assemble(
-    settings: RobotSettings | UmeSettings, model: ArmModel, mounting: Calibration, timeout_ms: float
+    settings: RobotSettings | UmeSettings,
+    model: ArmModel,
+    mounting: Calibration,
+    timeout_ms: float,
+    world: Scene | None = None,
 ) -> Rig:
     for name, joint in zip(model.joint_names, model.joints, strict=True):
         if model.names_motors and joint.motor not in MOTORS:
@@ -63,10 +77,10 @@ def _assemble(
         rig.core.tilt, rig.core.sway, rig.core.lean = scene.base_tilt, scene.base_sway, scene.base_tilt
     elif not model.names_motors:
         return follower_rig(
-            model, settings.simulation, timeout_ms, settings.simulation.start or _start(model)
+            model, settings.simulation, timeout_ms, settings.simulation.start or _start(model), world
         )
     else:
-        rig = follower_rig(model, settings.simulation, timeout_ms)
+        rig = follower_rig(model, settings.simulation, timeout_ms, world=world)
     for motor, offset, direction in zip(rig.motors, mounting.offset, mounting.direction, strict=True):
         motor.zero, motor.direction = offset, direction
     own_serials = (zlib.crc32(f"{settings.edge} {name}".encode()) for name in model.joint_names)

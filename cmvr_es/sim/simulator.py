@@ -45,6 +45,7 @@ class Simulator:
         """From now on, only this thread may step it."""
         self._hub.rigs[len(self._rigs)] = ctypes.pointer(rig.core)  # type: ignore[assignment]
         self._rigs.append(rig)
+        self._hub.arms_in_scene = bool(rig.scene) + bool(rig.neighbour)
         self._send(rig, NO_WIRE)
 
     def plug_in(self, rig: Rig, wire: socket.socket) -> None:

@@ -24,11 +24,12 @@ from cmvr_es.edges.robot.service import RobotEdge
 from cmvr_es.edges.ume.loop import ume_entries
 from cmvr_es.edges.ume.service import UmeEdge
 from cmvr_es.sim.cable import Cable
+from cmvr_es.sim.controls import add_commands
 from cmvr_es.sim.imu import simulated_imu
 from cmvr_es.sim.maker_arm import Tether
 from cmvr_es.sim.network import Network
 from cmvr_es.sim.rig import RIG_ENTRIES
-from cmvr_es.sim.rigs import rig_for
+from cmvr_es.sim.rigs import rigs_for
 
 WORLD_ENTRIES: tuple[Function, ...] = (
     *robot_entries(on_sockets=False),
@@ -50,7 +51,7 @@ class Host(Generic[EdgeT]):
         nursery: trio.Nursery,
     ) -> None:
         self.settings = settings
-        self.rigs = {side: rig_for(settings, side) for side in settings.sides}
+        self.rigs = rigs_for(settings)
         self.cables = {side: Cable(rig, edge_clock()) for side, rig in self.rigs.items() if rig.motors}
         self.tethers = {side: Tether(rig) for side, rig in self.rigs.items() if not rig.motors}
         self.order_taps: list[Callable[[Control], None]] = []
@@ -105,6 +106,7 @@ class Host(Generic[EdgeT]):
             for side, setup in setups.items()
         }
         self.edge, self._killed, self.running = self._build(arms), False, True
+        add_commands(self.edge, self.rigs)
         try:
             with trio.CancelScope() as self._scope:
                 await self.edge.run(self._pace, task_status)

@@ -21,6 +21,8 @@ from cmvr_es.client import Robot, open_robot
 from cmvr_es.client.opening import Transport
 from cmvr_es.control.modes import Control
 from cmvr_es.edges.program import Program
+from cmvr_es.sim import controls
+from cmvr_es.sim.picker import Picker
 from cmvr_es.sim.posing import wearer_pose
 from cmvr_es.sim.rig import Rig as Arm
 from cmvr_es.sim.world import Host, World, open_world
@@ -50,7 +52,9 @@ class Rig:
         host, request = self._host(edge), {"command": command, **arguments}
         if command in list(Control):
             host.announce(Control(command))
-        answer = await Program(host.edge, host.settings.device.shutdown_budget_s).handle(command, request)
+        program = Program(host.edge, host.settings.device.shutdown_budget_s)
+        program.annotators.append(lambda document: controls.annotate(document, host.rigs))
+        answer = await program.handle(command, request)
         await trio.lowlevel.checkpoint()
         plain: dict[str, Any] = json.loads(json.dumps(answer))
         return plain
@@ -82,6 +86,23 @@ class Rig:
                 "this robot follows the hand from where it was engaged, so no pose leads to `q`."
             )
         return wearer_pose(leader, follower_model(settings, side), q, closed)
+
+    async def demonstrate(self, seed: int, task: str = "put the cube in the bin") -> bool:
+        """The wearer does the scene's pick and place, from this seed, and is engaged first if need be.
+
+        Returns whether it succeeded. It leaves the arm where the next one begins.
+        """
+        settings = self._world.robot.settings
+        picker = Picker(self.ask, local_arm(settings, settings.sides[0]).model)
+        if self._world.ume.mode != "engaged":
+            was_hanging = self._world.robot.mode == "passive"
+            await (picker.hang() if was_hanging else picker.withdraw())
+            await self.engage()
+            await (picker.rise() if was_hanging else picker.withdraw())
+        await self.ask("robot", "reset", seed=seed)
+        success = await picker.pick_and_place()
+        await picker.withdraw()
+        return success
 
     def stall(self, what: Edge | Literal["link"], seconds: float) -> None:
         """Holds up a device thread, or every connection in both directions. It returns at once."""
@@ -150,6 +171,8 @@ async def open_rig(
         raise InputError(f"delay is {delay}. Give 0 to 10 seconds.")
     robot, ume = dict(robot or {}), dict(ume or {})
     arms = {"arms": robot.get("arms") or ume.get("arms")}  # Given for one edge, it is for both.
+    if scene := robot.get("simulation.scene"):
+        robot["simulation.scene"] = _from_here(scene)
     for side in SIDES:  # So is the robot's model.
         if model := robot.get(f"{side}.model") or ume.get(f"{side}.follower_model"):
             robot[f"{side}.model"] = _from_here(robot.get(f"{side}.model", model))

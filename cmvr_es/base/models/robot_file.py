@@ -39,7 +39,7 @@ class RobotFile(NamedTuple):
 
 def read_robot_file(path: Path, mesh_folders: Sequence[Path]) -> RobotFile:
     root = _parse(path)
-    with _explained(path):
+    with explained(path):
         if root.tag == "mujoco":
             model = _compiled(_mjcf(path, mesh_folders))
             return RobotFile(path, model, {}, dict(_coupled_joints(model)), has_masses=True)
@@ -48,7 +48,7 @@ def read_robot_file(path: Path, mesh_folders: Sequence[Path]) -> RobotFile:
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def explained(path: Path) -> Iterator[None]:
     """Left alone, MuJoCo writes its warnings to standard output and to a log file."""
     handler = mujoco.get_mju_user_warning()
     mujoco.set_mju_user_warning(lambda _: None)

@@ -74,7 +74,8 @@ def size_of(model: ArmModel) -> Size:
     reach = max(0.01, *(math.dist(body.tool_pose(q)[0], model.links[0].point) for q in poses))
     weights = np.array([body.torque(q, rest)[:count] for q in poses])
     pushed = [
-        [body.torque(q, rest, unit)[j] for j, unit in enumerate(np.eye(count, len(rest)).tolist())] for q in poses
+        [body.torque(q, rest, unit)[j] for j, unit in enumerate(np.eye(count, len(rest)).tolist())]
+        for q in poses
     ]
     return Size(
         reach,

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
+from pydantic import AfterValidator, Field, StrictBool, StrictFloat, StrictInt, model_validator
 
 from cmvr_es.base.files import AnyCase, Table
 from cmvr_es.base.joints import Side
@@ -10,6 +10,7 @@ from cmvr_es.base.models.options import Metres
 from cmvr_es.base.proposals import Quality
 from cmvr_es.base.settings.common import (
     DEFAULT_ADDRESS,
+    SIMULATED,
     ArmSettings,
     EdgeSettings,
     HardwareSettings,
@@ -22,6 +23,7 @@ from cmvr_es.base.settings.fields import (
     Angles,
     Dampings,
     Jerks,
+    ModelName,
     NearbyPath,
     PerJoint,
     Positive,
@@ -155,7 +157,17 @@ class PlannerSettings(Table):
         return list(Quality).index(quality) >= list(Quality).index(Quality(self.min_quality))
 
 
+def _is_a_scene(name: str) -> str:
+    if name not in ("pick", "empty") and not name.endswith(".xml"):
+        raise ValueError(
+            f'{name!r} is not allowed. Write "pick", "empty", or an MJCF file that ends in .xml.'
+        )
+    return name
+
+
 class RobotSimulationSettings(Table):
+    scene: Annotated[ModelName, AfterValidator(_is_a_scene)] | None = None
+    scatter: Annotated[StrictFloat, Field(ge=0, le=1)] = 0.04
     start: Angles | None = None
     position_controlled: StrictBool | None = None
     wall_x: Annotated[StrictFloat, Field(ge=0.15, le=9)] | None = None
@@ -177,6 +189,12 @@ class RobotSettings(EdgeSettings):
     def arm(self, side: Side) -> RobotArmSettings:
         arm: RobotArmSettings = getattr(self, side)
         return arm
+
+    @model_validator(mode="after")
+    def _a_scene_holds_every_arm(self) -> Self:
+        if self.simulation.scene and any(self.arm(side).interface != SIMULATED for side in self.sides):
+            raise ValueError('simulation.scene: is for arms whose interface is "sim". Remove it.')
+        return self
 
     @model_validator(mode="after")
     def _lowering_fits_the_budget(self) -> Self:
