@@ -53,6 +53,7 @@ def test_rare_combinations_are_survived(seed):
         pytest.param(3141, id="switched on in mid-fall, it rings across the torso"),
         pytest.param(6093, id="clear seats a joint whose reference is still braking"),
         pytest.param(6746, id="an engagement lasts for one tick"),
+        pytest.param(8201, id="the lightest joint is let go at its full feedback"),
     ],
 )
 @pytest.mark.slow

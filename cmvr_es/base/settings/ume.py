@@ -46,7 +46,7 @@ class LoopSettings(Table):
     gravity: Position = (0.0, 0.0, -9.81)
     compensation_gain: Fraction = 1.0
     ramp_s: Seconds = 0.5
-    damping: Dampings = (3.0, 3.0, 3.0, 2.0, 0.1, 0.1, 0.1, 0.05)
+    damping: Dampings = (3.0, 3.0, 3.0, 2.0, 0.3, 0.3, 0.3, 0.05)
     max_target_speed: Annotated[Positive, Field(le=20)] = 6.0
 
     @field_validator("gravity")

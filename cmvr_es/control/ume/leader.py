@@ -5,7 +5,7 @@ from enum import Enum, auto
 from cmvr_es.algorithms.controllers.ume_legacy import JOINTS, UmeLegacyAlgorithm
 from cmvr_es.base.compiled import compiled
 from cmvr_es.base.joint_records import MotorCommand, Reading, Target
-from cmvr_es.base.joints import Switch
+from cmvr_es.base.joints import Switch, clamp
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.records import ArmJoints, Floats, Record
 from cmvr_es.base.settings.ume import UmeSettings
@@ -22,8 +22,8 @@ from cmvr_es.control.ume.oscillation import OscillationDetector
 from cmvr_es.control.ume.records import StateRecord
 
 _WRIST = 4
-_FIRM_GRASP = 0.1
-"""Nm of feedback from which the gripper is fully damped. In free air it is not damped at all."""
+_GRASP_LOADS, _WRIST_LOADS = (0.0, 0.1), (0.25, 0.75)
+"""Nm of feedback between which the damping builds up. In free air there is none."""
 _SPRING_RAMP = 0.1
 """Seconds."""
 
@@ -158,10 +158,13 @@ class Leader(Record):
     def _steadying(self, joint: int) -> float:
         """The share of the motor's own damping, which acts without this loop's lag.
 
-        Shoulder and elbow get none: their friction stops them, and it would drag on a wearer who backs away.
+        A loaded wrist has it ready, since the guard's rate limit is slow to take the load off one that is let
+        go. Shoulder and elbow get none: their friction stops them, and it would drag on a wearer who backs
+        away.
         """
-        grasping = min(1.0, abs(self.haptics.torque[joint]) / _FIRM_GRASP) if joint == GRIPPER else 0.0
-        return max(grasping, self.kickback.faded[joint]) if joint >= _WRIST else 0.0
+        light, firm = _GRASP_LOADS if joint == GRIPPER else _WRIST_LOADS
+        loaded = clamp((abs(self.haptics.torque[joint]) - light) / (firm - light), 0.0, 1.0)
+        return max(loaded, self.kickback.faded[joint]) if joint >= _WRIST else 0.0
 
     @compiled
     def _disable(self) -> None:
