@@ -47,8 +47,11 @@ class Kickback(Record):
         fill(self.rotors, [ROTOR_INERTIA.get(joint.motor or "", 0.0) for joint in model.joints])
 
     @compiled
-    def step(self, reading: Reading, body: Dynamics, feedback: Floats, dt: float) -> None:
-        """`body` holds its steady torque for this reading, and is left so. `feedback` is before fading."""
+    def step(self, reading: Reading, body: Dynamics, feedback: Floats, kd: Floats, dt: float) -> None:
+        """`body` holds its steady torque for this reading, and is left so. `feedback` is before fading.
+
+        What the motor's own damping `kd` takes up is not the wearer's doing either.
+        """
         yielding, self.settling = False, max(0.0, self.settling - dt)
         for j in range(reading.count):
             self.ddq[j] = (reading.dq[j] - self.smooth_dq[j]) / (_SMOOTHING + dt)
@@ -66,6 +69,7 @@ class Kickback(Record):
         body.add_acceleration(self.ddq)
         for j in range(reading.count):
             inertial = body.torque[j] - self.steady[j] + self.rotors[j] * self.ddq[j]
+            inertial += kd[j] * reading.dq[j]
             if self._yields(j, reading.dq[j], feedback[j]) and inertial / feedback[j] > _UNOPPOSED:
                 self.faded[j] = min(1.0, self.faded[j] + dt / _FADING)
                 self.settling = _SETTLING if j < reading.count - 1 else self.settling

@@ -142,7 +142,7 @@ class Leader(Record):
                 self._disable()
         for j in range(JOINTS):
             self.torque[j] = self.haptics.torque[j] + self.spring.torque[j]
-        self.kickback.step(reading, algorithm.body, self.torque, dt)
+        self.kickback.step(reading, algorithm.body, self.torque, self.check.passed.kd, dt)
         for j in range(JOINTS):
             guard, support = self.guard.joints[j], gain * algorithm.body.torque[j]
             last = 0.0 if self.phase == Phase.OFF else self.check.passed.torque[j]
