@@ -27,12 +27,14 @@ from cmvr_es.base.settings.fields import Address
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.cli.console import JsonFlag, leaves, print_json
+from cmvr_es.cli.demo_pick import CAMERA, PickDemo
 from cmvr_es.cli.options import ArmChoice, ArmsOption, RecordOption
 from cmvr_es.cli.viewing import ViewFlag, ViewPortOption, view_from
 from cmvr_es.client import open_robot
 from cmvr_es.edges.control import Answer
 from cmvr_es.edges.keys import has_keyboard, read_keys
 from cmvr_es.sim.measure import Measurements
+from cmvr_es.sim.picker import can_pick
 from cmvr_es.sim.planner import SimulatedPlanner
 from cmvr_es.sim.processes import LIVE_ENTRIES, ChildEdge, child_edge, free_address
 from cmvr_es.sim.relay import relay_to
@@ -57,6 +59,7 @@ class Scenario(StrEnum):
     WALL = "wall"
     FREE = "free"
     PLANNER = "planner"
+    PICK = "pick"
 
 
 Changes = dict[str, object]
@@ -79,6 +82,8 @@ def _changes(scenario: Scenario, arms: ArmChoice, follower: str | None) -> tuple
         if scenario is Scenario.PLANNER and not model.shoulder:
             raise InputError("--scenario planner: its planner knows only OpenArm. Leave --follower out.")
         walls.append(stage_for(model).wall_x)
+    if scenario is Scenario.PICK:
+        robot["simulation.scene"], robot["camera"], ume["simulation.scenario"] = "pick", [CAMERA], "still"
     robot["simulation.wall_x"] = min(walls) if scenario is Scenario.WALL else None
     return {key: value for key, value in robot.items() if value is not None}, ume
 
@@ -93,9 +98,11 @@ class _Demo:
     measurements: Measurements
     live: Live | None
     planner: SimulatedPlanner | None
+    pick: PickDemo | None
     record: Path | None
     view: View | None
     documents: dict[str, Answer] = field(default_factory=dict)
+    warned: set[str] = field(default_factory=set)
 
     async def run(self, folder: Path) -> None:
         address = free_address()
@@ -144,19 +151,26 @@ class _Demo:
                 nursery.start_soon(read_keys, on_key)
             if self.planner:
                 nursery.start_soon(self._plan_then_engage, self.planner, ume, address)
+            elif self.pick:
+                nursery.start_soon(self._pick, self.pick, ume, robot)
             else:
                 await self._command(ume, "engage")
-            await self._mark("episode-start", ume, robot)
+            whole_run = () if self.pick else (ume, robot)
+            await self._mark("episode-start", *whole_run)
             await self._watch(ume, robot)
-            await self._mark("episode-stop", ume, robot)
+            await self._mark("episode-stop", *whole_run)
             nursery.cancel_scope.cancel()
 
     async def _mark(self, command: str, *edges: ChildEdge) -> None:
         for edge in edges if self.record else ():
             if refusal := await edge.command(command, task=f"demo: {self.scenario}"):
                 self.measurements.faults.append(f"{edge.name}-edge: {refusal}")
-            path = (await edge.status())["recording"]["path"]
-            self.measurements.recordings[edge.name] = path
+
+    async def _pick(self, pick: PickDemo, ume: ChildEdge, robot: ChildEdge) -> None:
+        try:
+            await pick.run(ume, robot)
+        except CmvrError as error:
+            self.measurements.faults.append(str(error))
 
     async def _command(self, edge: ChildEdge, command: str) -> None:
         faults = self.measurements.faults
@@ -184,19 +198,35 @@ class _Demo:
             leader, follower = await ume.status(), await robot.status()
             measurements.add(leader, follower)
             self.documents = {"ume": leader, "robot": follower}
+            if self.record:
+                measurements.recordings = {
+                    edge: self.documents[edge]["recording"]["path"] for edge in self.documents
+                }
+            if self.pick:
+                self._pass_on_warnings(follower)
             following = measurements.engaged or (self.planner and self.planner.streaming)
             began = began or (leader["time"] if following else None)
             elapsed = leader["time"] - began if began else 0.0
-            if (elapsed >= self.seconds and measurements.engaged) or measurements.faults:
+            is_over = self.pick.done == self.pick.episodes if self.pick else elapsed >= self.seconds
+            if (is_over and measurements.engaged) or measurements.faults:
                 return
             if news != (news := self._news(leader)):
                 self._say(f"{news[0].upper()}{news[1:]}.")
             if self.live and (samples := samples + 1) % _SAMPLES_A_FRAME == 1:
-                caption = f"{elapsed:4.1f} of {self.seconds:g} s: {news}"
+                caption = news if self.pick else f"{elapsed:4.1f} of {self.seconds:g} s: {news}"
                 planned = self.planner.summary() if self.planner else None
                 self.live.update(demo_panel(leader, follower, caption, planned), refresh=True)
 
+    def _pass_on_warnings(self, robot: Answer) -> None:
+        """Such as what to install for the camera, without which the demo goes on."""
+        for warning in robot["warnings"]:
+            if "camera" in warning and "install" in warning.lower() and warning not in self.warned:
+                self.warned.add(warning)
+                print(warning, file=sys.stderr)
+
     def _news(self, leader: Answer) -> str:
+        if self.pick:
+            return self.pick.news
         if not (planner := self.planner) or self.measurements.engaged:
             return f"the operator is {self.measurements.phase(leader)}"
         if planner.lost_lease:
@@ -213,7 +243,10 @@ class _Demo:
 def demo(
     scenario: Annotated[
         Scenario,
-        typer.Option(case_sensitive=False, help="Press on a wall, move freely, or take over from a planner."),
+        typer.Option(
+            case_sensitive=False,
+            help="Press on a wall, move freely, take over from a planner, or pick up a cube.",
+        ),
     ] = Scenario.WALL,
     arms: ArmsOption = ArmChoice.RIGHT,
     follower: Annotated[
@@ -226,6 +259,10 @@ def demo(
         float | None,
         typer.Option(min=1, max=86400, help="How long to run, once engaged: 10, or 60 with --view."),
     ] = None,
+    episodes: Annotated[int, typer.Option(min=1, max=10000, help="How many times to pick.")] = 3,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**31, help="Lays out the first pick; each next adds 1.")
+    ] = 0,
     delay_ms: Annotated[float, typer.Option(min=0, max=500, help="Added to the link, each way.")] = 0.0,
     record: RecordOption = None,
     view: ViewFlag = False,
@@ -246,6 +283,9 @@ def demo(
         Measurements(scenario, {side: local_model(edges[0], side) for side in edges[0].sides}),
     )
     planner = SimulatedPlanner() if scenario is Scenario.PLANNER else None
+    pick = None
+    if scenario is Scenario.PICK:
+        pick = PickDemo(can_pick(measurements.models[edges[0].sides[0]]), episodes, seed, record is not None)
     sys.setswitchinterval(0.0005)  # Drawing must not hold up the relay's thread.
     prepare(*LIVE_ENTRIES)
     print("Starting robot-edge and ume-edge.", file=sys.stderr)
@@ -254,10 +294,11 @@ def demo(
         shown = console.is_terminal and not as_json
         live = stack.enter_context(Live(console=console, auto_refresh=False)) if shown else None
         show = _Demo(
-            scenario, changes, edges[0], seconds, delay_ms, measurements, live, planner, record, viewer
+            scenario, changes, edges[0], seconds, delay_ms, measurements, live, planner, pick, record, viewer
         )
         trio.run(show.run, folder)
     summary = measurements.summary() | ({"planner": planner.summary()} if planner else {})
+    summary |= pick.summary() if pick else {}
     if as_json:
         print_json(summary)
     else:

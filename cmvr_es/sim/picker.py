@@ -1,7 +1,7 @@
 """A simulated wearer who puts the cube in the bin. They watch the robot, and move only their own arm."""
 
 import math
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,9 @@ from cmvr_es.sim.posing import wearer_pose
 Ask = Callable[..., Awaitable[dict[str, Any]]]
 """Takes an edge's name, a control command and its keys, and gives the control socket's answer."""
 
+TASK = "put the cube in the bin"
+_HANGING = 0.6
+"""Radians of the robot's elbow, under which its hand is below the table."""
 _GRIP, _TILT = 3.0, 0.75
 """How firmly they hold their arm; and radians of the fingers from straight down."""
 _ABOVE, _CARRIED, _RELEASED = 0.09, 0.11, 0.045
@@ -29,29 +32,47 @@ _RAISING = ((0.0, 0.25, 0.0, 0.2), (-0.75, 0.25, 0.0, 1.75), (-0.3, 0.45, -0.2, 
 """A right arm's shoulder and elbow, on the way up past the table's edge."""
 
 
+def can_pick(follower: ArmModel) -> ArmModel:
+    if not (follower.shoulder and follower.gripper):
+        raise InputError("the simulated wearer can pick only with an arm like their own, such as openarm_v1.")
+    return follower
+
+
 class Picker:
     def __init__(self, ask: Ask, follower: ArmModel) -> None:
-        if not (follower.shoulder and follower.gripper):
-            raise InputError(
-                "the simulated wearer can pick only with an arm like their own, such as openarm_v1."
-            )
-        self._ask, self._follower, self._side = ask, follower, follower.side
+        self._ask, self._follower, self._side = ask, can_pick(follower), follower.side
         self._leader, self._kinematics = load_model(f"ume_{follower.side}"), Kinematics(follower)
-        self._open = follower.lower[follower.gripper]
+        self._open = follower.lower[-1]
         mirror = 1.0 if follower.side == "right" else -1.0
         self._raising = [
             (mirror * a, mirror * b, mirror * c, d, 0.0, 0.0, 0.0, self._open) for a, b, c, d in _RAISING
         ]
 
-    async def hang(self) -> None:
-        """Before the engage, so that the robot need not cross the table to reach their pose."""
-        await self._move(self._raising[0], 0.6)
-
-    async def rise(self) -> None:
-        """Once engaged."""
-        for pose in self._raising[1:]:
+    async def engage(self) -> None:
+        """Both edges must have torque. It ends where each episode begins."""
+        arm = (await self._must("robot", "status"))["arms"][self._side]
+        is_hanging = arm["q"][3] < _HANGING
+        # They first take the robot's pose, so that it need not cross the table to reach theirs.
+        await self._move(self._raising[0] if is_hanging else tuple(arm["q"]), 0.8)
+        await self._must("ume", "engage")
+        while (status := await self._must("ume", "status"))["mode"] != "engaged":
+            if status["mode"] != "aligning":
+                raise CmvrError(f"the wearer could not engage: {status['reason']}")
+            await trio.sleep(0.05)
+        for pose in self._raising[1:] if is_hanging else ():
             await self._move(pose, 0.8)
         await self.withdraw()
+
+    async def episode(self, seed: int, task: str, recorded_at: Sequence[str]) -> bool:
+        """Lays the scene out, and does it once. The edges that are named mark it in their recordings."""
+        await self._must("robot", "reset", seed=seed)
+        for edge in recorded_at:
+            await self._must(edge, "episode-start", task=task)
+        success = await self.pick_and_place()
+        for edge in recorded_at:
+            await self._must(edge, "episode-stop", success=success)
+        await self.withdraw()
+        return success
 
     async def withdraw(self) -> None:
         """To where each episode begins."""
@@ -86,7 +107,10 @@ class Picker:
 
     async def _move(self, q: Vector, seconds: float) -> None:
         pose = wearer_pose(self._leader, self._follower, q)
-        answer = await self._ask("ume", "wear", arm=self._side, q=pose, seconds=seconds, grip=_GRIP)
-        if not answer["ok"]:
-            raise CmvrError(answer["error"])
+        await self._must("ume", "wear", arm=self._side, q=pose, seconds=seconds, grip=_GRIP)
         await trio.sleep(seconds)
+
+    async def _must(self, edge: str, command: str, **keys: Any) -> dict[str, Any]:
+        if not (answer := await self._ask(edge, command, **keys))["ok"]:
+            raise CmvrError(f"{edge}-edge refused {command}: {answer['error']}")
+        return answer

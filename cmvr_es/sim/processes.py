@@ -86,7 +86,7 @@ async def child_edge(
     for side in SIDES:  # The shipped home is an OpenArm's.
         if any(key.endswith(".model") for key in changes):
             del values[f"{side}.home"]
-    settings.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in values.items()))
+    settings.write_text("".join(f"{key} = {_as_toml(value)}\n" for key, value in values.items()))
     command = [
         sys.executable,
         "-m",
@@ -113,6 +113,12 @@ async def child_edge(
             while process.poll() is None:
                 await trio.sleep(0.02)
         process.kill()
+
+
+def _as_toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key} = {_as_toml(each)}' for key, each in value.items())}}}"
+    return f"[{', '.join(map(_as_toml, value))}]" if isinstance(value, list | tuple) else json.dumps(value)
 
 
 def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

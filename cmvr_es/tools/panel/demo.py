@@ -39,7 +39,12 @@ def demo_panel(ume: Document, robot: Document, caption: str, planner: Document |
             rows.append(line(*_joint(leader, follower, j), f" {felt:5.2f} Nm ", bar))
         rows += [line(*_joint(leader, follower, j)) for j in range(len(leader["q"]), len(follower["q"]))]
         force = follower["simulation"]["contact_force_n"]
-        forces.append(line(f"{side + ' on wall':<14}{force:5.1f} N ", (_bar(force, _FULL_FORCE, 40), "red")))
+        forces.append(
+            line(
+                f"{side + (' finger' if 'scene' in robot else ' on wall'):<14}{force:5.1f} N ",
+                (_bar(force, _FULL_FORCE, 40), "red"),
+            )
+        )
     if planner:
         veto = "".join(f" ({veto})" for veto in planner["vetoes"][-1:])
         forces = [line(f"chunks: {_chunks(planner)}", (veto, "yellow"))]
@@ -69,6 +74,8 @@ def summary_table(summary: Document) -> RenderableType:
         table.add_row("  sent late by", "{:.0f} to {:.0f} ms".format(*planner["late_ms"]))
         table.add_row("  vetoed for", Text("\n".join(planner["vetoes"]) or "nothing"))
         table.add_row("  it was told", Text(planner["lost_lease"] or "nothing"))
+    if "episodes" in summary:
+        table.add_row("Cubes in the bin", f"{summary['successes']} of {summary['episodes']}")
     for edge, path in summary.get("recordings", {}).items():
         table.add_row(f"Recording of {edge}-edge", Text(path, overflow="fold"))
     table.add_row("Faults", Text("\n".join(summary["faults"]) or "none"))
