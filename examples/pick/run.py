@@ -39,7 +39,8 @@ async def main(path, socket):
             try:
                 success = await attempt(robot, policy, partial(ask, socket), seed)
             except LeaseLostError as error:
-                return print(f"The policy has stopped: {error}. The episode goes on until you end it.")
+                print(f"The policy has stopped: {error}. The episode goes on until you end it.")
+                break
             await ask(socket, "episode-stop", success=success)
             print(f"Seed {seed}: {'in the bin' if success else 'failed'}.", flush=True)
 

@@ -69,3 +69,9 @@ def test_a_six_joint_arm_follows_live_and_the_wearer_feels_its_wall():
 def test_a_follower_that_cannot_be_found_is_explained(cli, follower, words):
     done = cli("demo", f"--follower={follower}")
     assert (done.status, words in done.err) == (2, True)
+
+
+@pytest.mark.slow
+def test_the_wearer_puts_the_cube_in_the_bin_on_live_edges():
+    summary = demo("--scenario=pick", "--episodes=1", "--seed=4")
+    assert (summary["episodes"], summary["successes"]) == (1, 1)
