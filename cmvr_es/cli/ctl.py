@@ -13,8 +13,9 @@ from cmvr_es.cli.console import JsonFlag, print_json
 from cmvr_es.cli.options import ControlOption
 from cmvr_es.control.modes import Control
 from cmvr_es.edges.control import ask, default_socket, is_live
+from cmvr_es.edges.keys import EPISODE_KEYS
 
-COMMANDS = ("status", *Control, "home", "episode-start", "episode-stop", "episode-discard")
+COMMANDS = ("status", *Control, "home", *EPISODE_KEYS.values())
 
 
 class EdgeChoice(StrEnum):

@@ -41,6 +41,7 @@ from cmvr_es.edges.robot.service import RobotEdge
 from cmvr_es.edges.ume.loop import build_controller
 from cmvr_es.edges.ume.service import UmeEdge
 from cmvr_es.recording.recorder.metadata import header_for
+from cmvr_es.recording.recorder.scene import SceneWatch
 from cmvr_es.recording.recorder.service import Recorder
 from cmvr_es.recording.recorder.tap import Tap
 from cmvr_es.sim import controls
@@ -162,6 +163,8 @@ def _run(
         recorder.attach(program)
         program.annotators.append(annotate)
         _show_simulation(program, backends.rigs)
+        if scene := controls.scene_of(backends.rigs):
+            recorder.watch_scene(program, SceneWatch(tap, scene.view))
         if sys.stdout.isatty() and not no_panel:
             program.observers.append(panel)
         if view:

@@ -21,6 +21,7 @@ _COMMANDS = {
     "report": "report",
     "replay": "replay",
     "export": "export",
+    "label": "label",
     "model": "model",
     "init": "init",
     "doctor": "doctor",

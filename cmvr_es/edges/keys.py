@@ -15,7 +15,13 @@ import trio
 TerminalMode = list[Any]
 """As `termios.tcgetattr` gives it."""
 
-EPISODE_KEYS = {"s": "episode-start", "f": "episode-stop", "x": "episode-discard"}
+EPISODE_KEYS = {
+    "s": "episode-start",
+    "f": "episode-stop",
+    "x": "episode-discard",
+    "y": "episode-success",
+    "n": "episode-failure",
+}
 KEYS = {
     " ": "estop",
     "t": "torque-on",

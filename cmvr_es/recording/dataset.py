@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from cmvr_es.base.errors import InputError
 from cmvr_es.recording.outline import Part, outline_of
 from cmvr_es.recording.reader import Progress, Recording
 from cmvr_es.recording.schema import Message, Topic
-from cmvr_es.recording.signals import Block, Sample, Signals
+from cmvr_es.recording.signals import OBJECT, Block, Sample, Signals
 from cmvr_es.recording.values import Episode, RobotSamples, UmeSamples
 
 BLOCK_SAMPLES = 4096
@@ -28,6 +28,21 @@ class _Held(NamedTuple):
     follows_gap: bool
 
 
+class _Scenes:
+    """Reads them apart from the ticks, since in the file a scene may come just after a later tick."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._records = recording.records([Topic.SCENE])
+        self._newest: Message = None
+        self._next = next(self._records, None)
+
+    def at(self, time: float) -> Message:
+        """The newest by then, or None. Times must not go back."""
+        while self._next and self._next.message.time <= time:
+            self._newest, self._next = self._next.message, next(self._records, None)
+        return self._newest
+
+
 class Dataset:
     """It reads the file twice, in bounded memory, so `progress` counts up to twice the file's size."""
 
@@ -40,14 +55,14 @@ class Dataset:
                 f"{recording.header.rate_hz:g} Hz of {recording.path}."
             )
         self.recording, self.rate, self._progress = recording, rate, progress
-        self.signals = Signals(recording.header)
         self._outline = outline_of(recording, progress)
+        self.signals = Signals(recording.header, self._outline.objects)
         self.parts = [part for part in self._outline.parts if discarded or not part.span.discarded]
         self.left_out = len(self._outline.parts) - len(self.parts)
 
     def blocks(self) -> Iterator[tuple[Part, Block, bool]]:
         """Each with its episode, and whether it is the last of that. The last may be empty."""
-        ticks = self._held_ticks()
+        ticks, scenes = self._held_ticks(), _Scenes(self.recording) if self.signals.objects else None
         held = next(ticks, None)
         for part in self.parts:
             while held and held.tick.time < part.span.start:
@@ -56,7 +71,8 @@ class Dataset:
             while first and held and held.tick.time in part.span:
                 segment += held.follows_gap and held is not first
                 for frame in self._frames(first.tick, held, part.span.stop):
-                    self.signals.add(Sample(frame, segment, held.tick, held.link))
+                    scene = scenes and scenes.at(held.tick.time)
+                    self.signals.add(Sample(frame, segment, held.tick, held.link, scene))
                 if len(self.signals) >= BLOCK_SAMPLES:
                     yield part, self.signals.take(), False
                 held = next(ticks, None)
@@ -89,16 +105,31 @@ class Dataset:
             yield _Held(tick, link, until, tick.index in resumptions)
 
 
+def open_recordings(paths: Iterable[str | os.PathLike[str]]) -> list[Recording]:
+    """One that is named twice is refused, since its episodes would count double in training."""
+    recordings: dict[Path, Recording] = {}
+    for recording in map(Recording, map(Path, paths)):
+        if recordings.setdefault(recording.path.resolve(), recording) is not recording:
+            raise InputError(f"{recording.path} is named twice. Name each recording once.")
+    if not recordings:
+        raise InputError("no recording was named. Give one .mcap file or more.")
+    return list(recordings.values())
+
+
 def read_episodes(
-    path: str | os.PathLike[str], *, rate: float | None = None, discarded: bool = False
+    path: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    *,
+    rate: float | None = None,
+    discarded: bool = False,
 ) -> Iterator[Episode]:
-    """The episodes of one edge's recording, in order, and in memory one at a time.
+    """The episodes of a recording, or of several, in order, and in memory one at a time.
 
     With a `rate` in Hz, each sample is the newest tick at its instant, with that tick's own times.
     `discarded` includes those that the operator discarded. Raises `InputError` at once for a file that is not
     a recording.
     """
-    return _episodes(Dataset(Recording(Path(path)), rate, discarded))
+    recordings = open_recordings([path] if isinstance(path, str | os.PathLike) else path)
+    return chain.from_iterable([_episodes(Dataset(each, rate, discarded)) for each in recordings])
 
 
 def _episodes(dataset: Dataset) -> Iterator[Episode]:
@@ -127,5 +158,9 @@ def _episode(dataset: Dataset, part: Part, block: Block) -> Episode:
         gaps=part.gaps,
         robot=RobotSamples(**robot),
         ume=UmeSamples(**ume) if ume else None,
+        recording=dataset.recording.path,
+        success=span.success,
+        seed=span.seed,
+        objects=of(OBJECT),
         **block,
     )

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cmvr_es.base.joints import Vector
 from cmvr_es.base.messages import ClientFrame, RobotFrame
 from cmvr_es.base.proposals import Answer
 
@@ -34,6 +35,16 @@ class Marked(NamedTuple):
     action: str
     episode: int
     task: str
+    success: bool | None = None
+    seed: int | None = None
+
+
+class Seen(NamedTuple):
+    time: float
+    seed: int | None
+    objects: dict[str, Vector]
+    goal: Vector | None
+    success: bool | None
 
 
 class Gap(NamedTuple):
@@ -43,7 +54,7 @@ class Gap(NamedTuple):
     others: int
 
 
-Entry = Framed | Decided | Logged | Marked | Gap
+Entry = Framed | Decided | Logged | Marked | Seen | Gap
 
 
 class Layout(NamedTuple):

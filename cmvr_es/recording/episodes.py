@@ -2,8 +2,23 @@
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from cmvr_es.recording.schema import Message
+from cmvr_es.base.texts import first_unprintable
+
+if TYPE_CHECKING:  # An edge checks tasks, and never loads protobuf.
+    from cmvr_es.recording.schema import Message
+
+MAX_TASK = 500
+"""Characters."""
+
+
+def task_mistake(task: object) -> str | None:
+    if not isinstance(task, str) or len(task) > MAX_TASK:
+        return f"the task must be one line of text, of at most {MAX_TASK} characters"
+    if character := first_unprintable(task):
+        return f"the task must be one line of text: remove the character U+{ord(character):04X}"
+    return None
 
 
 @dataclass
@@ -18,6 +33,8 @@ class Span:
     stop: float = math.inf
     """Infinite if the file ends while it runs."""
     discarded: bool = False
+    success: bool | None = None
+    seed: int | None = None
 
     @property
     def cut_off(self) -> bool:
@@ -29,12 +46,15 @@ class Span:
 
 
 class Spans:
-    """Give `see` each message of `/episode`, in order. A later mark may still discard the last episode."""
+    """Give `see` each message of `/episode`, in order.
+
+    A later mark may still discard or label the last episode.
+    """
 
     def __init__(self) -> None:
         self._spans: dict[int, Span] = {}
 
-    def see(self, mark: Message) -> Span:
+    def see(self, mark: "Message") -> Span:
         """Returns the episode that it marks: always the same object, brought up to date."""
         span = self._spans.setdefault(mark.episode, Span(mark.episode, mark.task))
         if mark.action == "start":
@@ -42,6 +62,10 @@ class Spans:
         elif mark.action in ("stop", "discard"):
             span.stop = min(span.stop, mark.time)
             span.discarded |= mark.action == "discard"
+        if mark.HasField("success"):
+            span.success = mark.success
+        if mark.HasField("seed"):
+            span.seed = mark.seed
         return span
 
     def all(self) -> list[Span]:

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from cmvr_es.recording.episodes import Span, Spans
+from cmvr_es.recording.labels import apply_labels
 from cmvr_es.recording.reader import Progress, Recording
 from cmvr_es.recording.schema import Topic
 from cmvr_es.recording.values import Gap
@@ -27,6 +28,8 @@ class Outline(NamedTuple):
     """A file that is still being written will have more by the second pass."""
     resumptions: frozenset[int]
     """The index of each tick that follows a gap."""
+    objects: tuple[str, ...]
+    """The names of the scene's."""
 
 
 def outline_of(recording: Recording, progress: Progress | None = None) -> Outline:
@@ -34,7 +37,11 @@ def outline_of(recording: Recording, progress: Progress | None = None) -> Outlin
     gaps: dict[int, Gap] = {}
     origin, longest = header.started_at, max(LONGEST_PAUSE, LONGEST_PAUSE_IN_PERIODS / header.rate_hz)
     next_index, previous = 0, math.nan
-    for topic, _, message in recording.records([Topic.TICK, Topic.EPISODE], progress):
+    objects: tuple[str, ...] = ()
+    for topic, _, message in recording.records([Topic.TICK, Topic.EPISODE, Topic.SCENE], progress):
+        if topic is Topic.SCENE:
+            objects = objects or tuple(dict.fromkeys(each.name for each in message.objects))
+            continue
         if topic is Topic.EPISODE:
             spans.see(message)
             continue
@@ -50,4 +57,5 @@ def outline_of(recording: Recording, progress: Progress | None = None) -> Outlin
         inside = tuple(gap for gap in gaps.values() if gap.start < stop and start < gap.stop)
         return Part(span, span.cut_off if span.number else recording.truncated, inside)
 
-    return Outline([part(span) for span in spans.all()], ticks, frozenset(gaps))
+    apply_labels(recording, labelled := spans.all())
+    return Outline([part(span) for span in labelled], ticks, frozenset(gaps), objects)

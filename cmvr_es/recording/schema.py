@@ -23,6 +23,7 @@ class Topic(StrEnum):
     GATE = "/gate"
     EVENT = "/event"
     EPISODE = "/episode"
+    SCENE = "/scene"
     GAP = "/gap"
 
 
@@ -33,6 +34,7 @@ SCHEMA_NAMES = {
     Topic.GATE: "cmvr.recording.v1.Decision",
     Topic.EVENT: "cmvr.recording.v1.Event",
     Topic.EPISODE: "cmvr.recording.v1.Mark",
+    Topic.SCENE: "cmvr.recording.v1.Scene",
     Topic.GAP: "cmvr.recording.v1.Gap",
 }
 

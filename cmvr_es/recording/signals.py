@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cmvr_es.recording.commands import NOBODY, PERSON, Plans, source_of
 from cmvr_es.recording.header import Header
 from cmvr_es.recording.schema import Message
 
@@ -15,6 +16,10 @@ Block = dict[str, NDArray[Any]]
 """Some consecutive samples of each signal."""
 _Values = Sequence[float]
 _UNKNOWN: _Values = ()
+OBJECT, POSE = "object_", ("x", "y", "z", "qw", "qx", "qy", "qz")
+"""What comes before an object's name to make its signal's, and that signal's columns."""
+_OLDEST_SCENE = 0.25
+"""Seconds after which objects that have not been seen again are not known."""
 
 
 class Sample(NamedTuple):
@@ -23,12 +28,14 @@ class Sample(NamedTuple):
     tick: Message
     link: Message
     """The RobotView or Authority that was in force."""
+    scene: Message = None
+    """The newest, if there is one."""
 
 
 class Signals:
     """Gathers samples into blocks."""
 
-    def __init__(self, header: Header) -> None:
+    def __init__(self, header: Header, objects: tuple[str, ...] = ()) -> None:
         self._header, self._is_ume = header, header.edge == "ume"
         self.joints, self.ume_joints = header.robot_joints, header.ume_joints
         arms = tuple(str(arm.side) for arm in header.arms)
@@ -38,6 +45,10 @@ class Signals:
         for body, joints, own in bodies[: 1 + self._is_ume]:
             self.labels[f"{body}_captured_at"] = arms
             self.labels |= {f"{body}_{name}": joints for name in ("position", "velocity", "torque", *own)}
+        self.labels["command"] = self.joints
+        self.objects, self._plans = objects, Plans()
+        if objects:
+            self.labels |= {"objects_at": ()} | {OBJECT + name: POSE for name in objects}
         self._blanks = [[math.nan] * (len(labels) or 1) for labels in self.labels.values()]
         self._clear()
 
@@ -45,13 +56,22 @@ class Signals:
         return len(self._times)
 
     def add(self, sample: Sample) -> None:
-        frame, segment, tick, link = sample
+        frame, segment, tick, link, scene = sample
         self._counts.extend((frame, segment, self._header.unix_ns(tick.time)))
         self._times.append(tick.time)
         if self._is_ume:
             self._modes["ume_mode"].append(tick.outputs.mode)
         self._modes["robot_mode"].append(link.state.mode if self._is_ume else tick.outputs.mode)
         signals = self._at_ume(tick, link) if self._is_ume else self._at_robot(tick, link)
+        action = signals[1]
+        if self._is_ume:
+            self._modes["source"].append(PERSON if action else NOBODY)
+            signals.append(action or link.state.reference[:])
+        else:
+            self._modes["source"].append(source_of(tick, link))
+            signals.append(action or self._plans.asked(tick, link) or _joined(tick.outputs.arms, "reference"))
+        if self.objects:
+            signals += self._poses(tick, scene)
         for values, blank in zip(signals, self._blanks, strict=True):
             self._numbers.extend(values if len(values) == len(blank) else blank)
 
@@ -64,7 +84,7 @@ class Signals:
         numbers = np.array(self._numbers).reshape(-1, sum(widths))
         signals = np.split(numbers, np.cumsum(widths)[:-1], axis=1)
         for (name, labels), values in zip(self.labels.items(), signals, strict=True):
-            if name.endswith("_at"):
+            if name.endswith("_at") and not name.startswith(OBJECT):
                 values -= origin
             block[name] = values if labels else values[:, 0]
         self._clear()
@@ -73,6 +93,13 @@ class Signals:
     def _clear(self) -> None:
         self._counts, self._times, self._numbers = array("q"), array("d"), array("d")
         self._modes: dict[str, list[str]] = {"robot_mode": []} | ({"ume_mode": []} if self._is_ume else {})
+        self._modes["source"] = []
+
+    def _poses(self, tick: Message, scene: Message) -> list[_Values]:
+        if scene is None or tick.time - scene.time > _OLDEST_SCENE:
+            return [_UNKNOWN] * (1 + len(self.objects))
+        poses = {each.name: each.pose[:] for each in scene.objects}
+        return [[scene.time], *(poses.get(name, _UNKNOWN) for name in self.objects)]
 
     def _at_ume(self, tick: Message, view: Message) -> list[_Values]:
         """In the order of `labels`."""

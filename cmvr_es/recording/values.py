@@ -3,7 +3,8 @@
 Each array has a row for each sample. Times are seconds since the recording began. NaN is "not known".
 """
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -90,6 +91,21 @@ class Episode:
     """None in the robot's file."""
     ume_joints: tuple[str, ...] = ()
     """The columns of `ume`."""
+    _: KW_ONLY
+    recording: Path
+    """The file that it came from."""
+    command: Floats
+    """rad: what each joint was asked for, whoever drove. While the arm holds, it is the held reference."""
+    source: Words
+    """Who drove: "person", "policy", or "" for neither."""
+    success: bool | None
+    """None if nobody has said."""
+    seed: int | None
+    """That of the scene's reset."""
+    objects: dict[str, Floats]
+    """Each of the scene's: x, y, z, and the quaternion w, x, y, z, in the base frame."""
+    objects_at: Floats | None = None
+    """When they were so. None without objects."""
 
     def __len__(self) -> int:
         return len(self.time)

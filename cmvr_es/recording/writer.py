@@ -9,7 +9,7 @@ from mcap.writer import Writer
 
 from cmvr_es.base.messages import ClientFrame
 from cmvr_es.base.texts import text_id
-from cmvr_es.recording.entries import Batch, Decided, Entry, Framed, Gap, Logged, Marked
+from cmvr_es.recording.entries import Batch, Decided, Entry, Framed, Gap, Logged, Marked, Seen
 from cmvr_es.recording.header import END, HEADER, Header
 from cmvr_es.recording.schema import SCHEMA_NAMES, Topic, class_of
 from cmvr_es.recording.ticks import encoder_for
@@ -74,6 +74,9 @@ class RecordingWriter:
                 return _message(Topic.EVENT, **entry._asdict())
             case Marked():
                 return _message(Topic.EPISODE, **entry._asdict())
+            case Seen():
+                objects = [{"name": name, "pose": pose} for name, pose in entry.objects.items()]
+                return _message(Topic.SCENE, **entry._asdict() | {"objects": objects})
             case Gap():
                 return _message(Topic.GAP, **entry._asdict())
         raise TypeError(entry)

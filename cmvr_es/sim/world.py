@@ -56,6 +56,8 @@ class Host(Generic[EdgeT]):
         self.tethers = {side: Tether(rig) for side, rig in self.rigs.items() if not rig.motors}
         self.order_taps: list[Callable[[Control], None]] = []
         self.start_taps: list[Callable[[], object]] = []
+        self.edge_taps: list[Callable[[EdgeT], object]] = []
+        """Each is given a new edge before it runs."""
         self.thread_stalled_until = -math.inf
         self.running = False
         self._build, self._nursery = build, nursery
@@ -107,6 +109,8 @@ class Host(Generic[EdgeT]):
         }
         self.edge, self._killed, self.running = self._build(arms), False, True
         add_commands(self.edge, self.rigs)
+        for tap in self.edge_taps:
+            tap(self.edge)
         try:
             with trio.CancelScope() as self._scope:
                 await self.edge.run(self._pace, task_status)

@@ -3,7 +3,8 @@
 import json
 import math
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -26,6 +27,7 @@ from cmvr_es.sim.picker import Picker
 from cmvr_es.sim.posing import wearer_pose
 from cmvr_es.sim.rig import Rig as Arm
 from cmvr_es.sim.world import Host, World, open_world
+from cmvr_es.testing.recorder import recording_in
 
 Edge = Literal["robot", "ume"]
 
@@ -44,8 +46,10 @@ class Truth(NamedTuple):
 class Rig:
     """`open_rig` makes it."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, recording: Path | None = None) -> None:
         self._world = world
+        self.recording = recording
+        """The robot's file, which is whole once the rig is closed."""
 
     async def ask(self, edge: Edge, command: str, **arguments: Any) -> dict[str, Any]:
         """Gives a control command, and returns the control socket's answer."""
@@ -90,7 +94,8 @@ class Rig:
     async def demonstrate(self, seed: int, task: str = "put the cube in the bin") -> bool:
         """The wearer does the scene's pick and place, from this seed, and is engaged first if need be.
 
-        Returns whether it succeeded. It leaves the arm where the next one begins.
+        Returns whether it succeeded. It leaves the arm where the next one begins. A recording gets an
+        episode, from just after the reset until the cube has been let go.
         """
         settings = self._world.robot.settings
         picker = Picker(self.ask, local_arm(settings, settings.sides[0]).model)
@@ -99,8 +104,12 @@ class Rig:
             await (picker.hang() if was_hanging else picker.withdraw())
             await self.engage()
             await (picker.rise() if was_hanging else picker.withdraw())
-        await self.ask("robot", "reset", seed=seed)
+        await self._command("reset", seed=seed)
+        if self.recording:
+            await self._command("episode-start", task=task)
         success = await picker.pick_and_place()
+        if self.recording:
+            await self._command("episode-stop", success=success)
         await picker.withdraw()
         return success
 
@@ -135,6 +144,10 @@ class Rig:
         transport = Transport(lambda: world.network.connect("planner"), fetch_refusals)
         return open_robot(_transport=transport, **(ours | options))
 
+    async def _command(self, command: str, **arguments: Any) -> None:
+        if not (answer := await self.ask("robot", command, **arguments))["ok"]:
+            raise CmvrError(f"{command}: {answer['error']}")
+
     def _host(self, edge: Edge) -> Host[Any]:
         if edge not in ("robot", "ume"):
             raise InputError(f"there is no edge {edge!r}. Use 'robot' or 'ume'.")
@@ -156,9 +169,14 @@ def _from_here(model: object) -> str:
 
 @asynccontextmanager
 async def open_rig(
-    robot: Mapping[str, Any] | None = None, ume: Mapping[str, Any] | None = None, delay: float = 0.0005
+    robot: Mapping[str, Any] | None = None,
+    ume: Mapping[str, Any] | None = None,
+    delay: float = 0.0005,
+    record: str | Path | None = None,
 ) -> AsyncIterator[Rig]:
     """`robot` and `ume` override the simulated settings by dotted key. `delay` is the link's, each way.
+
+    With `record`, the robot's recording is written in that folder.
 
     Run it under `trio.testing.MockClock(autojump_threshold=0)`. Whatever the settings name, every arm is
     simulated.
@@ -179,9 +197,16 @@ async def open_rig(
             ume[f"{side}.follower_model"] = _from_here(ume.get(f"{side}.follower_model", model))
         ume = {key: value for key, value in robot.items() if key.startswith(f"{side}.description")} | ume
     settings = load_robot_settings(None, arms | robot), load_ume_settings(None, arms | ume)
+
+    def prepare(world: World) -> None:
+        world.network.delay = delay
+        if recorder:
+            world.robot.edge_taps.append(partial(recorder.begin, world))
+
     try:
-        async with open_world(*settings, lambda world: setattr(world.network, "delay", delay)) as world:
-            yield Rig(world)
+        with nullcontext() if record is None else recording_in(Path(record)) as recorder:
+            async with open_world(*settings, prepare) as world:
+                yield Rig(world, recorder.path if recorder else None)
     except BaseExceptionGroup as group:
         if len(group.exceptions) > 1:
             raise

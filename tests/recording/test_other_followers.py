@@ -77,7 +77,7 @@ def test_each_column_of_a_dataset_or_a_dump_is_its_own_joints(run):
         assert episode.robot.position[-1] == pytest.approx(at_robot.robot.position[-1], abs=0.02)
         assert np.isfinite(episode.ume.feedback[-1]).sum() == ume_count
     assert path.name.startswith("flight")
-    export(Dataset(Recording(folder / "ume.mcap"), None, False), folder / "table.parquet")
+    export([Dataset(Recording(folder / "ume.mcap"), None, False)], folder / "table.parquet")
     last = parquet.read_table(folder / "table.parquet").to_pylist()[-1]
     assert [last[f"action_{joint}"] for joint in at_robot.joints] == pytest.approx(target, abs=1e-5)
     widths = [sum(name.startswith(f"{body}_position") for name in last) for body in ("robot", "ume")]

@@ -24,6 +24,7 @@ from cmvr_es.recording.header import Header
 from cmvr_es.recording.recorder.files import create
 from cmvr_es.recording.recorder.marks import Episodes
 from cmvr_es.recording.recorder.process import Goodbye, Resume, Setup
+from cmvr_es.recording.recorder.scene import SceneWatch
 from cmvr_es.recording.recorder.tap import Tap
 
 log = logging.getLogger(__name__)
@@ -68,6 +69,11 @@ class Recorder:
         program.edge.commands.update(self._episodes.commands())
         program.edge.command_keys.update(Episodes.KEYS)
         program.annotators.append(self._annotate)
+
+    def watch_scene(self, program: Program, watch: SceneWatch) -> None:
+        if self._path:
+            self._episodes.scene = watch
+            program.observers.append(watch.run)
 
     def _annotate(self, document: Document) -> None:
         episodes = self._episodes
