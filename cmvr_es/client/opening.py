@@ -14,6 +14,7 @@ from cmvr_es.base.settings.calibration import load_calibration
 from cmvr_es.base.settings.common import DEFAULT_ADDRESS, Arms, TlsSettings
 from cmvr_es.base.settings.fields import parse_address
 from cmvr_es.client.link import Link
+from cmvr_es.client.rig_settings import Settings, address_in, arm_options, load_either, tls_in
 from cmvr_es.client.robot import FetchRefusals, Observer, Robot
 from cmvr_es.client.values import Tls
 from cmvr_es.wire.grpc_client import GrpcArmTeleopClient
@@ -44,9 +45,10 @@ def grpc_transport(address: str, tls: Tls | str | Path | None) -> Transport:
 
 @asynccontextmanager
 async def open_robot(
-    address: str = DEFAULT_ADDRESS,
+    address: str | None = None,
     *,
-    arms: Arms = "right",
+    settings: str | Path | None = None,
+    arms: Arms | None = None,
     tls: Tls | str | Path | None = None,
     calibration_hashes: Mapping[Side, str] | None = None,
     models: Mapping[Side, str | Path | ArmModel] | None = None,
@@ -56,33 +58,56 @@ async def open_robot(
     """A planner's session, without the lease. Leaving the block stops the arm and gives the lease back.
 
     `arms`, `calibration_hashes` and `models` must match the robot's; the defaults are the simulated one's.
+    `settings`, the file of either edge, supplies whichever of those, `address` and `tls` are left out.
     With the lease, heartbeats go on for `think_timeout` seconds after each call, and then the robot stops.
     """
-    if arms not in get_args(Arms):
-        raise InputError(f"arms is {arms!r}. Use one of {', '.join(get_args(Arms))}.")
     if not think_timeout > 0.0:
         raise InputError(f"think_timeout is {think_timeout}. Give seconds above zero.")
-    sides = SIDES if arms == "both" else (arms,)
-    loaded = {side: _model((models or {}).get(side, f"openarm_{side}"), side) for side in sides}
-    identities = tuple(_identity(loaded[side], (calibration_hashes or {}).get(side)) for side in sides)
+    rig, loaded, identities = _expected(settings, arms, models, calibration_hashes)
     request = Open(PROTOCOL_VERSION, ClientKind.PLANNER, STATE_RATE_HZ, identities)
-    connect, fetch_refusals = _transport or grpc_transport(address, tls)
+    connect, fetch_refusals = _transport or _route(rig, address, tls)
     async with Link.open(connect, request, think_timeout) as link:
         yield Robot(link, fetch_refusals, loaded)
 
 
 @asynccontextmanager
 async def open_observer(
-    address: str = DEFAULT_ADDRESS,
+    address: str | None = None,
     *,
+    settings: str | Path | None = None,
     tls: Tls | str | Path | None = None,
     _transport: Transport | None = None,
 ) -> AsyncIterator[Observer]:
     """A read-only session, with whichever arms the robot has. It needs no lease and no heartbeat."""
     request = Open(PROTOCOL_VERSION, ClientKind.OBSERVER, STATE_RATE_HZ)
-    connect, fetch_refusals = _transport or grpc_transport(address, tls)
+    rig = None if settings is None else load_either(settings, None)
+    connect, fetch_refusals = _transport or _route(rig, address, tls)
     async with Link.open(connect, request, THINK_TIMEOUT) as link:
         yield Observer(link, fetch_refusals)
+
+
+def _route(rig: Settings | None, address: str | None, tls: Tls | str | Path | None) -> Transport:
+    if address is None:
+        address = address_in(rig) if rig else DEFAULT_ADDRESS
+    return grpc_transport(address, tls_in(rig) if rig and tls is None else tls)
+
+
+def _expected(
+    settings: str | Path | None,
+    arms: Arms | None,
+    models: Mapping[Side, str | Path | ArmModel] | None,
+    hashes: Mapping[Side, str] | None,
+) -> tuple[Settings | None, dict[Side, ArmModel], tuple[ArmIdentity, ...]]:
+    """What the caller gives comes before what the settings say."""
+    if arms not in (None, *get_args(Arms)):
+        raise InputError(f"arms is {arms!r}. Use one of {', '.join(get_args(Arms))}.")
+    models, hashes = dict(models or {}), dict(hashes or {})
+    if rig := None if settings is None else load_either(settings, arms):
+        known = arm_options(rig)
+        arms, models, hashes = rig.arms, {**known["models"], **models}, known["calibration_hashes"] | hashes
+    sides = SIDES if arms == "both" else (arms or "right",)
+    loaded = {side: _model(models.get(side, f"openarm_{side}"), side) for side in sides}
+    return rig, loaded, tuple(_identity(loaded[side], hashes.get(side)) for side in sides)
 
 
 def _model(named: str | Path | ArmModel, side: Side) -> ArmModel:

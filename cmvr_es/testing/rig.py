@@ -19,6 +19,7 @@ from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.client import Robot, open_robot
 from cmvr_es.client.opening import Transport
+from cmvr_es.client.rig_settings import arm_options
 from cmvr_es.control.modes import Control
 from cmvr_es.edges.program import Program
 from cmvr_es.sim import controls
@@ -125,13 +126,7 @@ class Rig:
         async def fetch_refusals() -> list[Refusal]:
             return world.robot.edge.service.refusals()
 
-        ours: dict[str, Any] = {
-            "arms": settings.arms,
-            "models": {side: local_arm(settings, side).model for side in settings.sides},
-            "calibration_hashes": {
-                s: local_arm(settings, s).calibration.fingerprint() for s in settings.sides
-            },
-        }
+        ours: dict[str, Any] = {**arm_options(settings)}
         transport = Transport(lambda: world.network.connect("planner"), fetch_refusals)
         return open_robot(_transport=transport, **(ours | options))
 

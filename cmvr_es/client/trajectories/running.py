@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from cmvr_es.base.identity import identities, local_model
 from cmvr_es.base.joints import SIDES, Vector
 from cmvr_es.base.proposals import Verdict
 from cmvr_es.base.settings.common import Arms
@@ -12,6 +11,7 @@ from cmvr_es.base.settings.loading import load_robot_settings
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.client import LeaseError, LinkError, RejectedError, connect, observe
 from cmvr_es.client.errors import for_the_command_line
+from cmvr_es.client.rig_settings import arm_options
 from cmvr_es.client.trajectories.checking import Checked, Checker
 from cmvr_es.client.trajectories.reading import Trajectory
 from cmvr_es.wire.session import RefusedError
@@ -73,14 +73,7 @@ def _run(
     settings: RobotSettings,
     starting: Callable[[Checked], None],
 ) -> Ran:
-    arms = zip(settings.sides, identities(settings), strict=True)
-    with connect(
-        target.address,
-        arms=settings.arms,
-        tls=target.tls,
-        calibration_hashes={side: arm.calibration_hash for side, arm in arms},
-        models={side: local_model(settings, side) for side in settings.sides},
-    ) as robot:
+    with connect(target.address, tls=target.tls, **arm_options(settings)) as robot:
         robot.acquire()
         for name, then, now in zip(robot.joints, rest, robot.state().reference, strict=True):
             if name not in trajectory.joints and abs(now - then) > _SAME_POSE:
