@@ -1,11 +1,13 @@
 """What an edge hands to its recorder, as plain values. protos/cmvr/recording documents each field."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cmvr_es.base.messages import ClientFrame, RobotFrame
+from cmvr_es.base.pictures import CameraGap, Picture
 from cmvr_es.base.proposals import Answer
 
 KEPT_GUIDANCE = 1024
@@ -43,7 +45,11 @@ class Gap(NamedTuple):
     others: int
 
 
-Entry = Framed | Decided | Logged | Marked | Gap
+Entry = CameraGap | Framed | Decided | Logged | Marked | Gap
+
+
+Taken = tuple[str, Picture]
+"""With its camera's name."""
 
 
 class Layout(NamedTuple):
@@ -68,6 +74,7 @@ class Feed(NamedTuple):
     entries: bytes
     """A pickled list, which is opened only if it is to be written."""
     dropped_others: int
+    pictures: Sequence[Taken] = ()
 
 
 class Batch(NamedTuple):
@@ -77,3 +84,4 @@ class Batch(NamedTuple):
     texts: list[str]
     guidance: dict[int, bytes]
     entries: list[bytes]
+    pictures: Sequence[Taken] = ()

@@ -38,6 +38,13 @@ class RecordedArm(BaseModel, frozen=True):
         return self.follower_joints or self.joints
 
 
+class RecordedCamera(BaseModel, frozen=True):
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_]{1,32}$")]
+    width: Annotated[int, Field(ge=1, le=8192)]
+    height: Annotated[int, Field(ge=1, le=8192)]
+    rate_hz: Annotated[float, Field(ge=0.1, le=1e3)]
+
+
 class Header(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
     software_version: str
@@ -53,6 +60,7 @@ class Header(BaseModel, frozen=True):
     settings: dict[str, Any]
     """Every key, defaults included."""
     arms: Annotated[tuple[RecordedArm, ...], Field(min_length=1, max_length=2)]
+    cameras: Annotated[tuple[RecordedCamera, ...], Field(max_length=8)] = ()
     saved_because: str | None = None
     """In a flight recorder's dump."""
     continues: str | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, TypeVar
 
 from google.protobuf.message import DecodeError
 from mcap.records import Channel, Message, Metadata
@@ -13,6 +13,7 @@ from cmvr_es.recording.container import records_in
 from cmvr_es.recording.header import END, HEADER, Header
 from cmvr_es.recording.schema import Topic, class_of
 
+T = TypeVar("T", bound=str)
 Progress = Callable[[int], None]
 """Takes the number of bytes read so far."""
 MAX_MESSAGE_BYTES = 1 << 20
@@ -46,18 +47,26 @@ class Recording:
         self, topics: Collection[Topic] = tuple(Topic), progress: Progress | None = None
     ) -> Iterator[Record]:
         """Each topic is in time order; between topics, the order may be off by a few milliseconds."""
-        wanted: dict[int, Topic] = {}
+        for topic, message in self.messages(topics, progress):
+            if decoded := self._decoded(topic, message):
+                yield decoded
+            else:
+                self.damaged = self.truncated = True
+
+    def messages(
+        self, topics: Collection[T], progress: Progress | None = None
+    ) -> Iterator[tuple[T, Message]]:
+        """As they are in the file, not yet decoded."""
+        named = {str(topic): topic for topic in topics}
+        wanted: dict[int, T] = {}
         with self._open() as file:
             for count, record in enumerate(records_in(file, self.path)):
                 if record is None:
                     self.damaged = self.truncated = True
                 elif isinstance(record, Message) and (topic := wanted.get(record.channel_id)):
-                    if decoded := self._decoded(topic, record):
-                        yield decoded
-                    else:
-                        self.damaged = self.truncated = True
-                elif isinstance(record, Channel) and record.topic in topics:
-                    wanted[record.id] = Topic(record.topic)
+                    yield topic, record
+                elif isinstance(record, Channel) and record.topic in named:
+                    wanted[record.id] = named[record.topic]
                 elif isinstance(record, Metadata) and record.name == END:
                     self.truncated = self.damaged
                 if progress and not count % 1024:

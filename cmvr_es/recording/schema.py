@@ -24,6 +24,15 @@ class Topic(StrEnum):
     EVENT = "/event"
     EPISODE = "/episode"
     GAP = "/gap"
+    CAMERA_GAP = "/gap/camera"
+
+
+JOINTS, TRANSFORMS = "/joints", "/tf"
+"""These two, and the cameras' topics, have Foxglove's schemas."""
+
+
+def camera_topic(name: str) -> str:
+    return f"/camera/{name}"
 
 
 SCHEMA_NAMES = {
@@ -34,6 +43,7 @@ SCHEMA_NAMES = {
     Topic.EVENT: "cmvr.recording.v1.Event",
     Topic.EPISODE: "cmvr.recording.v1.Mark",
     Topic.GAP: "cmvr.recording.v1.Gap",
+    Topic.CAMERA_GAP: "cmvr.recording.v1.CameraGap",
 }
 
 # A pool of our own cannot clash with classes that a user has generated from the same files.

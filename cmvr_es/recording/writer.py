@@ -8,8 +8,10 @@ from typing import Any, BinaryIO
 from mcap.writer import Writer
 
 from cmvr_es.base.messages import ClientFrame
+from cmvr_es.base.pictures import CameraGap
 from cmvr_es.base.texts import text_id
 from cmvr_es.recording.entries import Batch, Decided, Entry, Framed, Gap, Logged, Marked
+from cmvr_es.recording.foxglove import Drawn, FoxgloveEncoder, descriptors_of
 from cmvr_es.recording.header import END, HEADER, Header
 from cmvr_es.recording.schema import SCHEMA_NAMES, Topic, class_of
 from cmvr_es.recording.ticks import encoder_for
@@ -26,7 +28,8 @@ class RecordingWriter:
     def __init__(self, file: BinaryIO, header: Header) -> None:
         self._header = header
         self._mcap: Any = Writer(file, chunk_size=_CHUNK_BYTES)  # It is only partly typed.
-        self._channels: dict[Topic, int] = {}
+        self._channels: dict[str, int] = {}
+        self._foxglove = FoxgloveEncoder(header)
         self._encoder = encoder_for(header.edge)
         self._client_codec, self._robot_codec = ClientCodec(), RobotCodec()
         self._mcap.start()
@@ -34,7 +37,7 @@ class RecordingWriter:
         self.flush()
 
     def write(self, batch: Batch) -> None:
-        messages = [
+        messages: list[tuple[float, str, bytes]] = [
             (entry.time, *self._encode(entry)) for part in batch.entries for entry in pickle.loads(part)
         ]
         if len(batch.ticks):
@@ -42,10 +45,11 @@ class RecordingWriter:
                 text_id(text)
             ticks = self._encoder.ticks(batch.ticks, batch.guidance)
             messages += zip(batch.ticks["tick"]["time"].tolist(), repeat(Topic.TICK), ticks)
+            messages += map(self._serialise, self._foxglove.poses(batch.ticks["tick"]))
+        messages += (self._serialise(self._foxglove.picture(*taken)) for taken in batch.pictures)
         for time, topic, data in sorted(messages, key=itemgetter(0)):
             if topic not in self._channels:
-                schema = self._mcap.register_schema(SCHEMA_NAMES[topic], "protobuf", DESCRIPTORS)
-                self._channels[topic] = self._mcap.register_channel(topic, "protobuf", schema)
+                self._register(topic, SCHEMA_NAMES[Topic(topic)], DESCRIPTORS)
             stamp = self._header.unix_ns(time)
             self._mcap.add_message(self._channels[topic], stamp, data, stamp)
 
@@ -61,6 +65,16 @@ class RecordingWriter:
         self._mcap.finish()
         self._mcap.flush()
 
+    def _register(self, topic: str, name: str, descriptors: bytes) -> None:
+        schema = self._mcap.register_schema(name, "protobuf", descriptors)
+        self._channels[topic] = self._mcap.register_channel(topic, "protobuf", schema)
+
+    def _serialise(self, drawn: Drawn) -> tuple[float, str, bytes]:
+        time, topic, message = drawn
+        if topic not in self._channels:
+            self._register(topic, message.DESCRIPTOR.full_name, descriptors_of(message))
+        return time, topic, message.SerializeToString()
+
     def _encode(self, entry: Entry) -> tuple[Topic, bytes]:
         match entry:
             case Framed(_, frame):
@@ -74,6 +88,8 @@ class RecordingWriter:
                 return _message(Topic.EVENT, **entry._asdict())
             case Marked():
                 return _message(Topic.EPISODE, **entry._asdict())
+            case CameraGap():
+                return _message(Topic.CAMERA_GAP, **entry._asdict())
             case Gap():
                 return _message(Topic.GAP, **entry._asdict())
         raise TypeError(entry)

@@ -53,7 +53,7 @@ def _for_each_joint(value: Any, info: ValidationInfo) -> Any:
     return value
 
 
-def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+def beside_the_file(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
     if "\0" in str(path):
         raise ValueError("holds a NUL character. In single quotes, a backslash is not an escape.")
@@ -64,10 +64,10 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
 
 
 def _model_name_or_path(name: str, info: ValidationInfo) -> str:
-    return str(_beside_the_file(Path(name), info)) if Path(name).suffix else name.strip().lower()
+    return str(beside_the_file(Path(name), info)) if Path(name).suffix else name.strip().lower()
 
 
-def _spelled(pattern: str, fix: str) -> AfterValidator:
+def spelled(pattern: str, fix: str) -> AfterValidator:
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text):
             raise ValueError(f"{text!r} is not allowed. {fix}")
@@ -101,9 +101,9 @@ Rate = Annotated[StrictFloat, Field(ge=100, le=1000)]
 Seconds = Annotated[StrictFloat, Field(ge=0.01, le=30)]
 Position = tuple[StrictFloat, StrictFloat, StrictFloat]
 AddressText = Annotated[Address, BeforeValidator(parse_address), PlainSerializer(str)]
-NearbyPath = Annotated[Path, AfterValidator(_beside_the_file)]
+NearbyPath = Annotated[Path, AfterValidator(beside_the_file)]
 ModelName = Annotated[str, AfterValidator(_model_name_or_path)]
-Hash = Annotated[str, AnyCase, _spelled(r"[0-9a-f]{16}", "Give the hash's 16 hexadecimal digits.")]
+Hash = Annotated[str, AnyCase, spelled(r"[0-9a-f]{16}", "Give the hash's 16 hexadecimal digits.")]
 Interface = Annotated[
-    str, _spelled(r"[A-Za-z0-9_.-]{1,15}|unix:.+", 'Write "sim", "unix:PATH", or a name such as "can0".')
+    str, spelled(r"[A-Za-z0-9_.-]{1,15}|unix:.+", 'Write "sim", "unix:PATH", or a name such as "can0".')
 ]

@@ -8,6 +8,7 @@ from cmvr_es.base.files import AnyCase, Table
 from cmvr_es.base.joints import Side
 from cmvr_es.base.models.options import Metres
 from cmvr_es.base.proposals import Quality
+from cmvr_es.base.settings.camera import CameraSettings
 from cmvr_es.base.settings.common import (
     DEFAULT_ADDRESS,
     SIMULATED,
@@ -185,6 +186,7 @@ class RobotSettings(EdgeSettings):
     gate: GateSettings = as_written({})
     planner: PlannerSettings = PlannerSettings()
     simulation: RobotSimulationSettings = RobotSimulationSettings()
+    camera: Annotated[tuple[CameraSettings, ...], Field(max_length=8)] = ()
 
     def arm(self, side: Side) -> RobotArmSettings:
         arm: RobotArmSettings = getattr(self, side)
@@ -194,6 +196,19 @@ class RobotSettings(EdgeSettings):
     def _a_scene_holds_every_arm(self) -> Self:
         if self.simulation.scene and any(self.arm(side).interface != SIMULATED for side in self.sides):
             raise ValueError('simulation.scene: is for arms whose interface is "sim". Remove it.')
+        return self
+
+    @model_validator(mode="after")
+    def _cameras_can_work(self) -> Self:
+        names = [camera.name for camera in self.camera]
+        for camera in self.camera:
+            if names.count(camera.name) > 1:
+                raise ValueError(f"camera.name: two are called {camera.name!r}. Rename one.")
+            if camera.scene_camera and not self.simulation.scene:
+                raise ValueError(
+                    f"camera.source: {camera.source!r} needs a scene to look at. "
+                    'Add scene = "pick" or scene = "empty" under [simulation].'
+                )
         return self
 
     @model_validator(mode="after")

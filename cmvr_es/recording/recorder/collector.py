@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cmvr_es.base.ring import RingReader
 from cmvr_es.base.texts import name_id, text_id, text_of
-from cmvr_es.recording.entries import KEPT_GUIDANCE, Batch, Feed, Gap, Layout
+from cmvr_es.recording.entries import KEPT_GUIDANCE, Batch, Feed, Gap, Layout, Taken
 
 LONGEST_WAIT = 5.0
 """Seconds of ticks that may wait for a silent pipe. Older ones go on with the texts that are known."""
@@ -24,6 +24,7 @@ class Collector:
         self._waiting: deque[tuple[int, bytes]] = deque()
         """Unbroken stretches of records, each with the number of its first."""
         self._entries: list[bytes] = []
+        self._pictures: list[Taken] = []
         self._guidance: dict[int, bytes] = {}
         self._explained = self._dropped_others = self._next = 0
         self._kept_until = started_at
@@ -35,6 +36,7 @@ class Collector:
             text_id(text)
         self._guidance |= feed.guidance
         self._entries.append(feed.entries)
+        self._pictures += feed.pictures
         self._explained, self._dropped_others = feed.ticks, self._dropped_others + feed.dropped_others
 
     def take(self, last: bool = False) -> Batch:
@@ -57,7 +59,8 @@ class Collector:
         used = (
             set(rows["guidance_number"].tolist()) if "guidance_number" in (rows.dtype.names or ()) else set()
         )
-        return Batch(rows, texts, self._take_guidance(used), entries)
+        pictures, self._pictures = self._pictures, []
+        return Batch(rows, texts, self._take_guidance(used), entries, pictures)
 
     def _note_gap(self, first: int, records: bytes) -> None:
         times = np.frombuffer(records, self._layout.dtype)["tick"]["time"]

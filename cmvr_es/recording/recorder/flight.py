@@ -20,7 +20,8 @@ Tell = Callable[[str, str], None]
 
 class FlightRecorder:
     def __init__(self, header: Mapping[str, Any], folder: Path, dumps_kept: int, tell: Tell) -> None:
-        self._header, self._folder, self._dumps_kept, self._tell = header, folder, dumps_kept, tell
+        self._header = {**header, "cameras": ()}  # Their pictures would take too much memory.
+        self._folder, self._dumps_kept, self._tell = folder, dumps_kept, tell
         self._prefix = f"flight-{header['edge']}"
         # Counted in ticks and not by the clock, so that a freeze does not push out what led up to it.
         self._wanted = (BEFORE + AFTER) * header["rate_hz"]
@@ -29,7 +30,7 @@ class FlightRecorder:
         self._saving: list[threading.Thread] = []
 
     def keep(self, batch: Batch) -> None:
-        self._batches.append(batch)
+        self._batches.append(batch._replace(pictures=()))
         self._ticks += len(batch.ticks)
         while self._ticks - len(self._batches[0].ticks) >= self._wanted or len(self._batches) > _MOST_BATCHES:
             self._ticks -= len(self._batches.popleft().ticks)

@@ -11,7 +11,7 @@ from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.edges.base import Edge
 from cmvr_es.edges.robot.service import RobotEdge
-from cmvr_es.recording.header import Header, RecordedArm
+from cmvr_es.recording.header import Header, RecordedArm, RecordedCamera
 
 
 def header_for(settings: RobotSettings | UmeSettings, edge: Edge[Any, Any], now: float) -> Header:
@@ -39,6 +39,7 @@ def header_for(settings: RobotSettings | UmeSettings, edge: Edge[Any, Any], now:
                 follows_pose=follows_pose,
             )
         )
+    cameras = settings.camera if isinstance(settings, RobotSettings) else ()
     return Header(
         software_version=version("cmvr-es"),
         edge=settings.edge,
@@ -49,4 +50,5 @@ def header_for(settings: RobotSettings | UmeSettings, edge: Edge[Any, Any], now:
         drives=edge.loop.traits._asdict() if isinstance(edge, RobotEdge) else {},
         settings=settings.model_dump(mode="json"),
         arms=tuple(arms),
+        cameras=tuple(RecordedCamera(**camera.described._asdict()) for camera in cameras),
     )

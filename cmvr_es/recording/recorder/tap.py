@@ -13,17 +13,29 @@ import trio
 
 from cmvr_es.base.messages import ClientFrame, ClientKind, Open, Refusal, RobotFrame
 from cmvr_es.base.pacing import Clock
+from cmvr_es.base.pictures import Picture
 from cmvr_es.base.records import Name, Record
 from cmvr_es.base.ring import Ring
 from cmvr_es.base.texts import TextNews
 from cmvr_es.edges.base import Edge
 from cmvr_es.edges.robot.service import RobotEdge
 from cmvr_es.edges.robot.slot import CommandSlot, PlannerInput
-from cmvr_es.recording.entries import KEPT_GUIDANCE, Decided, Entry, Feed, Framed, Layout, Logged, Marked
+from cmvr_es.recording.entries import (
+    KEPT_GUIDANCE,
+    Decided,
+    Entry,
+    Feed,
+    Framed,
+    Layout,
+    Logged,
+    Marked,
+    Taken,
+)
 from cmvr_es.wire.stream import ClientStream, Connect, RobotStream, Serve, Service, Stream
 
 BUFFERED_TICKS, BUFFERED_OTHERS = 2048, 4096
 """Two seconds or more. Past that, the oldest are dropped, and counted."""
+BUFFERED_PICTURES = 256
 
 Sent = TypeVar("Sent", ClientFrame, RobotFrame)
 Received = TypeVar("Received", ClientFrame, RobotFrame)
@@ -37,6 +49,7 @@ class Tap(logging.Handler):
         self.clock = clock
         self._others: deque[Entry] = deque(maxlen=BUFFERED_OTHERS)
         self._marks: deque[Marked] = deque(maxlen=BUFFERED_OTHERS)
+        self._pictures: deque[Taken] = deque(maxlen=BUFFERED_PICTURES)
         self._guidance: deque[tuple[int, PlannerInput]] = deque(maxlen=KEPT_GUIDANCE)
         self._texts, self._ring, self._dropped_others = TextNews(), Ring.__new__(Ring), 0
 
@@ -73,6 +86,10 @@ class Tap(logging.Handler):
             self._dropped_others += len(self._others) == BUFFERED_OTHERS
             self._others.append(entry)
 
+    def add_picture(self, camera: str, picture: Picture) -> None:
+        self._dropped_others += len(self._pictures) == BUFFERED_PICTURES
+        self._pictures.append((camera, picture))
+
     def emit(self, record: logging.LogRecord) -> None:
         # A path on the command line need not be UTF-8, and protobuf takes nothing else.
         self.add(
@@ -91,7 +108,8 @@ class Tap(logging.Handler):
         # One at a time, since any thread may log.
         entries = [buffer.popleft() for buffer in (self._others, self._marks) for _ in range(len(buffer))]
         dropped, self._dropped_others = self._dropped_others, 0
-        return Feed(ticks, *self._texts.take(), guidance, pickle.dumps(entries), dropped)
+        pictures = [self._pictures.popleft() for _ in range(len(self._pictures))]
+        return Feed(ticks, *self._texts.take(), guidance, pickle.dumps(entries), dropped, pictures)
 
     def _on_guidance(self, number: int, slot: CommandSlot) -> None:
         if isinstance(slot.aim, PlannerInput):

@@ -7,6 +7,7 @@ __all__ = (
     "Action",
     "Answer",
     "ArmIdentity",
+    "Camera",
     "ClientFrame",
     "ClientKind",
     "Command",
@@ -27,6 +28,8 @@ __all__ = (
     "Obstacle",
     "Open",
     "Opened",
+    "PicturePiece",
+    "PictureRequest",
     "Pose",
     "Proposal",
     "Quality",
@@ -906,6 +909,32 @@ default_message_pool.register_message("cmvr.teleop.v1", "ArmIdentity", ArmIdenti
 
 
 @dataclass(eq=False, repr=False)
+class Camera(betterproto2.Message):
+    name: "str" = betterproto2.field(1, betterproto2.TYPE_STRING)
+    """
+    As in the robot's settings.
+    """
+
+    width: "int" = betterproto2.field(2, betterproto2.TYPE_UINT32)
+    """
+    In pixels.
+    """
+
+    height: "int" = betterproto2.field(3, betterproto2.TYPE_UINT32)
+    """
+    In pixels.
+    """
+
+    rate_hz: "float" = betterproto2.field(4, betterproto2.TYPE_DOUBLE)
+    """
+    Pictures a second.
+    """
+
+
+default_message_pool.register_message("cmvr.teleop.v1", "Camera", Camera)
+
+
+@dataclass(eq=False, repr=False)
 class ClientFrame(betterproto2.Message):
     """
     Everything that a client sends. At most 64 KiB.
@@ -1286,6 +1315,53 @@ class Opened(betterproto2.Message):
 
 
 default_message_pool.register_message("cmvr.teleop.v1", "Opened", Opened)
+
+
+@dataclass(eq=False, repr=False)
+class PicturePiece(betterproto2.Message):
+    captured_at: "float" = betterproto2.field(1, betterproto2.TYPE_DOUBLE)
+    """
+    When it was captured, in seconds on the robot's clock.
+    """
+
+    age: "float" = betterproto2.field(2, betterproto2.TYPE_DOUBLE)
+    """
+    Seconds from then until the robot began to answer.
+    """
+
+    jpeg: "bytes" = betterproto2.field(3, betterproto2.TYPE_BYTES)
+    """
+    The next bytes of the JPEG, which has at most 2 MiB in all.
+    """
+
+    last: "bool" = betterproto2.field(4, betterproto2.TYPE_BOOL)
+    """
+    This piece ends the answer.
+    """
+
+    problem: "str" = betterproto2.field(5, betterproto2.TYPE_STRING)
+    """
+    For people: why there is no fresh picture. If it is set, this is the only piece.
+    """
+
+
+default_message_pool.register_message("cmvr.teleop.v1", "PicturePiece", PicturePiece)
+
+
+@dataclass(eq=False, repr=False)
+class PictureRequest(betterproto2.Message):
+    camera: "str" = betterproto2.field(1, betterproto2.TYPE_STRING)
+    """
+    A name from `Opened.cameras`.
+    """
+
+    after: "float | None" = betterproto2.field(2, betterproto2.TYPE_DOUBLE, optional=True)
+    """
+    Wait for a picture that was captured later than this, in seconds on the robot's clock.
+    """
+
+
+default_message_pool.register_message("cmvr.teleop.v1", "PictureRequest", PictureRequest)
 
 
 @dataclass(eq=False, repr=False)
