@@ -1,5 +1,6 @@
 """What an edge hands to its recorder, as plain values. protos/cmvr/recording documents each field."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 
 from cmvr_es.base.joints import Vector
 from cmvr_es.base.messages import ClientFrame, RobotFrame
+from cmvr_es.base.pictures import CameraGap, Picture
 from cmvr_es.base.proposals import Answer
 
 KEPT_GUIDANCE = 1024
@@ -54,7 +56,11 @@ class Gap(NamedTuple):
     others: int
 
 
-Entry = Framed | Decided | Logged | Marked | Seen | Gap
+Entry = CameraGap | Framed | Decided | Logged | Marked | Seen | Gap
+
+
+Taken = tuple[str, Picture]
+"""With its camera's name."""
 
 
 class Layout(NamedTuple):
@@ -79,6 +85,7 @@ class Feed(NamedTuple):
     entries: bytes
     """A pickled list, which is opened only if it is to be written."""
     dropped_others: int
+    pictures: Sequence[Taken] = ()
 
 
 class Batch(NamedTuple):
@@ -88,3 +95,4 @@ class Batch(NamedTuple):
     texts: list[str]
     guidance: dict[int, bytes]
     entries: list[bytes]
+    pictures: Sequence[Taken] = ()

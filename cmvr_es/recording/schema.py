@@ -25,6 +25,15 @@ class Topic(StrEnum):
     EPISODE = "/episode"
     SCENE = "/scene"
     GAP = "/gap"
+    CAMERA_GAP = "/gap/camera"
+
+
+JOINTS, TRANSFORMS = "/joints", "/tf"
+"""These two, and the cameras' topics, have Foxglove's schemas."""
+
+
+def camera_topic(name: str) -> str:
+    return f"/camera/{name}"
 
 
 SCHEMA_NAMES = {
@@ -36,6 +45,7 @@ SCHEMA_NAMES = {
     Topic.EPISODE: "cmvr.recording.v1.Mark",
     Topic.SCENE: "cmvr.recording.v1.Scene",
     Topic.GAP: "cmvr.recording.v1.Gap",
+    Topic.CAMERA_GAP: "cmvr.recording.v1.CameraGap",
 }
 
 # A pool of our own cannot clash with classes that a user has generated from the same files.
