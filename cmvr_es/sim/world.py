@@ -148,12 +148,15 @@ class World:
                 await sleeper()(trio.current_time() + 0.005)
         return bool(condition())
 
+    async def power_up(self) -> str | None:
+        """Waits for the link, and gives both edges torque. Returns what got in the way."""
+        await self.until(lambda: self.ume.edge.loop.link.peek().session, 3.0)
+        return await self.robot.command("torque-on") or await self.ume.command("torque-on")
+
     async def engage(self) -> str | None:
         """From passive to following, as an operator would. Returns what got in the way."""
-        await self.until(lambda: self.ume.edge.loop.link.peek().session, 3.0)
-        for host, command in ((self.robot, "torque-on"), (self.ume, "torque-on"), (self.ume, "engage")):
-            if refusal := await host.command(command):
-                return refusal
+        if refusal := await self.power_up() or await self.ume.command("engage"):
+            return refusal
         await self.until(lambda: self.ume.mode != "aligning", 12.0)
         return None if self.ume.mode == "engaged" else f"{self.ume.mode}: {self.ume.reason}"
 

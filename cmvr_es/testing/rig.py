@@ -24,7 +24,7 @@ from cmvr_es.client.rig_settings import arm_options
 from cmvr_es.control.modes import Control
 from cmvr_es.edges.program import Program
 from cmvr_es.sim import controls
-from cmvr_es.sim.picker import Picker
+from cmvr_es.sim.picker import TASK, Picker
 from cmvr_es.sim.posing import wearer_pose
 from cmvr_es.sim.rig import Rig as Arm
 from cmvr_es.sim.world import Host, World, open_world
@@ -92,7 +92,7 @@ class Rig:
             )
         return wearer_pose(leader, follower_model(settings, side), q, closed)
 
-    async def demonstrate(self, seed: int, task: str = "put the cube in the bin") -> bool:
+    async def demonstrate(self, seed: int, task: str = TASK) -> bool:
         """The wearer does the scene's pick and place, from this seed, and is engaged first if need be.
 
         Returns whether it succeeded. It leaves the arm where the next one begins. A recording gets an
@@ -101,18 +101,9 @@ class Rig:
         settings = self._world.robot.settings
         picker = Picker(self.ask, local_arm(settings, settings.sides[0]).model)
         if self._world.ume.mode != "engaged":
-            was_hanging = self._world.robot.mode == "passive"
-            await (picker.hang() if was_hanging else picker.withdraw())
-            await self.engage()
-            await (picker.rise() if was_hanging else picker.withdraw())
-        await self._command("reset", seed=seed)
-        if self.recording:
-            await self._command("episode-start", task=task)
-        success = await picker.pick_and_place()
-        if self.recording:
-            await self._command("episode-stop", success=success)
-        await picker.withdraw()
-        return success
+            await self._world.power_up()
+            await picker.engage()
+        return await picker.episode(seed, task, ["robot"] if self.recording else [])
 
     def stall(self, what: Edge | Literal["link"], seconds: float) -> None:
         """Holds up a device thread, or every connection in both directions. It returns at once."""
@@ -138,10 +129,6 @@ class Rig:
         ours: dict[str, Any] = {**arm_options(settings)}
         transport = Transport(lambda: world.network.connect("planner"), fetch_refusals)
         return open_robot(_transport=transport, **(ours | options))
-
-    async def _command(self, command: str, **arguments: Any) -> None:
-        if not (answer := await self.ask("robot", command, **arguments))["ok"]:
-            raise CmvrError(f"{command}: {answer['error']}")
 
     def _host(self, edge: Edge) -> Host[Any]:
         if edge not in ("robot", "ume"):

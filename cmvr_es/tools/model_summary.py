@@ -89,7 +89,9 @@ def as_text(title: str, summary: Summary) -> str:
         lines += textwrap.wrap(words, _WIDTH, initial_indent=f"{heading:<15}", subsequent_indent=" " * 15)
     if defaults := summary["derived_defaults"]:
         lines += ["", "Defaults derived from the model. robot-edge's settings may give others:"]
-        lines += _table([[key, *(f"{value:g}" for value in values)] for key, values in defaults.items()])
+        each = {key: values for key, values in defaults.items() if isinstance(values, list)}
+        lines += _table([[key, *(f"{value:g}" for value in values)] for key, values in each.items()])
+        lines += [f"{key}  {value:g}" for key, value in defaults.items() if key not in each]
     return "\n".join(lines)
 
 

@@ -32,14 +32,14 @@ async def test_the_wearer_lifts_the_cube_feels_it_and_leaves_it_in_the_bin(autoj
         table = (await scene_of(rig))["objects"]["cube"][2]
         while True:
             await trio.sleep(0.2)
-            if (scene := await scene_of(rig))["objects"]["cube"][2] > table + 0.06:
-                lifted.append((scene["success"], abs(rig.truth("ume", side).torque[7])))
+            if (seen := await scene_of(rig))["objects"]["cube"][2] > table + 0.06:
+                lifted.append((seen["success"], abs(rig.truth("ume", side).torque[7])))
 
     async with in_scene(**settings) as rig, trio.open_nursery() as nursery:
         nursery.start_soon(watch)
         assert await rig.demonstrate(3)
-        nursery.cancel_scope.cancel()
         scene = await scene_of(rig)
+        nursery.cancel_scope.cancel()
     assert scene["objects"]["cube"][:2] == pytest.approx(scene["goal"][:2], abs=0.05)
     assert len(lifted) > 2
     assert all(not success and squeeze > 0.3 for success, squeeze in lifted)
