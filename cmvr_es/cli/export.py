@@ -1,7 +1,8 @@
 """`cmvr-es export`."""
 
 import signal
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,6 +15,7 @@ from rich.text import Text
 from cmvr_es.base.errors import InputError
 from cmvr_es.base.texts import printable
 from cmvr_es.cli.console import JsonFlag, print_json
+from cmvr_es.cli.export_lerobot import show_dataset
 from cmvr_es.cli.label import RESULTS
 from cmvr_es.cli.progress import progress_bar
 from cmvr_es.recording.dataset import Dataset, open_recordings
@@ -25,16 +27,28 @@ def export(
     paths: Annotated[
         list[Path],
         typer.Argument(
-            metavar="FILE.mcap... TABLE", help="One edge's recordings, and a new .parquet or .csv file."
+            metavar="FILE.mcap... [TABLE]",
+            help="One edge's recordings, and then a new .parquet or .csv file, unless --lerobot is given.",
         ),
     ],
+    lerobot: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write a LeRobot v3.0 dataset in this new folder.")
+    ] = None,
     rate: Annotated[
-        float | None, typer.Option(metavar="HZ", help="Rows a second. Without it, one for every tick.")
+        float | None,
+        typer.Option(metavar="HZ", help="Rows a second. Without it, one for every tick, or 30 for LeRobot."),
     ] = None,
     discarded: Annotated[bool, typer.Option("--discarded", help="Include discarded episodes.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write recordings' episodes as one Parquet or CSV table."""
+    """Write recordings' episodes as one Parquet or CSV table, or as a LeRobot dataset."""
+    if lerobot is None:
+        _export_table(paths, rate, discarded, as_json)
+    else:
+        _export_lerobot(paths, lerobot, rate, discarded, as_json)
+
+
+def _export_table(paths: list[Path], rate: float | None, discarded: bool, as_json: bool) -> None:
     from cmvr_es.recording import export as tables  # Late, or `cmvr-es --help` would load pyarrow.
 
     *files, table = paths
@@ -42,16 +56,37 @@ def export(
         raise InputError("name the recordings and then the table, as in `export FILE.mcap TABLE.parquet`.")
     recordings = open_recordings(files)
     tables.check_destination(table)
-    with ExitStack() as stack:
-        for ending in (signal.SIGTERM, signal.SIGHUP):  # As Ctrl-C, so that the draft is removed.
-            if signal.getsignal(ending) is signal.SIG_DFL:
-                stack.callback(signal.signal, ending, signal.signal(ending, signal.default_int_handler))
-        progress = stack.enter_context(progress_bar("Exporting", 2 * sum(each.size for each in recordings)))
+    with _exporting(recordings) as progress:
         written = tables.export(_datasets(recordings, rate, discarded, progress), table)
     if as_json:
         print_json(written)
     else:
         _show(written, any(recording.damaged for recording in recordings))
+
+
+def _export_lerobot(
+    paths: list[Path], folder: Path, rate: float | None, discarded: bool, as_json: bool
+) -> None:
+    from cmvr_es.recording.lerobot import export as lerobot  # Late, as above.
+
+    recordings, rate = open_recordings(paths), lerobot.DEFAULT_RATE if rate is None else rate
+    robots = lerobot.choose(recordings, folder, rate)
+    with _exporting(robots) as progress:
+        written = lerobot.export(_datasets(robots, rate, discarded, progress), folder, int(rate))
+    written["ignored"] = [str(each.path) for each in recordings if each not in robots]
+    if as_json:
+        print_json(written)
+    else:
+        show_dataset(written)
+
+
+@contextmanager
+def _exporting(recordings: list[Recording]) -> Iterator[Progress]:
+    with ExitStack() as stack:
+        for ending in (signal.SIGTERM, signal.SIGHUP):  # As Ctrl-C, so that the draft is removed.
+            if signal.getsignal(ending) is signal.SIG_DFL:
+                stack.callback(signal.signal, ending, signal.signal(ending, signal.default_int_handler))
+        yield stack.enter_context(progress_bar("Exporting", 2 * sum(each.size for each in recordings)))
 
 
 def _datasets(
