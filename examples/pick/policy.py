@@ -17,8 +17,12 @@ CHUNK = np.arange(1, 8) * 0.1
 """Seconds ahead, of each action that it predicts."""
 REPLANNING = 0.3
 """Seconds between two chunks."""
-WIDTH, RIDGE, MOST_SAMPLES = 2.0, 1e-3, 2500
+WIDTH, RIDGE, MOST_SAMPLES = 0.8, 0.1, 2500
 """The kernel's, in standard deviations; how much it smooths; and how many samples it keeps."""
+
+NOISE = 0.15
+"""Radians, or tenths of a metre, of a difference that means little, however steady the demonstrations
+were."""
 
 
 def features(q, cube):
@@ -39,13 +43,14 @@ class Policy:
             self.mean, self.scale, self.seen, self.weights = (
                 saved[k] for k in ("mean", "scale", "seen", "weights")
             )
-            self.start = saved["start"]
-            """Where the demonstrations began."""
+            self.start, self.ends = saved["start"], saved["ends"]
+            """Where the demonstrations began, and the least and the most that they asked of each joint."""
 
     def chunk(self, q, cube):
         """Rows of (seconds from now, joint angles), as `Robot.send` takes them."""
         now = (features(q, cube)[None] - self.mean) / self.scale
-        return list(zip(CHUNK, (kernel(now, self.seen) @ self.weights).reshape(len(CHUNK), -1), strict=True))
+        actions = (kernel(now, self.seen) @ self.weights).reshape(len(CHUNK), -1)
+        return list(zip(CHUNK, np.clip(actions, *self.ends), strict=True))
 
 
 def train(dataset, path):
@@ -57,12 +62,13 @@ def train(dataset, path):
     last = np.searchsorted(episode, episode[rows], side="right") - 1  # An episode ends at rest.
     ahead = np.minimum(rows[:, None] + np.round(CHUNK * fps).astype(int), last[:, None])
     seen = features(q, cube)[rows]
-    mean, scale = seen.mean(axis=0), seen.std(axis=0) + 0.01
+    mean, scale = seen.mean(axis=0), seen.std(axis=0) + NOISE * np.repeat([1.0, 0.1, 1.0], [len(q[0]), 3, 1])
     seen = (seen - mean) / scale
     weights = np.linalg.solve(
         kernel(seen, seen) + RIDGE * np.eye(len(rows)), action[ahead].reshape(len(rows), -1)
     )
-    np.savez(path, mean=mean, scale=scale, seen=seen, weights=weights, start=action[0])
+    ends = action.min(axis=0), action.max(axis=0)
+    np.savez(path, mean=mean, scale=scale, seen=seen, weights=weights, start=action[0], ends=ends)
     print(f"Learned from {len(rows)} of {len(q)} frames in {len(set(episode))} episodes, and wrote {path}.")
 
 
