@@ -152,6 +152,23 @@ class Event(NamedTuple):
     engagement: int = 0
 
 
+class OperationKind(StrEnum):
+    """Spelled as on the control socket."""
+
+    EPISODE_START = "episode-start"
+    EPISODE_STOP = "episode-stop"
+    EPISODE_DISCARD = "episode-discard"
+    HOME = "home"
+
+
+class Operation(NamedTuple):
+    session: str
+    kind: OperationKind | None
+    """None is one that this version does not know."""
+    task: str | None = None
+    success: bool | None = None
+
+
 ClientBody = Open | Engage | Release | Command | Heartbeat | Estop | ControlFrame
 RobotBody = Opened | Refused | State | Event | Status
 

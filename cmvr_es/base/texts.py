@@ -94,3 +94,15 @@ class TextNews:
             used = [*itertools.takewhile(lambda entry: entry[1] > self._use, reversed(_recent.values()))]
             self._names, self._use = self._names + len(names), next(_uses)
         return names, [text for text, _ in reversed(used)]
+
+
+MAX_TASK = 500
+"""Characters in an episode's task."""
+
+
+def task_mistake(task: object) -> str | None:
+    if not isinstance(task, str) or len(task) > MAX_TASK:
+        return f"the task must be one line of text, of at most {MAX_TASK} characters"
+    if character := first_unprintable(task):
+        return f"the task must be one line of text: remove the character U+{ord(character):04X}"
+    return None

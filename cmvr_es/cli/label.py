@@ -10,9 +10,9 @@ from rich.table import Table
 from rich.text import Text
 
 from cmvr_es.base.errors import InputError
-from cmvr_es.base.texts import printable
+from cmvr_es.base.texts import printable, task_mistake
 from cmvr_es.cli.console import JsonFlag, print_json
-from cmvr_es.recording.episodes import Spans, task_mistake
+from cmvr_es.recording.episodes import Spans
 from cmvr_es.recording.labels import apply_labels, labels_path, relabel
 from cmvr_es.recording.reader import Recording
 from cmvr_es.recording.schema import Topic
@@ -25,6 +25,7 @@ class Result(StrEnum):
 
 
 RESULTS = {True: Result.SUCCESS, False: Result.FAILURE, None: Result.UNKNOWN}
+_SUCCESS = {result: success for success, result in RESULTS.items()}
 
 
 def label(
@@ -40,7 +41,7 @@ def label(
     as_json: JsonFlag = False,
 ) -> None:
     """List a recording's episodes, or relabel some. The recording itself is never changed."""
-    changes: dict[str, Any] = {"success": value for value, word in RESULTS.items() if word is result}
+    changes: dict[str, Any] = {"success": _SUCCESS[result]} if result else {}
     changes |= {name: value for name, value in (("discarded", discard), ("task", task)) if value is not None}
     if bool(changes) != bool(episodes):
         raise InputError("give both episode numbers and --result, --discard, --keep or --task, or neither.")

@@ -115,14 +115,20 @@ class Link:
 
     async def until(self, condition: Callable[[], T | None]) -> T:
         """Returns its first true value. Waiting here is the sign of life that keeps up the heartbeat."""
-        self._calls += 1
-        try:
+        with self.waiting():
             await trio.lowlevel.checkpoint()
             while not self._failure:
                 if value := condition():
                     return value
                 await self._news.park()
             raise self._failure
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        """The program is in a call, and so is not hung."""
+        self._calls += 1
+        try:
+            yield
         finally:
             self._calls -= 1
             self._called_at = trio.current_time()

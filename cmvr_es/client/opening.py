@@ -14,6 +14,7 @@ from cmvr_es.base.settings.calibration import load_calibration
 from cmvr_es.base.settings.common import DEFAULT_ADDRESS, Arms, TlsSettings
 from cmvr_es.base.settings.fields import parse_address
 from cmvr_es.client.link import Link
+from cmvr_es.client.operating import Operate
 from cmvr_es.client.rig_settings import Settings, address_in, arm_options, load_either, tls_in
 from cmvr_es.client.robot import FetchRefusals, Observer, Robot
 from cmvr_es.client.values import Tls
@@ -29,6 +30,7 @@ class Transport(NamedTuple):
 
     connect: Connect
     fetch_refusals: FetchRefusals
+    operate: Operate
 
 
 def grpc_transport(address: str, tls: Tls | str | Path | None) -> Transport:
@@ -40,7 +42,7 @@ def grpc_transport(address: str, tls: Tls | str | Path | None) -> Transport:
         tls = Tls(*(Path(tls, f"{name}.pem") for name in Tls._fields))
     keys = TlsSettings.model_validate(tls._asdict()) if tls else None
     client = GrpcArmTeleopClient(where, keys)
-    return Transport(client.connect, client.fetch_refusals)
+    return Transport(client.connect, client.fetch_refusals, client.operate)
 
 
 @asynccontextmanager
@@ -65,9 +67,9 @@ async def open_robot(
         raise InputError(f"think_timeout is {think_timeout}. Give seconds above zero.")
     rig, loaded, identities = _expected(settings, arms, models, calibration_hashes)
     request = Open(PROTOCOL_VERSION, ClientKind.PLANNER, STATE_RATE_HZ, identities)
-    connect, fetch_refusals = _transport or _route(rig, address, tls)
+    connect, fetch_refusals, operate = _transport or _route(rig, address, tls)
     async with Link.open(connect, request, think_timeout) as link:
-        yield Robot(link, fetch_refusals, loaded)
+        yield Robot(link, fetch_refusals, loaded, operate)
 
 
 @asynccontextmanager
@@ -81,7 +83,7 @@ async def open_observer(
     """A read-only session, with whichever arms the robot has. It needs no lease and no heartbeat."""
     request = Open(PROTOCOL_VERSION, ClientKind.OBSERVER, STATE_RATE_HZ)
     rig = None if settings is None else load_either(settings, None)
-    connect, fetch_refusals = _transport or _route(rig, address, tls)
+    connect, fetch_refusals, _ = _transport or _route(rig, address, tls)
     async with Link.open(connect, request, THINK_TIMEOUT) as link:
         yield Observer(link, fetch_refusals)
 

@@ -9,7 +9,7 @@ from cmvr_es.algorithms.shaping import LONGEST_VELOCITY_TIME, VELOCITY_TIME
 from cmvr_es.algorithms.steps import share
 from cmvr_es.base.errors import InputError, LinkError
 from cmvr_es.base.joints import Side, Vector
-from cmvr_es.base.messages import Estop, Refusal, RobotMode, Status
+from cmvr_es.base.messages import Estop, OperationKind, Refusal, RobotMode, Status
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.proposals import (
     MAX_POINTS,
@@ -31,6 +31,7 @@ from cmvr_es.client.chunks import Path
 from cmvr_es.client.errors import RejectedError
 from cmvr_es.client.kinematics import Kinematics
 from cmvr_es.client.link import SILENCE, Link
+from cmvr_es.client.operating import Operate, Operator
 from cmvr_es.client.values import Numbers, Outcome, RobotState, Row, points_from, vector
 
 FetchRefusals = Callable[[], Awaitable[list[Refusal]]]
@@ -62,11 +63,14 @@ class Observer:
         return state.sequence if state else 0
 
 
-class Robot(Observer):
+class Robot(Observer, Operator):
     """Proposes motion. What moves the arm needs the lease, and raises `LeaseError` without it."""
 
-    def __init__(self, link: Link, fetch_refusals: FetchRefusals, models: Mapping[Side, ArmModel]) -> None:
+    def __init__(
+        self, link: Link, fetch_refusals: FetchRefusals, models: Mapping[Side, ArmModel], operate: Operate
+    ) -> None:
         super().__init__(link, fetch_refusals)
+        self._operate = operate
         self._arms: dict[str, tuple[Kinematics, slice]] = {}
         for side, model in models.items():
             first = self.joints.index(model.joint_names[0])
@@ -83,6 +87,17 @@ class Robot(Observer):
     async def release(self) -> None:
         """Gives the lease back, if it is held. The arm brakes and holds."""
         await self._link.release("it called release()")
+
+    async def home(self) -> None:
+        """Goes slowly to the robot's home pose, and waits. Cancelling it stops the arm.
+
+        A lease that is held is given back for the move, and is taken again only if the arm arrives.
+        """
+        had_lease = self._link.has_lease
+        await self._link.release("it called home()")
+        await self._ask(OperationKind.HOME)
+        if had_lease:
+            await self.acquire()
 
     async def move_to(
         self,

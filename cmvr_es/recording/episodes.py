@@ -2,23 +2,8 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from cmvr_es.base.texts import first_unprintable
-
-if TYPE_CHECKING:  # An edge checks tasks, and never loads protobuf.
-    from cmvr_es.recording.schema import Message
-
-MAX_TASK = 500
-"""Characters."""
-
-
-def task_mistake(task: object) -> str | None:
-    if not isinstance(task, str) or len(task) > MAX_TASK:
-        return f"the task must be one line of text, of at most {MAX_TASK} characters"
-    if character := first_unprintable(task):
-        return f"the task must be one line of text: remove the character U+{ord(character):04X}"
-    return None
+from cmvr_es.recording.schema import Message
 
 
 @dataclass
@@ -54,7 +39,7 @@ class Spans:
     def __init__(self) -> None:
         self._spans: dict[int, Span] = {}
 
-    def see(self, mark: "Message") -> Span:
+    def see(self, mark: Message) -> Span:
         """Returns the episode that it marks: always the same object, brought up to date."""
         span = self._spans.setdefault(mark.episode, Span(mark.episode, mark.task))
         if mark.action == "start":

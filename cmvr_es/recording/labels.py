@@ -11,7 +11,8 @@ from pydantic import StrictBool, ValidationError, field_validator
 
 from cmvr_es.base.errors import CmvrError, InputError
 from cmvr_es.base.files import Table, read_text
-from cmvr_es.recording.episodes import Span, task_mistake
+from cmvr_es.base.texts import task_mistake
+from cmvr_es.recording.episodes import Span
 from cmvr_es.recording.reader import Recording
 
 FORMAT_VERSION = 1

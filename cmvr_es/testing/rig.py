@@ -136,7 +136,9 @@ class Rig:
             return world.robot.edge.service.refusals()
 
         ours: dict[str, Any] = {**arm_options(settings)}
-        transport = Transport(lambda: world.network.connect("planner"), fetch_refusals)
+        transport = Transport(
+            lambda: world.network.connect("planner"), fetch_refusals, world.robot.edge.service.operate
+        )
         return open_robot(_transport=transport, **(ours | options))
 
     async def _command(self, command: str, **arguments: Any) -> None:

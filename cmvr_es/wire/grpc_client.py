@@ -8,12 +8,12 @@ from contextlib import asynccontextmanager
 import trio
 from grpclib.client import Channel
 from grpclib.config import Configuration
-from grpclib.const import Cardinality
+from grpclib.const import Cardinality, Status
 from grpclib.exceptions import GRPCError, StreamTerminatedError
 from h2.exceptions import H2Error
 
 from cmvr_es.base.errors import LinkError, ProtocolError
-from cmvr_es.base.messages import ClientFrame, Refusal, RobotFrame
+from cmvr_es.base.messages import ClientFrame, Operation, OperationKind, Refusal, RobotFrame
 from cmvr_es.base.settings.common import TlsSettings
 from cmvr_es.base.settings.fields import Address
 from cmvr_es.wire import tls
@@ -21,11 +21,13 @@ from cmvr_es.wire.codec import decode_refusal
 from cmvr_es.wire.cyclic import ClientCodec
 from cmvr_es.wire.grpc_stream import FETCH_REFUSALS, TELEOPERATE, WINDOW_BYTES, GrpcStream, RawCodec
 from cmvr_es.wire.internals import asyncio_loop, connects, result_of, until_terminated
+from cmvr_es.wire.operations import OPERATE, decode_operated, encode_operation
 from cmvr_es.wire.stream import ClientStream
 from cmvr_es.wire.values import text
 
 CONNECT_TIMEOUT = 2.0
 _FETCH_TIMEOUT = 10.0
+_HOME_TIMEOUT = 120.0
 _FAILURES = (OSError, GRPCError, H2Error, StreamTerminatedError, UnicodeError)
 _Stream = GrpcStream[ClientFrame, RobotFrame]
 
@@ -62,6 +64,39 @@ class GrpcArmTeleopClient:
         if isinstance(outcome, LinkError):
             raise outcome
         return outcome
+
+    async def operate(self, operation: Operation) -> str | None:
+        """Over a connection of its own. Returns None once it is done, or why it was not."""
+        async with asyncio_loop() as loop:
+            call = loop.create_task(self._operate(operation))
+            try:
+                outcome = await result_of(call)
+            finally:
+                call.cancel()
+        if isinstance(outcome, LinkError):
+            raise outcome
+        return outcome
+
+    async def _operate(self, operation: Operation) -> str | LinkError | None:
+        """In asyncio."""
+        try:
+            async with (
+                asyncio.timeout(_HOME_TIMEOUT if operation.kind is OperationKind.HOME else _FETCH_TIMEOUT),
+                self._channel() as channel,
+                channel.request(OPERATE, Cardinality.UNARY_UNARY, bytes, bytes) as call,
+            ):
+                await call.send_message(encode_operation(operation), end=True)
+                answer = await call.recv_message()
+            return decode_operated(answer or b"")
+        except ProtocolError as error:
+            return error
+        except _FAILURES as error:
+            if isinstance(error, GRPCError) and error.status is Status.UNIMPLEMENTED:
+                return LinkError(
+                    f"the robot at {self._address} is too old to take {operation.kind} from a client: "
+                    f"upgrade cmvr-es there, or run `cmvr-es ctl {operation.kind}` on its computer"
+                )
+            return LinkError(self._explain(error))
 
     async def _fetch(self) -> list[Refusal] | LinkError:
         """In asyncio."""

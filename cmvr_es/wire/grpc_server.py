@@ -31,6 +31,7 @@ from cmvr_es.wire.internals import (
     result_of,
 )
 from cmvr_es.wire.listener import Acceptor, of_busiest_host
+from cmvr_es.wire.operations import OPERATE, Operations
 from cmvr_es.wire.sequence import RateLimit
 from cmvr_es.wire.standard_services import StandardServices
 from cmvr_es.wire.stream import Service
@@ -121,11 +122,13 @@ class _Server:
         self.accepting = True
         self._purposes: WeakKeyDictionary[object, str] = WeakKeyDictionary()
         self._fetching = False
+        self._operations = Operations(service, sessions)
         self._log_allowance = RateLimit(time.monotonic(), per_second=1.0, burst=20.0)
 
     def __mapping__(self) -> dict[str, Handler]:
         return {
             TELEOPERATE: Handler(self._teleoperate, Cardinality.STREAM_STREAM, bytes, bytes),
+            OPERATE: Handler(self._operate, Cardinality.UNARY_UNARY, bytes, bytes),
             FETCH_REFUSALS: Handler(self._fetch_refusals, Cardinality.UNARY_STREAM, bytes, bytes),
         }
 
@@ -174,6 +177,10 @@ class _Server:
                     await call.send_message(encode_refusal(refusal))
         finally:
             self._fetching = False
+
+    async def _operate(self, call: grpclib.server.Stream[Any, Any]) -> None:
+        self._dedicate(call, OPERATE)
+        await self._operations.serve(call)
 
     async def _teleoperate(self, call: grpclib.server.Stream[Any, Any]) -> None:
         """In asyncio: holds the call open while a Trio task serves it."""

@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 import trio
 
-from cmvr_es.base.messages import ClientFrame, Refusal, RobotFrame
+from cmvr_es.base.messages import ClientFrame, Operation, Refusal, RobotFrame
 
 MAX_MESSAGE_BYTES = 64 * 1024
 
@@ -29,6 +29,9 @@ RobotStream = Stream[RobotFrame, ClientFrame]
 
 class Service(Protocol):
     async def teleoperate(self, stream: RobotStream) -> None: ...
+
+    async def operate(self, operation: Operation) -> str | None:
+        """Returns None once it is done, or why it was not."""
 
     def refusals(self) -> list[Refusal]: ...
 

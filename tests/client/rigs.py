@@ -9,7 +9,9 @@ def transport(world):
     async def fetch_refusals():
         return world.robot.edge.service.refusals()
 
-    return Transport(lambda: world.network.connect("planner"), fetch_refusals)
+    return Transport(
+        lambda: world.network.connect("planner"), fetch_refusals, world.robot.edge.service.operate
+    )
 
 
 @asynccontextmanager

@@ -15,7 +15,7 @@ async def test_late_chunks_pass_the_bad_one_is_vetoed_and_the_wearer_takes_over(
     planner = SimulatedPlanner()
     async with world_with({"arms": arms, "planner.teleoperator_preempts": True}, {"arms": arms}) as world:
         assert await world.robot.command("torque-on") is None
-        transport = Transport(partial(world.network.connect, "planner"), None)
+        transport = Transport(partial(world.network.connect, "planner"), None, None)
         async with open_robot(arms=arms, _transport=transport) as robot, trio.open_nursery() as nursery:
             await nursery.start(planner.run, robot)
             await trio.sleep(2.0)

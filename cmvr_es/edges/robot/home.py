@@ -1,5 +1,7 @@
 """The `home` command: a slow move to the settings' pose, under the lease and the gate like any planner's."""
 
+from collections.abc import Callable
+
 import trio
 
 from cmvr_es.base.joints import joined
@@ -12,21 +14,36 @@ SESSION = "home"
 _SPEED = 0.5
 """rad/s, unless `servo.align_speed` is lower."""
 _POLL = 0.01
+_ABANDONED = "the client that asked for home has stopped waiting"
 
 
-async def go_home(robot: Robot, task_status: trio.TaskStatus[str | None]) -> None:
-    """Reports once the gate has decided: None, or why the arm is not going."""
+async def go_home(
+    robot: Robot,
+    is_wanted: Callable[[], bool] | None = None,
+    task_status: trio.TaskStatus[str | None] = trio.TASK_STATUS_IGNORED,
+) -> str | None:
+    """Reports once the gate has decided: None, or why the arm is not going. Returns None if it got there.
+
+    `is_wanted` is for a client's call, which may be cancelled, and must not outlive its session.
+    """
+
+    def refuse(why: str) -> str:
+        task_status.started(why)
+        return why
+
     poses = {side: robot.settings.arm(side).home for side in robot.settings.sides}
     if missing := [f"{side}.home" for side, pose in poses.items() if pose is None]:
-        return task_status.started(f"there is no home pose: set {' and '.join(missing)}")
+        return refuse(f"there is no home pose: set {' and '.join(missing)}")
     if holder := robot.lease.holder:
         who = "it is going home already" if holder.session == SESSION else f"a {holder.kind} holds the lease"
-        return task_status.started(f"{who}: send disengage first")
+        return refuse(f"{who}: send disengage first")
     permit = robot.lease.acquire(SESSION, ClientKind.PLANNER, 1)
     if isinstance(permit, str):
-        return task_status.started(permit)
+        return refuse(permit)
     move = Proposal((Point(0.0, joined(filter(None, poses.values()))),))
     executor, planner, reported = Executor(robot, permit), PlannerSession(robot, SESSION), False
+    if is_wanted:
+        executor.reason = _ABANDONED
     planner.take(executor)
     planner.submit(
         1, ControlFrame(ControlMode.POSITION, Quality.HIGH, (move,), constraints=Constraints(_SPEED)), None
@@ -34,6 +51,9 @@ async def go_home(robot: Robot, task_status: trio.TaskStatus[str | None]) -> Non
     async with trio.open_nursery() as nursery:
         await nursery.start(executor.run, planner.run)
         while not (lost := executor.lost_because(robot.status)) and planner.is_busy:
+            if is_wanted and not is_wanted():
+                lost = _ABANDONED
+                break
             if planner.answer.chosen is not None and not reported:
                 task_status.started(None)
                 reported = True
@@ -46,4 +66,4 @@ async def go_home(robot: Robot, task_status: trio.TaskStatus[str | None]) -> Non
         )
     if not reported:
         task_status.started(executor.reason)
-    return None
+    return executor.reason if lost or not finding.accepted else None

@@ -3,11 +3,14 @@
 import contextlib
 import logging
 import secrets
+from collections.abc import Mapping
 
 import trio
 
 from cmvr_es.base.errors import LinkError
-from cmvr_es.base.messages import ClientKind, Open, Refusal, Refused, RobotFrame
+from cmvr_es.base.messages import ClientKind, Open, Operation, OperationKind, Refusal, Refused, RobotFrame
+from cmvr_es.edges.base import Command
+from cmvr_es.edges.robot.home import go_home
 from cmvr_es.edges.robot.session import Session
 from cmvr_es.edges.robot.shared import Robot
 from cmvr_es.wire.handshake import differences
@@ -22,9 +25,9 @@ MAX_OBSERVERS = MAX_CONTROLLERS = 4
 
 
 class ArmTeleopService:
-    def __init__(self, robot: Robot) -> None:
+    def __init__(self, robot: Robot, commands: Mapping[str, Command]) -> None:
         self.sessions: dict[str, Session] = {}
-        self._robot = robot
+        self._robot, self._commands = robot, commands
         self._log_allowance: RateLimit | None = None
 
     @property
@@ -36,6 +39,19 @@ class ArmTeleopService:
 
     def refusals(self) -> list[Refusal]:
         return list(self._robot.refusals)
+
+    async def operate(self, operation: Operation) -> str | None:
+        session, kind = self.sessions.get(operation.session), operation.kind
+        if session is None or session.kind is ClientKind.OBSERVER:
+            return "only the live session of a planner or a teleoperator may ask for this"
+        if kind is None:
+            return "this robot does not know that operation: upgrade cmvr-es there"
+        if kind is OperationKind.HOME:
+            return await go_home(self._robot, lambda: operation.session in self.sessions)
+        if not (command := self._commands.get(kind)):
+            return "nothing is being recorded: start the edge with --record DIR"
+        given = {"task": operation.task, "success": operation.success}
+        return await command({key: value for key, value in given.items() if value is not None})
 
     async def teleoperate(self, stream: RobotStream) -> None:
         """Serves one stream to its end. Nothing that a client does makes it raise."""

@@ -46,7 +46,7 @@ class RobotEdge(Edge[CommandSlot, RobotStatus]):
         super().__init__(settings, ServoLoop(settings, self._models, arms, source is not EffortSource.NONE))
         self.robot = Robot(self.loop, settings, self._models, source)
         self._serve = serve
-        self.service = ArmTeleopService(self.robot)
+        self.service = ArmTeleopService(self.robot, self.commands)
         self.commands["home"] = lambda request: self._clients.start(go_home, self.robot)
 
     async def run(self, pacer: Pacer, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import ClassVar
 
+from cmvr_es.base.texts import task_mistake
 from cmvr_es.edges.base import Command, Document
 from cmvr_es.recording.entries import Marked
-from cmvr_es.recording.episodes import task_mistake
 from cmvr_es.recording.recorder.scene import SceneWatch
 from cmvr_es.recording.recorder.tap import Tap
 

@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 import trio
 
-from cmvr_es.base.messages import ClientFrame, ClientKind, Open, Refusal, RobotFrame
+from cmvr_es.base.messages import ClientFrame, ClientKind, Open, Operation, Refusal, RobotFrame
 from cmvr_es.base.pacing import Clock
 from cmvr_es.base.pictures import Picture
 from cmvr_es.base.records import Name, Record
@@ -155,6 +155,9 @@ class _TappedService:
 
     async def teleoperate(self, stream: RobotStream) -> None:
         await self._service.teleoperate(_TappedStream(stream, self._tap))
+
+    async def operate(self, operation: Operation) -> str | None:
+        return await self._service.operate(operation)
 
     def refusals(self) -> list[Refusal]:
         return self._service.refusals()

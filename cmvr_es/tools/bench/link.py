@@ -13,7 +13,16 @@ import grpc
 import trio
 
 from cmvr_es.base.errors import LinkError
-from cmvr_es.base.messages import ClientFrame, Command, EffortSource, Refusal, RobotFrame, RobotMode, State
+from cmvr_es.base.messages import (
+    ClientFrame,
+    Command,
+    EffortSource,
+    Operation,
+    Refusal,
+    RobotFrame,
+    RobotMode,
+    State,
+)
 from cmvr_es.base.settings.fields import Address
 from cmvr_es.recording.schema import Message, Topic, class_of
 from cmvr_es.wire.cyclic import ClientCodec, RobotCodec
@@ -79,6 +88,9 @@ class _Echo:
             while True:
                 await stream.receive()
                 await stream.send(_STATE)
+
+    async def operate(self, operation: Operation) -> str | None:
+        return "this server only echoes"
 
     def refusals(self) -> list[Refusal]:
         return []

@@ -48,9 +48,8 @@ def key_rows(edge: str, keyboard: Keyboard, width: int, has_clutch: bool = False
 def episode_key_rows(status: Document, keyboard: Keyboard) -> list[Text]:
     if keyboard is not Keyboard.EDGE or not takes_episodes(status):
         return []
-    return [
-        labelled("", *[part for key, name in EPISODE_KEYS.items() for part in ((key, "bold"), f" {name}  ")])
-    ]
+    keys = {key: name if key == "s" else name.removeprefix("episode-") for key, name in EPISODE_KEYS.items()}
+    return [labelled("", *[part for key, name in keys.items() for part in ((key, "bold"), f" {name}  ")])]
 
 
 def way_on(status: Document, keyboard: Keyboard) -> str:

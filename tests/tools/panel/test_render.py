@@ -159,7 +159,7 @@ def test_the_recording_row_and_its_keys(documents):
     assert "robot-20270114-093000.mcap, 12 ticks dropped, EPISODE 3: pour" in shown()
     assert "no episode" in shown(episode=None)
     assert "ENDED: disk full" in shown(problem="disk full")
-    assert "s episode-start  f episode-stop  x episode-discard" in shown()
+    assert "s episode-start  f stop  x discard  y success  n failure" in shown()
     for text in (shown(Keyboard.VIEWER), shown(path=None), shown(problem="disk full")):
         assert "episode-start" not in text
 

@@ -28,6 +28,9 @@ __all__ = (
     "Obstacle",
     "Open",
     "Opened",
+    "Operated",
+    "Operation",
+    "OperationKind",
     "PicturePiece",
     "PictureRequest",
     "Pose",
@@ -392,6 +395,54 @@ class Health(betterproto2.Enum):
             "HEALTH_UNSPECIFIED": 0,
             "HEALTH_HEALTHY": 1,
             "HEALTH_UNHEALTHY": 2,
+        }
+
+
+class OperationKind(betterproto2.Enum):
+    UNSPECIFIED = 0
+    """
+    Refused; so is a kind that the robot does not know.
+    """
+
+    EPISODE_START = 1
+    """
+    Begins an episode.
+    """
+
+    EPISODE_STOP = 2
+    """
+    Ends it.
+    """
+
+    EPISODE_DISCARD = 3
+    """
+    Discards the running episode, or else the last.
+    """
+
+    HOME = 4
+    """
+    A slow, gated move to the robot's home pose. It needs a free lease. The arm stops if the call or the
+    session ends first.
+    """
+
+    @classmethod
+    def betterproto_value_to_renamed_proto_names(cls) -> dict[int, str]:
+        return {
+            0: "OPERATION_KIND_UNSPECIFIED",
+            1: "OPERATION_KIND_EPISODE_START",
+            2: "OPERATION_KIND_EPISODE_STOP",
+            3: "OPERATION_KIND_EPISODE_DISCARD",
+            4: "OPERATION_KIND_HOME",
+        }
+
+    @classmethod
+    def betterproto_renamed_proto_names_to_value(cls) -> dict[str, int]:
+        return {
+            "OPERATION_KIND_UNSPECIFIED": 0,
+            "OPERATION_KIND_EPISODE_START": 1,
+            "OPERATION_KIND_EPISODE_STOP": 2,
+            "OPERATION_KIND_EPISODE_DISCARD": 3,
+            "OPERATION_KIND_HOME": 4,
         }
 
 
@@ -1315,6 +1366,54 @@ class Opened(betterproto2.Message):
 
 
 default_message_pool.register_message("cmvr.teleop.v1", "Opened", Opened)
+
+
+@dataclass(eq=False, repr=False)
+class Operated(betterproto2.Message):
+    done: "bool" = betterproto2.field(1, betterproto2.TYPE_BOOL)
+    """
+    The mark is made, or the arm is home.
+    """
+
+    refusal: "str" = betterproto2.field(2, betterproto2.TYPE_STRING)
+    """
+    For people: why not.
+    """
+
+
+default_message_pool.register_message("cmvr.teleop.v1", "Operated", Operated)
+
+
+@dataclass(eq=False, repr=False)
+class Operation(betterproto2.Message):
+    """
+    At most 4 KiB.
+    """
+
+    session: "str" = betterproto2.field(1, betterproto2.TYPE_STRING)
+    """
+    The id of the caller's live session, as a planner or a teleoperator.
+    """
+
+    kind: "OperationKind" = betterproto2.field(
+        2, betterproto2.TYPE_ENUM, default_factory=lambda: OperationKind(0)
+    )
+    """
+    What to do.
+    """
+
+    task: "str | None" = betterproto2.field(3, betterproto2.TYPE_STRING, optional=True)
+    """
+    With `EPISODE_START`: one line of at most 500 characters. Missing: the last task is kept.
+    """
+
+    success: "bool | None" = betterproto2.field(4, betterproto2.TYPE_BOOL, optional=True)
+    """
+    With `EPISODE_STOP`. Missing: a simulated scene judges, and otherwise the episode has no label.
+    """
+
+
+default_message_pool.register_message("cmvr.teleop.v1", "Operation", Operation)
 
 
 @dataclass(eq=False, repr=False)
