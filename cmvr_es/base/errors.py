@@ -9,6 +9,10 @@ class InputError(CmvrError):
     """A file or an argument cannot be used. The command line prints the message and exits 2."""
 
 
+class CameraError(CmvrError):
+    """A camera has no fresh picture. Control goes on."""
+
+
 class LinkError(CmvrError):
     """The stream to the other computer could not be opened, or has ended."""
 

@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from cmvr_es.base.joints import Vector
+from cmvr_es.base.pictures import Camera
 from cmvr_es.base.proposals import Answer, ControlFrame, Pose
 
 PROTOCOL_VERSION = 1
@@ -104,6 +105,7 @@ class Opened(NamedTuple):
     watchdog: float
     arms: tuple[ArmIdentity, ...]
     heartbeat: float = 0.0
+    cameras: tuple[Camera, ...] = ()
 
 
 class Refused(NamedTuple):

@@ -37,6 +37,7 @@ from cmvr_es.edges.control import bound_socket, default_socket
 from cmvr_es.edges.keys import terminal_mode
 from cmvr_es.edges.pedal import Pedal
 from cmvr_es.edges.program import Program
+from cmvr_es.edges.robot.cameras import Cameras, Feed
 from cmvr_es.edges.robot.service import RobotEdge
 from cmvr_es.edges.ume.loop import build_controller
 from cmvr_es.edges.ume.service import UmeEdge
@@ -44,6 +45,7 @@ from cmvr_es.recording.recorder.metadata import header_for
 from cmvr_es.recording.recorder.service import Recorder
 from cmvr_es.recording.recorder.tap import Tap
 from cmvr_es.sim import controls
+from cmvr_es.sim.camera import source_of
 from cmvr_es.sim.imu import simulated_imu
 from cmvr_es.sim.rig import Rig
 from cmvr_es.tools.panel.child import show_panel
@@ -70,7 +72,8 @@ def robot_edge(
     """Run the robot's computer: the follower arm, behind its Safety Gate."""
     loaded = load_robot_settings(settings, {"arms": arms, "link.listen": address_from("--listen", listen)})
     _check_gates(settings, loaded, loaded.link.listen)
-    server = GrpcServer(loaded.link.listen, loaded.link.tls)
+    cameras = Cameras()
+    server = GrpcServer(loaded.link.listen, loaded.link.tls, cameras.picture)
     _run(
         loaded,
         lambda backends, tap: RobotEdge(loaded, backends.open_arms(), tap.tapped_serve(server.serve)),
@@ -79,6 +82,7 @@ def robot_edge(
         no_panel,
         record,
         view_from(view, view_port, loaded),
+        cameras,
     )
 
 
@@ -130,6 +134,7 @@ def _run(
     no_panel: bool,
     record: Path | None,
     view: View | None,
+    cameras: Cameras | None = None,
 ) -> None:
     events, mode = EventLog(), terminal_mode()
     events.install()
@@ -162,6 +167,8 @@ def _run(
         recorder.attach(program)
         program.annotators.append(annotate)
         _show_simulation(program, backends.rigs)
+        if cameras and isinstance(settings, RobotSettings):
+            _attach_cameras(program, cameras, settings, backends.rigs, tap if record else None)
         if sys.stdout.isatty() and not no_panel:
             program.observers.append(panel)
         if view:
@@ -170,6 +177,18 @@ def _run(
         _attach_pedal(program, settings, stack)  # Last, so that every command can be bound.
         freeze_heap()
         trio.run(run, clock=MonotonicClock())
+
+
+def _attach_cameras(
+    program: Program, cameras: Cameras, settings: RobotSettings, rigs: Mapping[Side, Rig], tap: Tap | None
+) -> None:
+    program.annotators.append(cameras.annotate)
+    for camera in settings.camera:
+        source = source_of(settings, camera, controls.scene_of(rigs))
+        feed = cameras.feeds[camera.name] = Feed(camera.described, source)
+        if tap:
+            feed.on_picture, feed.on_gap = tap.add_picture, tap.add
+        program.observers.append(feed.run)
 
 
 def _attach_pedal(program: Program, settings: RobotSettings | UmeSettings, stack: ExitStack) -> None:

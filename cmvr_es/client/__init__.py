@@ -1,6 +1,6 @@
 """Drives or watches a robot from a planner or a policy. docs/planners.md is the manual."""
 
-from cmvr_es.base.errors import CmvrError, InputError, LinkError
+from cmvr_es.base.errors import CameraError, CmvrError, InputError, LinkError
 from cmvr_es.base.messages import Refusal, RobotMode, Status
 from cmvr_es.base.proposals import (
     Action,
@@ -28,6 +28,7 @@ from cmvr_es.client.errors import (
     UnreachableError,
 )
 from cmvr_es.client.opening import open_observer, open_robot
+from cmvr_es.client.pictures import Picture
 from cmvr_es.client.robot import Observer, Robot
 from cmvr_es.client.values import Outcome, RobotState, Tls
 
@@ -36,6 +37,7 @@ __all__ = [
     "Answer",
     "BlockingObserver",
     "BlockingRobot",
+    "CameraError",
     "CmvrError",
     "Constraints",
     "Finding",
@@ -47,6 +49,7 @@ __all__ = [
     "Observer",
     "Obstacle",
     "Outcome",
+    "Picture",
     "Point",
     "Pose",
     "Quality",

@@ -103,9 +103,11 @@ class BlockingObserver:
     def __init__(self, portal: _Portal[Any]) -> None:
         self.arms: tuple[str, ...] = portal.client.arms
         self.joints: tuple[str, ...] = portal.client.joints
+        self.cameras: dict[str, tuple[int, int]] = portal.client.cameras
         self._portal = portal
 
     state = _blocking(Observer.state)
+    picture = _blocking(Observer.picture)
     refusals = _blocking(Observer.refusals)
 
 

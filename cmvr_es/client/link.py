@@ -64,6 +64,7 @@ class Link:
         self._starved = False
         self._news = trio.lowlevel.ParkingLot()
         self._sending = trio.StrictFIFOLock()
+        self._nursery: trio.Nursery
 
     @property
     def has_lease(self) -> bool:
@@ -126,6 +127,16 @@ class Link:
         finally:
             self._calls -= 1
             self._called_at = trio.current_time()
+
+    def start(self, task: Callable[..., Awaitable[None]], *arguments: object) -> None:
+        """Runs it until the link is closed."""
+        if self._failure:
+            raise self._failure
+        self._nursery.start_soon(task, *arguments)
+
+    def wake(self) -> None:
+        """Has each `until` look at its condition again."""
+        self._news.unpark_all()
 
     async def _listen(self) -> None:
         while True:
@@ -228,6 +239,7 @@ class Link:
         async with connect() as stream:
             link = cls(await ClientSession.open(stream, request), think_timeout)
             async with trio.open_nursery() as nursery:
+                link._nursery = nursery
                 nursery.start_soon(link._keep, link._listen)
                 nursery.start_soon(link._keep, link._beat)
                 try:

@@ -18,7 +18,7 @@ from cmvr_es.client.rig_settings import Settings, address_in, arm_options, load_
 from cmvr_es.client.robot import FetchRefusals, Observer, Robot
 from cmvr_es.client.values import Tls
 from cmvr_es.wire.grpc_client import GrpcArmTeleopClient
-from cmvr_es.wire.stream import Connect
+from cmvr_es.wire.stream import Connect, ConnectCameras
 
 STATE_RATE_HZ = 100.0
 THINK_TIMEOUT = 5.0
@@ -29,6 +29,7 @@ class Transport(NamedTuple):
 
     connect: Connect
     fetch_refusals: FetchRefusals
+    cameras: ConnectCameras | None = None
 
 
 def grpc_transport(address: str, tls: Tls | str | Path | None) -> Transport:
@@ -40,7 +41,7 @@ def grpc_transport(address: str, tls: Tls | str | Path | None) -> Transport:
         tls = Tls(*(Path(tls, f"{name}.pem") for name in Tls._fields))
     keys = TlsSettings.model_validate(tls._asdict()) if tls else None
     client = GrpcArmTeleopClient(where, keys)
-    return Transport(client.connect, client.fetch_refusals)
+    return Transport(client.connect, client.fetch_refusals, client.connect_cameras)
 
 
 @asynccontextmanager
@@ -65,9 +66,9 @@ async def open_robot(
         raise InputError(f"think_timeout is {think_timeout}. Give seconds above zero.")
     rig, loaded, identities = _expected(settings, arms, models, calibration_hashes)
     request = Open(PROTOCOL_VERSION, ClientKind.PLANNER, STATE_RATE_HZ, identities)
-    connect, fetch_refusals = _transport or _route(rig, address, tls)
+    connect, fetch_refusals, cameras = _transport or _route(rig, address, tls)
     async with Link.open(connect, request, think_timeout) as link:
-        yield Robot(link, fetch_refusals, loaded)
+        yield Robot(link, fetch_refusals, loaded, cameras)
 
 
 @asynccontextmanager
@@ -81,9 +82,9 @@ async def open_observer(
     """A read-only session, with whichever arms the robot has. It needs no lease and no heartbeat."""
     request = Open(PROTOCOL_VERSION, ClientKind.OBSERVER, STATE_RATE_HZ)
     rig = None if settings is None else load_either(settings, None)
-    connect, fetch_refusals = _transport or _route(rig, address, tls)
+    connect, fetch_refusals, cameras = _transport or _route(rig, address, tls)
     async with Link.open(connect, request, THINK_TIMEOUT) as link:
-        yield Observer(link, fetch_refusals)
+        yield Observer(link, fetch_refusals, cameras)
 
 
 def _route(rig: Settings | None, address: str | None, tls: Tls | str | Path | None) -> Transport:

@@ -31,7 +31,9 @@ from cmvr_es.client.chunks import Path
 from cmvr_es.client.errors import RejectedError
 from cmvr_es.client.kinematics import Kinematics
 from cmvr_es.client.link import SILENCE, Link
+from cmvr_es.client.pictures import Picture, Pictures
 from cmvr_es.client.values import Numbers, Outcome, RobotState, Row, points_from, vector
+from cmvr_es.wire.stream import ConnectCameras
 
 FetchRefusals = Callable[[], Awaitable[list[Refusal]]]
 _UNCONSTRAINED = Constraints()
@@ -41,16 +43,28 @@ _POINTS_A_TURN = 100
 class Observer:
     """Reads the robot, and cannot move or stop it. Every method raises `LinkError` once the link is lost."""
 
-    def __init__(self, link: Link, fetch_refusals: FetchRefusals) -> None:
+    def __init__(
+        self, link: Link, fetch_refusals: FetchRefusals, cameras: ConnectCameras | None = None
+    ) -> None:
         self.arms = tuple(arm.name for arm in link.opened.arms)
         self.joints = tuple(name for arm in link.opened.arms for name in arm.joints)
         """The order of every joint vector."""
         self._link, self._fetch_refusals = link, fetch_refusals
+        self._pictures = Pictures(link, cameras)
+        self.cameras = self._pictures.sizes
+        """Each one's width and height, by name."""
 
     async def state(self, after: RobotState | None = None) -> RobotState:
         """The newest measured state. With `after`, waits for one that is newer than that."""
         link, seen = self._link, self._basis(after)
         return await link.until(lambda: link.state if link.state and link.state.sequence > seen else None)
+
+    async def picture(self, camera: str, after: Picture | None = None) -> Picture:
+        """The camera's newest picture. With `after`, waits for one that is newer than that.
+
+        Raises `CameraError` if it has no fresh one. The session goes on.
+        """
+        return await self._pictures.fetch(camera, after)
 
     async def refusals(self) -> list[Refusal]:
         """The last frames that the gate refused, oldest first. They come over a connection of their own."""
@@ -65,8 +79,14 @@ class Observer:
 class Robot(Observer):
     """Proposes motion. What moves the arm needs the lease, and raises `LeaseError` without it."""
 
-    def __init__(self, link: Link, fetch_refusals: FetchRefusals, models: Mapping[Side, ArmModel]) -> None:
-        super().__init__(link, fetch_refusals)
+    def __init__(
+        self,
+        link: Link,
+        fetch_refusals: FetchRefusals,
+        models: Mapping[Side, ArmModel],
+        cameras: ConnectCameras | None = None,
+    ) -> None:
+        super().__init__(link, fetch_refusals, cameras)
         self._arms: dict[str, tuple[Kinematics, slice]] = {}
         for side, model in models.items():
             first = self.joints.index(model.joint_names[0])

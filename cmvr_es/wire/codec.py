@@ -7,6 +7,7 @@ import betterproto2
 
 from cmvr_es.base import messages as m
 from cmvr_es.base.errors import ProtocolError
+from cmvr_es.base.pictures import Camera
 from cmvr_es.base.proposals import ControlFrame
 from cmvr_es.wire._generated.cmvr.teleop import v1 as pb
 from cmvr_es.wire.planner import plain_control, plain_status, wire_control, wire_status
@@ -66,10 +67,11 @@ def encode_robot_frame(frame: m.RobotFrame) -> bytes:
             out.event = pb.Event(wire_enum(pb.EventKind, kind), reason, engagement)
         case m.Status() as status:
             out.status = wire_status(status)
-        case m.Opened(version, rate, watchdog, arms, heartbeat):
+        case m.Opened(version, rate, watchdog, arms, heartbeat, cameras):
             out.opened = pb.Opened(
                 version, rate, microseconds(watchdog), _wire_arms(arms), microseconds(heartbeat)
             )
+            out.opened.cameras = [pb.Camera(*camera) for camera in cameras]
         case m.Refused(reasons):
             out.refused = pb.Refused([text(reason) for reason in reasons])
     return bytes(out)
@@ -87,8 +89,11 @@ def decode_robot_frame(data: bytes) -> m.RobotFrame:
             body = m.Event(kind, text(event.reason), int(event.engagement))
     elif (opened := frame.opened) is not None:
         rate, watchdog, heartbeat = opened.state_rate_hz, opened.watchdog_us / 1e6, opened.heartbeat_us / 1e6
+        cameras = tuple(
+            Camera(text(c.name), int(c.width), int(c.height), float(c.rate_hz)) for c in opened.cameras
+        )
         body = m.Opened(
-            int(opened.protocol_version), float(rate), watchdog, _plain_arms(opened.arms), heartbeat
+            int(opened.protocol_version), float(rate), watchdog, _plain_arms(opened.arms), heartbeat, cameras
         )
     elif frame.refused is not None:
         body = m.Refused(tuple(map(text, frame.refused.reasons[:16])))

@@ -3,7 +3,8 @@
 import asyncio
 import ssl
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
 
 import trio
 from grpclib.client import Channel
@@ -13,21 +14,31 @@ from grpclib.exceptions import GRPCError, StreamTerminatedError
 from h2.exceptions import H2Error
 
 from cmvr_es.base.errors import LinkError, ProtocolError
-from cmvr_es.base.messages import ClientFrame, Refusal, RobotFrame
+from cmvr_es.base.messages import Refusal
 from cmvr_es.base.settings.common import TlsSettings
 from cmvr_es.base.settings.fields import Address
 from cmvr_es.wire import tls
 from cmvr_es.wire.codec import decode_refusal
 from cmvr_es.wire.cyclic import ClientCodec
-from cmvr_es.wire.grpc_stream import FETCH_REFUSALS, TELEOPERATE, WINDOW_BYTES, GrpcStream, RawCodec
+from cmvr_es.wire.grpc_stream import (
+    FETCH_PICTURES,
+    FETCH_REFUSALS,
+    TELEOPERATE,
+    WINDOW_BYTES,
+    Codec,
+    GrpcStream,
+    RawCodec,
+    Received,
+    Sent,
+)
 from cmvr_es.wire.internals import asyncio_loop, connects, result_of, until_terminated
-from cmvr_es.wire.stream import ClientStream
+from cmvr_es.wire.pictures import Unchanged, fetch_picture
+from cmvr_es.wire.stream import ClientStream, FetchPicture
 from cmvr_es.wire.values import text
 
 CONNECT_TIMEOUT = 2.0
 _FETCH_TIMEOUT = 10.0
 _FAILURES = (OSError, GRPCError, H2Error, StreamTerminatedError, UnicodeError)
-_Stream = GrpcStream[ClientFrame, RobotFrame]
 
 
 class GrpcArmTeleopClient:
@@ -35,13 +46,23 @@ class GrpcArmTeleopClient:
         self._address = address
         self._context = tls.client_context(keys) if keys else None
 
+    def connect(self) -> AbstractAsyncContextManager[ClientStream]:
+        return self._open(TELEOPERATE, ClientCodec())
+
     @asynccontextmanager
-    async def connect(self) -> AsyncIterator[ClientStream]:
+    async def connect_cameras(self) -> AsyncIterator[FetchPicture]:
+        async with self._open(FETCH_PICTURES, Unchanged()) as stream:
+            yield partial(fetch_picture, stream)
+
+    @asynccontextmanager
+    async def _open(
+        self, method: str, codec: Codec[Sent, Received]
+    ) -> AsyncIterator[GrpcStream[Sent, Received]]:
         """One new connection, with one stream. Errors from the block come out as they are, not in a group."""
         failure: Exception | None = None
         async with asyncio_loop() as loop:
-            opened: asyncio.Future[_Stream] = loop.create_future()
-            call = loop.create_task(self._call(opened))
+            opened: asyncio.Future[GrpcStream[Sent, Received]] = loop.create_future()
+            call = loop.create_task(self._call(method, codec, opened))
             try:
                 with trio.move_on_after(CONNECT_TIMEOUT) as waiting:
                     stream = await result_of(opened)
@@ -90,16 +111,18 @@ class GrpcArmTeleopClient:
                 raise StreamTerminatedError
             yield channel
 
-    async def _call(self, opened: "asyncio.Future[_Stream]") -> None:
+    async def _call(
+        self, method: str, codec: Codec[Sent, Received], opened: "asyncio.Future[GrpcStream[Sent, Received]]"
+    ) -> None:
         """In asyncio: holds the call open until it is cancelled, or the connection ends."""
         try:
             async with (
                 self._channel() as channel,
-                channel.request(TELEOPERATE, Cardinality.STREAM_STREAM, bytes, bytes) as call,
+                channel.request(method, Cardinality.STREAM_STREAM, bytes, bytes) as call,
             ):
                 await call.send_request()
                 await call.recv_initial_metadata()  # The first proof that the robot accepts our keys.
-                stream = GrpcStream(call, ClientCodec())
+                stream = GrpcStream(call, codec)
                 if not opened.done():
                     opened.set_result(stream)
                 try:

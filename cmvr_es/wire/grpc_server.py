@@ -6,6 +6,7 @@ import os
 import socket
 import ssl
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from typing import Any, cast
 from weakref import WeakKeyDictionary
@@ -16,13 +17,24 @@ from grpclib.config import Configuration
 from grpclib.const import Cardinality, Handler, Status
 from grpclib.exceptions import GRPCError
 
-from cmvr_es.base.errors import CmvrError
+from cmvr_es.base.errors import CameraError, CmvrError
+from cmvr_es.base.pictures import Served
 from cmvr_es.base.settings.common import TlsSettings
 from cmvr_es.base.settings.fields import Address
 from cmvr_es.wire import tls
 from cmvr_es.wire.codec import encode_refusal
 from cmvr_es.wire.cyclic import RobotCodec
-from cmvr_es.wire.grpc_stream import FETCH_REFUSALS, TELEOPERATE, WINDOW_BYTES, GrpcStream, RawCodec
+from cmvr_es.wire.grpc_stream import (
+    FETCH_PICTURES,
+    FETCH_REFUSALS,
+    TELEOPERATE,
+    WINDOW_BYTES,
+    Codec,
+    GrpcStream,
+    RawCodec,
+    Received,
+    Sent,
+)
 from cmvr_es.wire.internals import (
     ServerConnection,
     answer_unknown_methods,
@@ -31,13 +43,16 @@ from cmvr_es.wire.internals import (
     result_of,
 )
 from cmvr_es.wire.listener import Acceptor, of_busiest_host
+from cmvr_es.wire.pictures import Unchanged, serve_pictures
 from cmvr_es.wire.sequence import RateLimit
 from cmvr_es.wire.standard_services import StandardServices
-from cmvr_es.wire.stream import Service
+from cmvr_es.wire.stream import FetchPicture, Service
 
 log = logging.getLogger(__name__)
 
 MAX_CONNECTIONS = MAX_STREAMS = 64
+MAX_PICTURE_STREAMS = 16
+"""Among those, so that viewers can never keep a controlling client out."""
 HANDSHAKE_TIMEOUT = 2.0
 _IDLE_CHECK = 3.0
 _PIECE_BYTES = 512
@@ -114,8 +129,15 @@ class _Connection(ServerConnection):
             self._timer = asyncio.get_running_loop().call_later(_IDLE_CHECK, self._drop_if_idle)
 
 
+async def _no_cameras(name: str, after: float) -> Served:
+    raise CameraError("the robot has no cameras")
+
+
 class _Server:
-    def __init__(self, service: Service, sessions: trio.Nursery, context: ssl.SSLContext | None) -> None:
+    def __init__(
+        self, service: Service, pictures: FetchPicture, sessions: trio.Nursery, context: ssl.SSLContext | None
+    ) -> None:
+        self._pictures, self._picture_streams = pictures, 0
         self._service, self._sessions, self._context = service, sessions, context
         self.connections: set[_Connection] = set()
         self.accepting = True
@@ -127,6 +149,7 @@ class _Server:
         return {
             TELEOPERATE: Handler(self._teleoperate, Cardinality.STREAM_STREAM, bytes, bytes),
             FETCH_REFUSALS: Handler(self._fetch_refusals, Cardinality.UNARY_STREAM, bytes, bytes),
+            FETCH_PICTURES: Handler(self._fetch_pictures, Cardinality.STREAM_STREAM, bytes, bytes),
         }
 
     async def start(self) -> None:
@@ -175,18 +198,36 @@ class _Server:
         finally:
             self._fetching = False
 
+    async def _fetch_pictures(self, call: grpclib.server.Stream[Any, Any]) -> None:
+        self._dedicate(call, FETCH_PICTURES)
+        if self._picture_streams >= MAX_PICTURE_STREAMS:
+            raise GRPCError(Status.RESOURCE_EXHAUSTED, f"the limit is {MAX_PICTURE_STREAMS} picture streams")
+        self._picture_streams += 1
+        try:
+            await self._hold(call, Unchanged(), lambda stream: serve_pictures(stream, self._pictures))
+        finally:
+            self._picture_streams -= 1
+
     async def _teleoperate(self, call: grpclib.server.Stream[Any, Any]) -> None:
-        """In asyncio: holds the call open while a Trio task serves it."""
         self._dedicate(call, TELEOPERATE)
+        await self._hold(call, RobotCodec(), self._service.teleoperate)
+
+    async def _hold(
+        self,
+        call: grpclib.server.Stream[Any, Any],
+        codec: Codec[Sent, Received],
+        handle: Callable[[GrpcStream[Sent, Received]], Awaitable[None]],
+    ) -> None:
+        """In asyncio: holds the call open while a Trio task serves it."""
         if len(self._sessions.child_tasks) >= MAX_STREAMS:
             raise GRPCError(Status.RESOURCE_EXHAUSTED, f"the limit is {MAX_STREAMS} streams")
         await call.send_initial_metadata()
-        stream = GrpcStream(call, RobotCodec())
+        stream = GrpcStream(call, codec)
         served = asyncio.Event()
 
         async def serve() -> None:
             try:
-                await self._service.teleoperate(stream)
+                await handle(stream)
             finally:
                 served.set()
 
@@ -199,7 +240,10 @@ class _Server:
 
 
 class GrpcServer:
-    def __init__(self, address: Address, keys: TlsSettings | None = None) -> None:
+    def __init__(
+        self, address: Address, keys: TlsSettings | None = None, pictures: FetchPicture = _no_cameras
+    ) -> None:
+        self._pictures = pictures
         self.address = address
         """Once it is listening, this has the real port even if 0 was asked for."""
         self._context = tls.server_context(keys) if keys else None
@@ -212,7 +256,7 @@ class GrpcServer:
             server: _Server | None = None
             try:
                 async with trio.open_nursery() as sessions, trio.open_nursery() as acceptors:
-                    server = _Server(service, sessions, self._context)
+                    server = _Server(service, self._pictures, sessions, self._context)
                     await result_of(loop.create_task(server.start()))
                     acceptor = Acceptor(server.establish, HANDSHAKE_TIMEOUT, server.report_drop)
                     for listener in listeners:

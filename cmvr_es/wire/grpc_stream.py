@@ -20,6 +20,7 @@ from cmvr_es.wire.stream import MAX_MESSAGE_BYTES, Received_co, Sent_contra
 SERVICE = "/cmvr.teleop.v1.ArmTeleopService"
 TELEOPERATE = f"{SERVICE}/Teleoperate"
 FETCH_REFUSALS = f"{SERVICE}/FetchRefusals"
+FETCH_PICTURES = f"{SERVICE}/FetchPictures"
 WINDOW_BYTES = 2 * MAX_MESSAGE_BYTES
 """HTTP/2 flow control keeps a peer from sending more than this ahead of our reading."""
 _HEADER_BYTES = 5

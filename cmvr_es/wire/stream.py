@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 import trio
 
 from cmvr_es.base.messages import ClientFrame, Refusal, RobotFrame
+from cmvr_es.base.pictures import Served
 
 MAX_MESSAGE_BYTES = 64 * 1024
 
@@ -34,5 +35,8 @@ class Service(Protocol):
 
 
 Connect = Callable[[], AbstractAsyncContextManager[ClientStream]]
+FetchPicture = Callable[[str, float], Awaitable[Served]]
+"""Takes a camera's name, and a time that the picture must be later than. It may raise `CameraError`."""
+ConnectCameras = Callable[[], AbstractAsyncContextManager[FetchPicture]]
 Serve = Callable[[Service, trio.TaskStatus[None]], Awaitable[None]]
 """Reports that it has started once it is listening, and runs until it is cancelled."""

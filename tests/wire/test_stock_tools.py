@@ -53,7 +53,11 @@ async def test_reflection_lists_and_describes_every_service(version):
         assert {SERVICE, "grpc.health.v1.Health"} <= set(names)
         for name in [*names, f"{SERVICE}.Teleoperate"]:
             await load(file_containing_symbol=name)
-        assert {m.name for m in pool.FindServiceByName(SERVICE).methods} == {"Teleoperate", "FetchRefusals"}
+        assert {m.name for m in pool.FindServiceByName(SERVICE).methods} == {
+            "Teleoperate",
+            "FetchRefusals",
+            "FetchPictures",
+        }
         assert (await ask(file_containing_symbol="no.Such")).error_response.error_code == 5
 
 

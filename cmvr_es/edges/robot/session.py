@@ -201,8 +201,9 @@ class Session:
     async def _greet(self) -> None:
         watchdog = 0.0 if self.kind is ClientKind.OBSERVER else self._watchdog.timeout
         heartbeat = self._robot.settings.planner.heartbeat_ms / 1000.0 if self.planner else 0.0
+        arms, cameras = self._robot.arms, tuple(camera.described for camera in self._robot.settings.camera)
         with trio.move_on_after(SEND_TIMEOUT):
-            await self._send(Opened(PROTOCOL_VERSION, self._rate_hz, watchdog, self._robot.arms, heartbeat))
+            await self._send(Opened(PROTOCOL_VERSION, self._rate_hz, watchdog, arms, heartbeat, cameras))
             return
         raise LinkError(f"the {self.kind} has stopped reading")
 

@@ -12,6 +12,7 @@ from cmvr_es.base.settings.common import TlsSettings
 from cmvr_es.base.settings.fields import Address
 from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.tools.doctor.arm import ArmExamination, ClaimBus, Settings, loop_rate
+from cmvr_es.tools.doctor.cameras import check_cameras
 from cmvr_es.tools.doctor.certificates import check_certificates
 from cmvr_es.tools.doctor.checks import Check, blocked, skipped
 from cmvr_es.tools.doctor.decisions import check_hardware, check_network
@@ -45,6 +46,8 @@ def examine(settings: Settings, path: Path, computer: Computer) -> Iterator[Chec
         yield from ArmExamination(settings, side, path).run(computer.links, computer.claim_bus)
     if isinstance(settings, UmeSettings) and settings.imu:
         yield from check_imu(settings.imu)
+    if not isinstance(settings, UmeSettings):
+        yield from check_cameras(settings)
     rate_hz = loop_rate(settings)[1]
     yield from check_timing(settings, rate_hz, computer.may_use_realtime, computer.measure_wake_ups)
     yield from _link(settings, computer)

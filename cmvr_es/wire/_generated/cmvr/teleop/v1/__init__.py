@@ -1313,6 +1313,11 @@ class Opened(betterproto2.Message):
     For a planner: microseconds, on its own clock, that it may leave between two frames.
     """
 
+    cameras: "list[Camera]" = betterproto2.field(6, betterproto2.TYPE_MESSAGE, repeated=True)
+    """
+    The robot's cameras, whose pictures `FetchPictures` gives.
+    """
+
 
 default_message_pool.register_message("cmvr.teleop.v1", "Opened", Opened)
 

@@ -1,0 +1,3 @@
+from cmvr_es.devices.camera.process import main
+
+main()
