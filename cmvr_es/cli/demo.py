@@ -112,15 +112,19 @@ class _Demo:
                 child_edge("robot", folder, scene, *common, f"--listen={address}") as robot,
                 child_edge("ume", folder, wearer, *common, f"--robot={dialled}") as ume,
             ):
-                await wait_any(lambda: anext(signals), lambda: self._play(ume, robot, dialled), self._show)
+                await wait_any(
+                    lambda: anext(signals), lambda: self._play(ume, robot, dialled), lambda: self._show(ume)
+                )
                 self._say("Lowering the arms.")
                 ume.process.terminate()
 
-    async def _show(self) -> None:
+    async def _show(self, ume: ChildEdge) -> None:
         """Never returns, so that the view's end is not the demo's."""
         try:
             if self.view:
-                await self.view.run(lambda: self.documents, lambda line: print(line, file=sys.stderr))
+                await self.view.run(
+                    lambda: self.documents, lambda line: print(line, file=sys.stderr), ume.command
+                )
         except CmvrError as error:
             print(error, file=sys.stderr)
         await trio.sleep_forever()
@@ -182,12 +186,14 @@ class _Demo:
         measurements, began, news, samples = self.measurements, None, "", 0
         async for _ in periodic(_SAMPLE_PERIOD):
             leader, follower = await ume.status(), await robot.status()
+            measurements.by_hand = bool(self.view and self.view.dragged.is_set())
             measurements.add(leader, follower)
             self.documents = {"ume": leader, "robot": follower}
             following = measurements.engaged or (self.planner and self.planner.streaming)
             began = began or (leader["time"] if following else None)
             elapsed = leader["time"] - began if began else 0.0
-            if (elapsed >= self.seconds and measurements.engaged) or measurements.faults:
+            is_up = elapsed >= self.seconds and not measurements.by_hand
+            if (is_up and measurements.engaged) or measurements.faults:
                 return
             if news != (news := self._news(leader)):
                 self._say(f"{news[0].upper()}{news[1:]}.")

@@ -10,9 +10,7 @@ from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.tools.view.child import View
 from cmvr_es.tools.view.stage import Stage
 
-ViewFlag = Annotated[
-    bool, typer.Option("--view", help="Serve a read-only 3D view to this computer's browser.")
-]
+ViewFlag = Annotated[bool, typer.Option("--view", help="Serve a 3D view to this computer's browser.")]
 ViewPortOption = Annotated[
     int | None, typer.Option(min=1, max=65535, metavar="PORT", help="The view's port, instead of a free one.")
 ]

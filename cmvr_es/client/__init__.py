@@ -19,7 +19,14 @@ from cmvr_es.base.proposals import (
     Waypoint,
     WorldState,
 )
-from cmvr_es.client.blocking import BlockingObserver, BlockingRobot, connect, observe
+from cmvr_es.client.blocking import (
+    BlockingObserver,
+    BlockingRobot,
+    BlockingTeleoperator,
+    connect,
+    connect_teleoperator,
+    observe,
+)
 from cmvr_es.client.errors import (
     LeaseError,
     LeaseLostError,
@@ -27,8 +34,9 @@ from cmvr_es.client.errors import (
     ThinkTimeoutError,
     UnreachableError,
 )
-from cmvr_es.client.opening import open_observer, open_robot
+from cmvr_es.client.opening import open_observer, open_robot, open_teleoperator
 from cmvr_es.client.robot import Observer, Robot
+from cmvr_es.client.teleoperator import Teleoperator
 from cmvr_es.client.values import Outcome, RobotState, Tls
 
 __all__ = [
@@ -36,6 +44,7 @@ __all__ = [
     "Answer",
     "BlockingObserver",
     "BlockingRobot",
+    "BlockingTeleoperator",
     "CmvrError",
     "Constraints",
     "Finding",
@@ -59,6 +68,7 @@ __all__ = [
     "Shape",
     "Status",
     "Strategy",
+    "Teleoperator",
     "ThinkTimeoutError",
     "Tls",
     "UnreachableError",
@@ -66,7 +76,9 @@ __all__ = [
     "Waypoint",
     "WorldState",
     "connect",
+    "connect_teleoperator",
     "observe",
     "open_observer",
     "open_robot",
+    "open_teleoperator",
 ]

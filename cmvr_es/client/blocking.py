@@ -11,8 +11,9 @@ import trio
 
 from cmvr_es.base.errors import LinkError
 from cmvr_es.client.link import CLOSED
-from cmvr_es.client.opening import open_observer, open_robot
+from cmvr_es.client.opening import open_observer, open_robot, open_teleoperator
 from cmvr_es.client.robot import Observer, Robot
+from cmvr_es.client.teleoperator import Teleoperator
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -127,6 +128,18 @@ class BlockingRobot(BlockingObserver):
     solve = _blocking(Robot.solve)
 
 
+class BlockingTeleoperator(BlockingObserver):
+    """`Teleoperator`, without `await`. Any thread may call it."""
+
+    engage = _blocking(Teleoperator.engage)
+    disengage = _blocking(Teleoperator.disengage)
+    send = _blocking(Teleoperator.send)
+    send_pose = _blocking(Teleoperator.send_pose)
+    effort = _blocking(Teleoperator.effort)
+    tool_pose = _blocking(Teleoperator.tool_pose)
+    estop = _blocking(Teleoperator.estop)
+
+
 def _opener(
     open_session: Callable[P, AbstractAsyncContextManager[Client]], wrap: Callable[[_Portal[Client]], Wrapper]
 ) -> Callable[P, AbstractContextManager[Wrapper]]:
@@ -140,4 +153,5 @@ def _opener(
 
 
 connect = _opener(open_robot, BlockingRobot)
+connect_teleoperator = _opener(open_teleoperator, BlockingTeleoperator)
 observe = _opener(open_observer, BlockingObserver)

@@ -16,6 +16,7 @@ POSITION_TOLERANCE, ANGLE_TOLERANCE = 1e-4, 1e-3
 _LEVER = POSITION_TOLERANCE / ANGLE_TOLERANCE
 """Metres that one radian of orientation counts as."""
 _ITERATIONS, _OTHER_SEEDS = 60, 12
+_APPROACH_ITERATIONS = 6
 _LONGEST_STEP = 0.4
 _LEAST_DAMPING = 1e-6
 
@@ -23,9 +24,10 @@ _LEAST_DAMPING = 1e-6
 class Kinematics:
     """Holds scratch state, so it is for one thread."""
 
-    def __init__(self, model: ArmModel) -> None:
+    def __init__(self, model: ArmModel, limits: tuple[Vector, Vector] | None = None) -> None:
+        """`limits` are the lower and upper angles to keep within, in place of the model's."""
         self._model, self._body, self._count = model, RigidBody(model), model.tool.after_joint
-        self._lower, self._upper = np.array(model.lower[: self._count]), np.array(model.upper[: self._count])
+        self._lower, self._upper = np.array(limits or (model.lower, model.upper))[:, : self._count]
         shares = np.random.default_rng(0).uniform(0.1, 0.9, (_OTHER_SEEDS, self._count))
         self._other_seeds = self._lower + shares * (self._upper - self._lower)
 
@@ -34,10 +36,7 @@ class Kinematics:
 
     def solve(self, goal: Pose, seed: Vector) -> Vector:
         """An empty orientation is left free. Joints past the tool, such as a gripper, stay as in `seed`."""
-        if not math.isfinite(sum(goal.position) + sum(goal.orientation) + sum(seed)):
-            raise InputError("the pose or the seed holds NaN or infinity. Give finite numbers.")
-        if goal.orientation and abs((length := math.hypot(*goal.orientation)) - 1.0) > 0.01:
-            raise InputError(f"the orientation has length {length:.3g}. Give a unit quaternion: w, x, y, z.")
+        check_pose(goal, seed)
         first, rest = np.clip(seed[: self._count], self._lower, self._upper), seed[self._count :]
         # A straight arm, or one against its limits, can be stuck where another start is not.
         others = sorted(self._other_seeds, key=lambda other: float(np.linalg.norm(other - first)))
@@ -55,18 +54,40 @@ class Kinematics:
             f"in metres in the base frame{', or leave the orientation free' if turn else ''}."
         )
 
+    def approach(self, goal: Pose, seed: Vector, most: float) -> Vector:
+        """For a stream of poses: as near as a few steps get, with no joint over `most` rad from `seed`.
+
+        It takes only steps that help, so an arm comes to rest before a goal that is out of reach.
+        """
+        q, rest = np.clip(seed[: self._count], self._lower, self._upper), seed[self._count :]
+        lower, upper = np.maximum(self._lower, q - most), np.minimum(self._upper, q + most)
+        (error, jacobian), longest = self._linearise(goal, (*q, *rest)), most
+        for _ in range(_APPROACH_ITERATIONS):
+            if (miss := math.hypot(*error)) <= POSITION_TOLERANCE:
+                break
+            trial = np.clip(q + self._step(q, error, jacobian, longest), lower, upper)
+            linear = self._linearise(goal, (*trial, *rest))
+            if math.hypot(*linear[0]) < miss:
+                q, (error, jacobian) = trial, linear
+            else:
+                longest /= 3.0
+        return (*q.tolist(), *rest)
+
     def _descend(self, goal: Pose, q: Array, rest: Vector) -> tuple[Array, Array]:
         error, jacobian = self._linearise(goal, (*q, *rest))
         for _ in range(_ITERATIONS):
             if math.hypot(*error) <= POSITION_TOLERANCE:
                 break
-            step = _damped_step(jacobian, error)
-            pinned = ((q <= self._lower) & (step < 0.0)) | ((q >= self._upper) & (step > 0.0))
-            if pinned.any():
-                step = _damped_step(jacobian * ~pinned, error)
-            q = np.clip(q + step / max(1.0, np.abs(step).max() / _LONGEST_STEP), self._lower, self._upper)
+            q = np.clip(q + self._step(q, error, jacobian, _LONGEST_STEP), self._lower, self._upper)
             error, jacobian = self._linearise(goal, (*q, *rest))
         return q, error
+
+    def _step(self, q: Array, error: Array, jacobian: Array, longest: float) -> Array:
+        step = _damped_step(jacobian, error)
+        pinned = ((q <= self._lower) & (step < 0.0)) | ((q >= self._upper) & (step > 0.0))
+        if pinned.any():
+            step = _damped_step(jacobian * ~pinned, error)
+        return step / max(1.0, float(np.abs(step).max()) / longest)
 
     def _linearise(self, goal: Pose, q: Vector) -> tuple[Array, Array]:
         """What is left to go, and how each joint moves the tool; both in the base frame."""
@@ -77,6 +98,17 @@ class Kinematics:
             return error, jacobian
         turn = _rotation_between(orientation, goal.orientation)
         return np.concatenate([error, _LEVER * turn]), np.vstack([jacobian, _LEVER * axes.T])
+
+
+def check_pose(goal: Pose, seed: Vector = ()) -> None:
+    if not math.isfinite(sum(goal.position) + sum(goal.orientation) + sum(seed)):
+        raise InputError("the pose or the seed holds NaN or infinity. Give finite numbers.")
+    if goal.orientation and abs((length := math.hypot(*goal.orientation)) - 1.0) > 0.01:
+        raise InputError(f"the orientation has length {length:.3g}. Give a unit quaternion: w, x, y, z.")
+
+
+def angle_between(start: Vector, end: Vector) -> float:
+    return math.hypot(*_rotation_between(start, end))
 
 
 def _damped_step(jacobian: Array, error: Array) -> Array:

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import trio
 
@@ -222,7 +222,7 @@ class Link:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, connect: Connect, request: Open, think_timeout: float) -> AsyncIterator["Link"]:
+    async def open(cls, connect: Connect, request: Open, think_timeout: float) -> AsyncIterator[Self]:
         """Errors from the block come out as they are, not in a group."""
         failure: BaseException | None = None
         async with connect() as stream:

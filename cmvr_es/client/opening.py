@@ -1,4 +1,4 @@
-"""Opens a session with a robot, as a planner or as an observer."""
+"""Opens a session with a robot, as a planner, a teleoperator or an observer."""
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -13,15 +13,18 @@ from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.settings.calibration import load_calibration
 from cmvr_es.base.settings.common import DEFAULT_ADDRESS, Arms, TlsSettings
 from cmvr_es.base.settings.fields import parse_address
+from cmvr_es.client.leader_link import LeaderLink
 from cmvr_es.client.link import Link
-from cmvr_es.client.rig_settings import Settings, address_in, arm_options, load_either, tls_in
+from cmvr_es.client.rig_settings import Settings, address_in, arm_options, leader_hashes, load_either, tls_in
 from cmvr_es.client.robot import FetchRefusals, Observer, Robot
+from cmvr_es.client.teleoperator import Teleoperator
 from cmvr_es.client.values import Tls
 from cmvr_es.wire.grpc_client import GrpcArmTeleopClient
 from cmvr_es.wire.stream import Connect
 
 STATE_RATE_HZ = 100.0
 THINK_TIMEOUT = 5.0
+_LEADER_STATE_RATE_HZ = 200.0
 
 
 class Transport(NamedTuple):
@@ -86,6 +89,33 @@ async def open_observer(
         yield Observer(link, fetch_refusals)
 
 
+@asynccontextmanager
+async def open_teleoperator(
+    address: str | None = None,
+    *,
+    settings: str | Path | Settings | None = None,
+    arms: Arms | None = None,
+    tls: Tls | str | Path | None = None,
+    calibration_hashes: Mapping[Side, str] | None = None,
+    models: Mapping[Side, str | Path | ArmModel] | None = None,
+    target_timeout: float = 0.1,
+    _transport: Transport | None = None,
+) -> AsyncIterator[Teleoperator]:
+    """A leader's session, not yet engaged. Leaving the block stops the arm.
+
+    The arm brakes `target_timeout` seconds after the last target. The rest is as for `open_robot`.
+    """
+    if not 0.02 <= target_timeout <= 0.5:
+        raise InputError(f"target_timeout is {target_timeout}. Give 0.02 to 0.5 seconds.")
+    rig, loaded, identities = _expected(settings, arms, models, calibration_hashes)
+    hashes = leader_hashes(rig)
+    identities = tuple(arm._replace(leader_calibration_hash=hashes[arm.name]) for arm in identities)
+    request = Open(PROTOCOL_VERSION, ClientKind.TELEOPERATOR, _LEADER_STATE_RATE_HZ, identities)
+    connect, fetch_refusals = _transport or _route(rig, address, tls)
+    async with LeaderLink.open(connect, request, target_timeout) as link:
+        yield Teleoperator(link, fetch_refusals, loaded)
+
+
 def _route(rig: Settings | None, address: str | None, tls: Tls | str | Path | None) -> Transport:
     if address is None:
         address = address_in(rig) if rig else DEFAULT_ADDRESS
@@ -93,7 +123,7 @@ def _route(rig: Settings | None, address: str | None, tls: Tls | str | Path | No
 
 
 def _expected(
-    settings: str | Path | None,
+    settings: str | Path | Settings | None,
     arms: Arms | None,
     models: Mapping[Side, str | Path | ArmModel] | None,
     hashes: Mapping[Side, str] | None,

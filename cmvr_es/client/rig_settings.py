@@ -6,9 +6,11 @@ from typing import TypedDict
 from cmvr_es.base.errors import InputError
 from cmvr_es.base.files import read_toml
 from cmvr_es.base.identity import follower_model, identities, local_model
-from cmvr_es.base.joints import Side
+from cmvr_es.base.joints import SIDES, Side
 from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.settings.calibration import load_calibration
 from cmvr_es.base.settings.common import FORMAT_VERSION, Arms
+from cmvr_es.base.settings.fields import DEFAULT_JOINT_COUNT
 from cmvr_es.base.settings.loading import edge_named_in, load_robot_settings, load_ume_settings
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
@@ -26,8 +28,10 @@ class ArmOptions(TypedDict):
     calibration_hashes: dict[Side, str]
 
 
-def load_either(path: str | Path, arms: Arms | None) -> Settings:
+def load_either(path: str | Path | Settings, arms: Arms | None) -> Settings:
     """robot-edge's or ume-edge's. `arms` overrides the file, as an edge's --arms does."""
+    if isinstance(path, Settings):  # The simulated rig has no file.
+        return path
     if not isinstance(path, str | Path):
         raise InputError(f"settings is {path!r}. Give the path of robot-edge's or ume-edge's settings file.")
     path = Path(path).expanduser()
@@ -44,6 +48,13 @@ def arm_options(settings: Settings) -> ArmOptions:
     }
     hashes = {side: arm.calibration_hash for side, arm in zip(models, identities(settings), strict=True)}
     return ArmOptions(arms=settings.arms, models=models, calibration_hashes=hashes)
+
+
+def leader_hashes(settings: Settings | None) -> dict[str, str]:
+    """By side: the calibration of the exoskeleton that the robot expects. Any teleoperator must name it."""
+    if settings is None:
+        return dict.fromkeys(SIDES, load_calibration(None, DEFAULT_JOINT_COUNT).fingerprint())
+    return {arm.name: arm.leader_calibration_hash for arm in identities(settings)}
 
 
 def address_in(settings: Settings) -> str:

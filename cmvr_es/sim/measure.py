@@ -22,6 +22,8 @@ class Measurements:
         self._tool_errors: list[float] = []
         self.faults: list[str] = []
         self.engaged = self.overloaded = False
+        self.by_hand = False
+        """A person moves the wearer from the 3D view, so the script's phases no longer apply."""
         self.recordings: dict[str, str] = {}
         """Each edge's file."""
         self._has_wall = scenario == "wall"
@@ -35,6 +37,8 @@ class Measurements:
     def phase(self, ume: Document) -> str:
         if self._first is None or not self.engaged:
             return "waiting"
+        if self.by_hand:
+            return "moved by hand from the 3D view, until you press q or Ctrl-C"
         elapsed = ume["time"] - self._first[0]["time"]
         if not self._has_wall or elapsed < FREE_UNTIL:
             return "moving freely"

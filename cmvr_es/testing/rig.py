@@ -17,7 +17,7 @@ from cmvr_es.base.joints import SIDES, Side, Vector
 from cmvr_es.base.messages import Refusal
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.base.settings.ume import UmeSettings
-from cmvr_es.client import Robot, open_robot
+from cmvr_es.client import Robot, Teleoperator, open_robot, open_teleoperator
 from cmvr_es.client.opening import Transport
 from cmvr_es.client.rig_settings import arm_options
 from cmvr_es.control.modes import Control
@@ -121,14 +121,21 @@ class Rig:
 
     def planner(self, **options: Any) -> AbstractAsyncContextManager[Robot]:
         """A session for the robot's arms, without the lease. `options` are those of `open_robot`."""
-        world, settings = self._world, self._world.robot.settings
+        ours: dict[str, Any] = {**arm_options(self._world.robot.settings)}
+        return open_robot(_transport=self._transport("planner"), **(ours | options))
+
+    def teleoperator(self, **options: Any) -> AbstractAsyncContextManager[Teleoperator]:
+        """Another leader's session, not yet engaged. `options` are those of `open_teleoperator`."""
+        ours: dict[str, Any] = {"settings": self._world.robot.settings}
+        return open_teleoperator(_transport=self._transport("leader"), **(ours | options))
+
+    def _transport(self, name: str) -> Transport:
+        world = self._world
 
         async def fetch_refusals() -> list[Refusal]:
             return world.robot.edge.service.refusals()
 
-        ours: dict[str, Any] = {**arm_options(settings)}
-        transport = Transport(lambda: world.network.connect("planner"), fetch_refusals)
-        return open_robot(_transport=transport, **(ours | options))
+        return Transport(lambda: world.network.connect(name), fetch_refusals)
 
     def _host(self, edge: Edge) -> Host[Any]:
         if edge not in ("robot", "ume"):

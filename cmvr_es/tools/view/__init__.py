@@ -1,1 +1,1 @@
-"""The 3D view in the browser: a read-only observer, in its own process."""
+"""The 3D view in the browser: an observer in its own process, which can move only a simulated wearer."""

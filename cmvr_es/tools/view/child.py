@@ -1,4 +1,4 @@
-"""Runs the view's process, and feeds it. Nothing comes back but the page's address."""
+"""Runs the view's process, and feeds it. It sends back the page's address, and wishes for the wearer."""
 
 import json
 import os
@@ -16,9 +16,11 @@ from cmvr_es.base.background import OWN_GROUP
 from cmvr_es.base.errors import CmvrError
 from cmvr_es.tools.view.snapshot import Documents
 from cmvr_es.tools.view.stage import Stage
+from cmvr_es.tools.view.wearing import Command, Wearer
 
 HOST = "127.0.0.1"
 FRAME_PERIOD = 0.05
+_LONGEST_LINE = 4096
 
 
 class View:
@@ -28,14 +30,22 @@ class View:
             install = f"{sys.executable} -m pip install 'cmvr-es[view]'"
             raise CmvrError(f"--view needs viser, which is not installed. Run: {install}")
         self._stage, self._port = stage, port or 0
+        self._wearer = Wearer(stage)
+        self.dragged = self._wearer.dragged
+        """Set once a person moves the simulated wearer from the page. Any script must then stop."""
         try:
             socket.create_server((HOST, self._port)).close()
         except OSError as error:
             fix = "Choose another, or leave it out to get a free one."
             raise CmvrError(f"--view-port {port}: {os.strerror(error.errno or 0)}. {fix}") from None
 
-    async def run(self, documents: Callable[[], Documents], announce: Callable[[str], None]) -> None:
-        """Runs until it is cancelled. Raises if the view's process ends first."""
+    async def run(
+        self, documents: Callable[[], Documents], announce: Callable[[str], None], ume: Command | None = None
+    ) -> None:
+        """Runs until it is cancelled. Raises if the view's process ends first.
+
+        Only with `ume`, and only on a wholly simulated rig, is anything that the page sends heeded.
+        """
         command = [sys.executable, "-m", "cmvr_es.tools.view", str(self._port)]
         with tempfile.TemporaryFile() as errors:  # Never the terminal, which the panel may have.
             process = await trio.lowlevel.open_process(
@@ -44,7 +54,7 @@ class View:
             assert process.stdin is not None
             try:
                 with suppress(trio.BrokenResourceError):
-                    await self._feed(process, documents, announce)
+                    await self._feed(process, documents, announce, ume)
             finally:
                 with trio.move_on_after(1.0, shield=True):
                     await process.stdin.aclose()
@@ -56,7 +66,11 @@ class View:
         raise CmvrError(f"the 3D view has ended: {cause}")
 
     async def _feed(
-        self, process: trio.Process, documents: Callable[[], Documents], announce: Callable[[str], None]
+        self,
+        process: trio.Process,
+        documents: Callable[[], Documents],
+        announce: Callable[[str], None],
+        ume: Command | None,
     ) -> None:
         assert process.stdin is not None
         assert process.stdout is not None
@@ -64,6 +78,19 @@ class View:
         if not (address := await process.stdout.receive_some()):
             return
         announce(f"3D view: {address.decode().strip()}")
-        while True:
-            await process.stdin.send_all(json.dumps(documents()).encode() + b"\n")
-            await trio.sleep(FRAME_PERIOD)
+        async with trio.open_nursery() as nursery:
+            if ume and self._stage.draggable:
+                nursery.start_soon(self._listen, process.stdout, documents)
+                nursery.start_soon(self._wearer.run, documents, ume)
+            with suppress(trio.BrokenResourceError):
+                while True:
+                    await process.stdin.send_all(json.dumps(documents()).encode() + b"\n")
+                    await trio.sleep(FRAME_PERIOD)
+            nursery.cancel_scope.cancel()
+
+    async def _listen(self, page: trio.abc.ReceiveStream, documents: Callable[[], Documents]) -> None:
+        unfinished = b""
+        async for chunk in page:
+            *lines, unfinished = (unfinished[-_LONGEST_LINE:] + chunk).split(b"\n")
+            for line in lines:
+                self._wearer.hear(line, documents())

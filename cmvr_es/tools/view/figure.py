@@ -6,6 +6,8 @@ import numpy as np
 
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.models.rigid_body import Array, RigidBody
+from cmvr_es.sim.scene_model import finger_gap
+from cmvr_es.tools.view.props import HandPart
 from cmvr_es.tools.view.solids import Solid, ball, box, rod
 
 _ELBOW = 3
@@ -14,16 +16,24 @@ _DAMPING = 0.03
 
 
 class Figure:
-    def __init__(self, model: ArmModel, origin: Sequence[float] = (0.0, 0.0, 0.0)) -> None:
-        """`origin` is where the model's base stands in the scene."""
+    def __init__(
+        self, model: ArmModel, origin: Sequence[float] = (0.0, 0.0, 0.0), hand: Sequence[HandPart] = ()
+    ) -> None:
+        """`origin` is where the model's base stands in the scene. A `hand` replaces the boxes around one."""
         self.model, self.body, self._origin = model, RigidBody(model), np.array(origin)
         boxes = [(n, box(*corners)) for n, link in enumerate(model.links, 1) for corners in link.boxes]
         self._parts = boxes or [*_skeleton(model), *_limb(model)]
+        self._hand = hand
+        if hand:
+            self._parts = [(n, part) for n, part in self._parts if n < model.tool.after_joint]
 
     def solids(self, q: Sequence[float]) -> list[Solid]:
-        body = self.body
+        body, model, parts = self.body, self.model, list(self._parts)
+        for solid, axis in self._hand:
+            opened = np.multiply(axis, finger_gap(model, q[model.gripper or 0]))
+            parts.append((model.tool.after_joint, solid.moved(np.eye(3), opened)))
         body.place(q)
-        return [part.moved(body.rotations[n], body.translations[n] + self._origin) for n, part in self._parts]
+        return [part.moved(body.rotations[n], body.translations[n] + self._origin) for n, part in parts]
 
     def tool(self, q: Sequence[float]) -> Array:
         return np.array(self.body.tool_pose(q)[0] + self._origin)

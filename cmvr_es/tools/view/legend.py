@@ -12,6 +12,11 @@ from cmvr_es.tools.view.stage import Stage
 
 _LONGEST_TEXT = 300
 _ALWAYS_LISTED = (Role.FOLLOWER, Role.TARGET, Role.CONTACT)
+_READ_ONLY = "Read-only: this page cannot stop an arm."
+_HOW_TO_DRAG = (
+    "Drag the handle on the blue hand, or use keys: I/K forward and back, J/L left and right, "
+    "U/O up and down, G grip. This page cannot stop an arm."
+)
 _Column = tuple[str, Mapping[Side, Vector], float | None]
 """Its heading, each arm's angles, and their age if they are stale."""
 
@@ -22,7 +27,7 @@ def legend(stage: Stage, seen: Snapshot, picture: Picture, now: float) -> str:
         "".join(f"<div>{_text(line)}</div>" for line in _remarks(seen, picture)),
         " ".join(_key(role) for role in Role if role in (*_ALWAYS_LISTED, *picture.solids) and role.label),
         _angles(stage, seen, picture, now),
-        "<small>Read-only: this page cannot stop an arm.</small>",
+        f"<small>{_HOW_TO_DRAG if stage.draggable else _READ_ONLY}</small>",
     ]
     body = "".join(f'<div style="margin-bottom:.7em">{block}</div>' for block in blocks if block)
     return f'<div id="legend" style="padding:.3em .9em;font-size:14px;overflow-wrap:anywhere">{body}</div>'
@@ -42,6 +47,10 @@ def _mode(name: str, party: Party, now: float) -> str:
 def _remarks(seen: Snapshot, picture: Picture) -> Iterator[str]:
     for side, newtons in sorted(picture.force.items()):
         yield f"Contact, {side}: about {newtons:.0f} N"
+    for side, newtons in sorted(picture.felt.items()):
+        yield f"Felt, {side}: {newtons:.1f} N at the hand, {abs(seen.feedback[side][-1]):.2f} Nm in the grip"
+    if seen.scene.get("success"):
+        yield "The task is done."
     if picture.target and not seen.target:
         yield "The target is where engage would send the robot."
     if seen.gate.get("detail"):

@@ -1,4 +1,4 @@
-"""The viser server: keeps each browser's scene equal to the newest picture. It takes no input."""
+"""The viser server: keeps each browser's scene equal to the newest picture."""
 
 import numpy as np
 import viser

@@ -10,7 +10,7 @@ import numpy as np
 from cmvr_es.algorithms.retarget import GripperRetargeter, Retargeter
 from cmvr_es.base.joint_records import Target
 from cmvr_es.base.joints import Side, Vector, zeros
-from cmvr_es.base.models.rigid_body import Dynamics
+from cmvr_es.base.models.rigid_body import Array, Dynamics
 from cmvr_es.base.proposals import Shape
 from cmvr_es.tools.view.figure import Figure
 from cmvr_es.tools.view.snapshot import Snapshot
@@ -19,6 +19,7 @@ from cmvr_es.tools.view.stage import Stage
 
 CONTACT_FORCE = 4.0
 """Newtons. Less than this is not drawn: it may be friction, or an error in the model."""
+FELT_FORCE = 0.5
 _METRES_A_NEWTON, _LONGEST_FORCE = 0.02, 0.5
 _GHOST_MARGIN = 0.006
 _PREVIEW_SPEED = 6.0
@@ -31,6 +32,10 @@ class Role(Enum):
     FOLLOWER = ("follower", (230, 159, 0), 1.0)
     TARGET = ("target", (0, 190, 140), 0.3)
     CONTACT = ("contact", (225, 20, 40), 1.0)
+    FELT = ("felt", (200, 0, 200), 1.0)
+    OBJECT = ("object", (150, 45, 30), 1.0)
+    FIXTURE = ("", (50, 140, 200), 0.6)
+    GROUND = ("", (194, 163, 122), 1.0)
     OBSTACLE = ("obstacle", (130, 70, 190), 0.7)
     KEEP_OUT = ("keep-out zone", (225, 90, 160), 0.3)
     WORKSPACE = ("workspace", (86, 180, 233), 1.0)
@@ -47,6 +52,8 @@ class Picture(NamedTuple):
     target: dict[Side, Vector]
     force: dict[Side, float]
     """Newtons, for each arm that is in contact."""
+    felt: dict[Side, float]
+    """Newtons at each of the wearer's hands."""
 
 
 class _Preview:
@@ -70,7 +77,10 @@ class _Preview:
 class Scene:
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
-        self._followers = {side: Figure(model) for side, model in stage.followers.items()}
+        hands = stage.props.hands if stage.props else {}
+        self._followers = {
+            side: Figure(model, hand=hands.get(side, ())) for side, model in stage.followers.items()
+        }
         self._leaders = {side: Figure(model, stage.leader_origin) for side, model in stage.leaders.items()}
         self._previews = {side: _Preview(stage, side) for side in stage.copied}
         torso = {corners for model in stage.followers.values() for corners in model.torso}
@@ -97,12 +107,21 @@ class Scene:
             force, tool = figure.tool_force(q, seen.effort[side]), figure.tool(q)
             if (newtons := float(np.linalg.norm(force))) >= CONTACT_FORCE:
                 forces[side] = newtons
-                end = tool + force * min(_METRES_A_NEWTON, _LONGEST_FORCE / newtons)
-                solids[Role.CONTACT] += [ball(tool, 0.08), rod(tool, end, 0.014)]
+                solids[Role.CONTACT] += _arrow(tool, force, 0.08)
+
+        felt = {}
+        for side in seen.feedback.keys() & seen.leader.q.keys() if leader_live else ():
+            figure, q = self._leaders[side], seen.leader.q[side]
+            force = figure.tool_force(q, seen.feedback[side])
+            felt[side] = float(np.linalg.norm(force))
+            if felt[side] >= FELT_FORCE:
+                solids[Role.FELT] += _arrow(figure.tool(q), force, 0.05)
 
         for role, solid in self._surroundings(seen):
-            solids[Role.STALE if role is Role.OBSTACLE and not follower_live else role].append(solid)
-        return Picture(dict(solids), target, forces)
+            solids[Role.STALE if role in (Role.OBSTACLE, Role.OBJECT) and not follower_live else role].append(
+                solid
+            )
+        return Picture(dict(solids), target, forces, felt)
 
     def _preview(self, seen: Snapshot) -> dict[Side, Vector]:
         """A robot that follows the hand has none, since `engage` leaves it where it is."""
@@ -113,6 +132,11 @@ class Scene:
         }
 
     def _surroundings(self, seen: Snapshot) -> Iterator[tuple[Role, Solid]]:
+        if props := self._stage.props:
+            yield from ((Role.GROUND, solid) for solid in props.ground)
+            yield from ((Role.FIXTURE, solid) for solid in props.fixtures)
+            for name, pose in seen.scene.get("objects", {}).items():
+                yield from ((Role.OBJECT, solid.placed(pose)) for solid in props.objects.get(name, ()))
         for obstacle in seen.gate.get("obstacles", ()):
             shape, size, position = obstacle["shape"], obstacle["size"], obstacle["position"]
             yield Role.OBSTACLE, Solid(Shape(shape), tuple(size), tuple(position))
@@ -127,6 +151,11 @@ class Scene:
             )
             half = 0.45 + max(map(abs, bases))
             yield Role.WALL, box((x, -half, floor), (x + 0.01, half, floor + 0.85))
+
+
+def _arrow(start: Array, force: Array, diameter: float) -> list[Solid]:
+    end = start + force * min(_METRES_A_NEWTON, _LONGEST_FORCE / np.linalg.norm(force))
+    return [ball(start, diameter), rod(start, end, 0.014)]
 
 
 def _wearer(origin: Vector) -> list[Solid]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import redirect_stdout
 
 from cmvr_es.tools.view.child import HOST
+from cmvr_es.tools.view.handles import Handles
 from cmvr_es.tools.view.legend import legend
 from cmvr_es.tools.view.page import Page
 from cmvr_es.tools.view.scene import Picture, Scene
@@ -20,18 +21,21 @@ _FAREWELL = 0.2
 
 
 def serve(port: int) -> None:
-    """Prints the page's address, and returns when standard input ends."""
+    """Prints the page's address and then any wishes, one a line. Returns when standard input ends."""
     lines = _newest_lines(sys.stdin.fileno())
     stage = Stage.model_validate_json(next(line for line in lines if line))
     scene, seen = Scene(stage), Snapshot()
     with redirect_stdout(sys.stderr):  # viser prints a banner.
         page = Page(stage, HOST, port)
+    handles = Handles(page.server, stage) if stage.draggable else None
     print(f"http://{HOST}:{page.server.get_port()}", flush=True)
 
     def draw() -> None:
         now = time.monotonic()
         picture = scene.picture(seen, now)
         page.show(picture, legend(stage, seen, picture, now))
+        for wish in handles.update(seen.leader.q) if handles else ():
+            print(wish.model_dump_json(), flush=True)
 
     watched = False
     for line in lines:
@@ -40,7 +44,7 @@ def serve(port: int) -> None:
         if page.server.get_clients():
             draw()
         elif watched:
-            page.show(Picture({}, {}, {}), "")  # Or the next browser would begin with an old pose.
+            page.show(Picture({}, {}, {}, {}), "")  # Or the next browser would begin with an old pose.
         watched = bool(page.server.get_clients())
     if watched:
         seen.end()

@@ -40,6 +40,9 @@ class Snapshot:
     target: dict[Side, Vector] = field(default_factory=dict)
     effort: dict[Side, Vector] = field(default_factory=dict)
     """Only while the robot vouches for it."""
+    feedback: dict[Side, Vector] = field(default_factory=dict)
+    """Nm that the exoskeleton puts on its wearer."""
+    scene: Mapping[str, Any] = field(default_factory=dict)
     gate: Mapping[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -50,13 +53,13 @@ class Snapshot:
             self.follower.see(robot, robot["mode"], "", now)
             self.effort = _column(robot, "effort") if robot["effort"]["valid"] else {}
             self.target = _column(robot, "reference") if robot["mode"] != "passive" else {}
-            self.gate = robot["gate"]
+            self.gate, self.scene = robot["gate"], robot.get("scene", {})
         elif ume and ume["robot_mode"] and ume["session"]:
             self.follower.see(ume, ume["robot_mode"], "robot_", now)
             self.effort = _column(ume, "robot_effort")
         if ume:
             self.leader.see(ume, ume["mode"] + (", clutched" if ume["clutched"] else ""), "", now)
-            self.target = _column(ume, "target")
+            self.target, self.feedback = _column(ume, "target"), _column(ume, "feedback")
 
     def end(self) -> None:
         self.notes = ["The edge has ended."]

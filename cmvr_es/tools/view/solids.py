@@ -29,6 +29,11 @@ class Solid(NamedTuple):
         position = matrix @ self.position + np.asarray(translation)
         return Solid(self.shape, self.size, _vector(position), _vector(orientation))
 
+    def placed(self, pose: Vector) -> "Solid":
+        """From a body's frame, given as x, y, z and then w, x, y, z."""
+        mujoco.mju_quat2Mat(rotation := np.empty(9), np.array(pose[3:]))
+        return self.moved(rotation.reshape(3, 3), pose[:3])
+
     def grown(self, margin: float) -> "Solid":
         return self._replace(size=tuple(length + 2.0 * margin for length in self.size))
 

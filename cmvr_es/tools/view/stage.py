@@ -6,13 +6,17 @@ from pydantic import BaseModel
 
 from cmvr_es.algorithms.pairing import pair
 from cmvr_es.base.identity import follower_model, local_arm
-from cmvr_es.base.joints import Side
+from cmvr_es.base.joints import Side, Vector
 from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.settings.common import SIMULATED
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
+from cmvr_es.tools.view.props import Props, props_of
 
 _BEHIND, _SHOULDER_HEIGHT = 0.8, 0.71
 """Metres."""
+_CLEAR_OF_GUARD = 0.1
+"""Radians, so that the guard does not push back on a wearer who overshoots a little."""
 
 
 class Stage(BaseModel):
@@ -23,6 +27,9 @@ class Stage(BaseModel):
     """Where the follower copies the leader's joints. Elsewhere its tool follows the hand."""
     gripper_closed: dict[Side, float | None] = {}
     wall_x: float | None = None
+    props: Props | None = None
+    draggable: dict[Side, tuple[Vector, Vector]] = {}
+    """The lower and upper angles of each arm that the page may move. Empty unless both ends are simulated."""
 
     @classmethod
     def of(cls, *edges: RobotSettings | UmeSettings) -> Self:
@@ -32,6 +39,7 @@ class Stage(BaseModel):
             if isinstance(settings, RobotSettings):
                 stage.followers = local
                 stage.wall_x = None if settings.is_physical else settings.simulation.wall_x
+                stage.props = props_of(settings) if settings.simulation.scene else None
             else:
                 stage.leaders = local
                 stage.followers = {side: follower_model(settings, side) for side in local}
@@ -41,6 +49,8 @@ class Stage(BaseModel):
                     for side, leader in local.items()
                     if not pair(leader, stage.followers[side], settings.retargeting).follows_pose
                 ]
+                if _are_both_simulated(edges):
+                    stage.draggable = {side: _free_range(settings, local[side]) for side in local}
         return stage
 
     @property
@@ -57,3 +67,19 @@ class Stage(BaseModel):
         shoulders = [arm.shoulder.position[2] for arm in arms if arm.shoulder]
         rearmost = min([0.0, *(arm.links[0].point[0] for arm in arms)])
         return rearmost - _BEHIND, 0.0, max(shoulders, default=self.floor + _SHOULDER_HEIGHT)
+
+
+def _are_both_simulated(edges: tuple[RobotSettings | UmeSettings, ...]) -> bool:
+    """One edge alone cannot know what its peer is, and an emulator's socket may lead anywhere."""
+    return {settings.edge for settings in edges} == {"robot", "ume"} and all(
+        settings.arm(side).interface == SIMULATED for settings in edges for side in settings.sides
+    )
+
+
+def _free_range(settings: UmeSettings, model: ArmModel) -> tuple[Vector, Vector]:
+    lower, upper = settings.guard.range(model.side)
+    margins = [min(_CLEAR_OF_GUARD, (high - low) / 4.0) for low, high in zip(lower, upper, strict=True)]
+    return (
+        tuple(max(low + margin, end) for low, margin, end in zip(lower, margins, model.lower, strict=True)),
+        tuple(min(high - margin, end) for high, margin, end in zip(upper, margins, model.upper, strict=True)),
+    )
