@@ -3,6 +3,7 @@
 # ruff: noqa: F811
 
 import json
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -73,6 +74,28 @@ async def test_a_policy_marks_its_episodes_and_always_has_a_command(autojump_clo
     assert (reach.source[0], reach.source[-1], set(reach.source[moving])) == ("", "policy", {"policy"})
     assert set(home.source[np.isin(home.robot.mode, ("aligning", "following"))]) == {""}
     assert json.loads(cli("replay", rig.recording, "--json").out)["mismatches"] == 0
+
+
+async def test_a_take_over_changes_the_source_within_an_episode(autojump_clock, tmp_path):
+    settings = NEAR_HOME | {"planner.teleoperator_preempts": True}
+    async with open_rig(robot=settings, record=tmp_path) as rig, rig.planner() as robot:
+        await rig.ask("robot", "torque-on")
+        async with rig.teleoperator() as leader:
+            await robot.acquire()
+            await leader.start_episode("recover")
+            await robot.set_velocity([0.2] + [0.0] * 7, seconds=1.0)
+            await trio.sleep(0.3)
+            target = await leader.engage()
+            for _ in range(20):
+                await leader.send(target)
+                await trio.sleep(0.02)
+            await leader.stop_episode(True)
+            await leader.home()
+        assert rig.truth("robot", "right").q == pytest.approx(HOME, abs=0.03)
+    (episode,) = read_episodes(rig.recording)
+    assert [source for source, _ in groupby(episode.source) if source] == ["policy", "person"]
+    assert np.abs(episode.command - episode.robot.position).max() < 0.1
+    assert (episode.success, episode.command[-1]) == (True, pytest.approx(target))
 
 
 @pytest.mark.parametrize("ending", ["cancelled", "link", "estop"])
