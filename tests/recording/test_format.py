@@ -35,7 +35,7 @@ async def test_stock_mcap_decodes_every_channel(autojump_clock, tmp_path, monkey
         reader = make_reader(file, validate_crcs=True, decoder_factories=[DecoderFactory()])
         last = {channel.topic: decoded for _, channel, _, decoded in reader.iter_decoded_messages()}
         header = {key: json.loads(value) for key, value in next(reader.iter_metadata()).metadata.items()}
-    assert last.keys() == set(Topic)
+    assert last.keys() == set(Topic) - {Topic.CAMERA_GAP, Topic.SCENE} | {"/tf", "/joints"}
     assert last["/tick"].inputs.arms[0].q == pytest.approx(RAISED, abs=0.05)
     assert last["/link/robot"].session
     assert last["/episode"].task == "raise the arm"

@@ -25,7 +25,7 @@ def test_it_opens_whole_and_stock_mcap_finds_the_same_in_it(path):
         decoded = make_reader(file, True, [DecoderFactory()]).iter_decoded_messages()
         stock = Counter((channel.topic, message.SerializeToString()) for _, channel, _, message in decoded)
     assert ours == stock
-    assert {topic for topic, _ in ours} == set(Topic) - {Topic.GATE, Topic.GAP}
+    assert {topic for topic, _ in ours} == set(Topic) - {Topic.GATE, Topic.GAP, Topic.CAMERA_GAP, Topic.SCENE}
     assert (recording.header.format_version, recording.header.edge) == (1, path.stem)
     assert not recording.truncated
 
