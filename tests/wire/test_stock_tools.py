@@ -55,6 +55,7 @@ async def test_reflection_lists_and_describes_every_service(version):
             await load(file_containing_symbol=name)
         assert {m.name for m in pool.FindServiceByName(SERVICE).methods} == {
             "Teleoperate",
+            "Operate",
             "FetchRefusals",
             "FetchPictures",
         }
