@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from cmvr_es.base.joints import Vector
+from cmvr_es.base.pictures import Camera
 from cmvr_es.base.proposals import Answer, ControlFrame, Pose
 
 PROTOCOL_VERSION = 1
@@ -104,6 +105,7 @@ class Opened(NamedTuple):
     watchdog: float
     arms: tuple[ArmIdentity, ...]
     heartbeat: float = 0.0
+    cameras: tuple[Camera, ...] = ()
 
 
 class Refused(NamedTuple):
@@ -150,6 +152,23 @@ class Event(NamedTuple):
     kind: EventKind
     reason: str
     engagement: int = 0
+
+
+class OperationKind(StrEnum):
+    """Spelled as on the control socket."""
+
+    EPISODE_START = "episode-start"
+    EPISODE_STOP = "episode-stop"
+    EPISODE_DISCARD = "episode-discard"
+    HOME = "home"
+
+
+class Operation(NamedTuple):
+    session: str
+    kind: OperationKind | None
+    """None is one that this version does not know."""
+    task: str | None = None
+    success: bool | None = None
 
 
 ClientBody = Open | Engage | Release | Command | Heartbeat | Estop | ControlFrame

@@ -7,6 +7,7 @@ import tempfile
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -119,15 +120,19 @@ class _Demo:
                 child_edge("robot", folder, scene, *common, f"--listen={address}") as robot,
                 child_edge("ume", folder, wearer, *common, f"--robot={dialled}") as ume,
             ):
-                await wait_any(lambda: anext(signals), lambda: self._play(ume, robot, dialled), self._show)
+                await wait_any(
+                    lambda: anext(signals), lambda: self._play(ume, robot, dialled), lambda: self._show(ume)
+                )
                 self._say("Lowering the arms.")
                 ume.process.terminate()
 
-    async def _show(self) -> None:
+    async def _show(self, ume: ChildEdge) -> None:
         """Never returns, so that the view's end is not the demo's."""
         try:
             if self.view:
-                await self.view.run(lambda: self.documents, lambda line: print(line, file=sys.stderr))
+                await self.view.run(
+                    lambda: self.documents, lambda line: print(line, file=sys.stderr), ume.command
+                )
         except CmvrError as error:
             print(error, file=sys.stderr)
         await trio.sleep_forever()
@@ -168,9 +173,11 @@ class _Demo:
 
     async def _pick(self, pick: PickDemo, ume: ChildEdge, robot: ChildEdge) -> None:
         try:
-            await pick.run(ume, robot)
-        except CmvrError as error:
-            self.measurements.faults.append(str(error))
+            await wait_any(
+                partial(pick.run, ume, robot), self.view.dragged.wait if self.view else trio.sleep_forever
+            )
+        except* CmvrError as failures:
+            self.measurements.faults += map(str, leaves(failures))
 
     async def _command(self, edge: ChildEdge, command: str) -> None:
         faults = self.measurements.faults
@@ -196,6 +203,7 @@ class _Demo:
         measurements, began, news, samples = self.measurements, None, "", 0
         async for _ in periodic(_SAMPLE_PERIOD):
             leader, follower = await ume.status(), await robot.status()
+            measurements.by_hand = bool(self.view and self.view.dragged.is_set())
             measurements.add(leader, follower)
             self.documents = {"ume": leader, "robot": follower}
             if self.record:
@@ -208,7 +216,7 @@ class _Demo:
             began = began or (leader["time"] if following else None)
             elapsed = leader["time"] - began if began else 0.0
             is_over = self.pick.done == self.pick.episodes if self.pick else elapsed >= self.seconds
-            if (is_over and measurements.engaged) or measurements.faults:
+            if (is_over and measurements.engaged and not measurements.by_hand) or measurements.faults:
                 return
             if news != (news := self._news(leader)):
                 self._say(f"{news[0].upper()}{news[1:]}.")
@@ -225,7 +233,7 @@ class _Demo:
                 print(warning, file=sys.stderr)
 
     def _news(self, leader: Answer) -> str:
-        if self.pick:
+        if self.pick and not self.measurements.by_hand:
             return self.pick.news
         if not (planner := self.planner) or self.measurements.engaged:
             return f"the operator is {self.measurements.phase(leader)}"

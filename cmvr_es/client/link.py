@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import trio
 
@@ -64,6 +64,7 @@ class Link:
         self._starved = False
         self._news = trio.lowlevel.ParkingLot()
         self._sending = trio.StrictFIFOLock()
+        self._nursery: trio.Nursery
 
     @property
     def has_lease(self) -> bool:
@@ -115,17 +116,33 @@ class Link:
 
     async def until(self, condition: Callable[[], T | None]) -> T:
         """Returns its first true value. Waiting here is the sign of life that keeps up the heartbeat."""
-        self._calls += 1
-        try:
+        with self.waiting():
             await trio.lowlevel.checkpoint()
             while not self._failure:
                 if value := condition():
                     return value
                 await self._news.park()
             raise self._failure
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        """The program is in a call, and so is not hung."""
+        self._calls += 1
+        try:
+            yield
         finally:
             self._calls -= 1
             self._called_at = trio.current_time()
+
+    def start(self, task: Callable[..., Awaitable[None]], *arguments: object) -> None:
+        """Runs it until the link is closed."""
+        if self._failure:
+            raise self._failure
+        self._nursery.start_soon(task, *arguments)
+
+    def wake(self) -> None:
+        """Has each `until` look at its condition again."""
+        self._news.unpark_all()
 
     async def _listen(self) -> None:
         while True:
@@ -222,12 +239,13 @@ class Link:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, connect: Connect, request: Open, think_timeout: float) -> AsyncIterator["Link"]:
+    async def open(cls, connect: Connect, request: Open, think_timeout: float) -> AsyncIterator[Self]:
         """Errors from the block come out as they are, not in a group."""
         failure: BaseException | None = None
         async with connect() as stream:
             link = cls(await ClientSession.open(stream, request), think_timeout)
             async with trio.open_nursery() as nursery:
+                link._nursery = nursery
                 nursery.start_soon(link._keep, link._listen)
                 nursery.start_soon(link._keep, link._beat)
                 try:

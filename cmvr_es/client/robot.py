@@ -9,7 +9,7 @@ from cmvr_es.algorithms.shaping import LONGEST_VELOCITY_TIME, VELOCITY_TIME
 from cmvr_es.algorithms.steps import share
 from cmvr_es.base.errors import InputError, LinkError
 from cmvr_es.base.joints import Side, Vector
-from cmvr_es.base.messages import Estop, Refusal, RobotMode, Status
+from cmvr_es.base.messages import Estop, OperationKind, Refusal, RobotMode, Status
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.proposals import (
     MAX_POINTS,
@@ -31,7 +31,10 @@ from cmvr_es.client.chunks import Path
 from cmvr_es.client.errors import RejectedError
 from cmvr_es.client.kinematics import Kinematics
 from cmvr_es.client.link import SILENCE, Link
+from cmvr_es.client.operating import Operate, Operator
+from cmvr_es.client.pictures import Picture, Pictures
 from cmvr_es.client.values import Numbers, Outcome, RobotState, Row, points_from, vector
+from cmvr_es.wire.stream import ConnectCameras
 
 FetchRefusals = Callable[[], Awaitable[list[Refusal]]]
 _UNCONSTRAINED = Constraints()
@@ -41,16 +44,28 @@ _POINTS_A_TURN = 100
 class Observer:
     """Reads the robot, and cannot move or stop it. Every method raises `LinkError` once the link is lost."""
 
-    def __init__(self, link: Link, fetch_refusals: FetchRefusals) -> None:
+    def __init__(
+        self, link: Link, fetch_refusals: FetchRefusals, cameras: ConnectCameras | None = None
+    ) -> None:
         self.arms = tuple(arm.name for arm in link.opened.arms)
         self.joints = tuple(name for arm in link.opened.arms for name in arm.joints)
         """The order of every joint vector."""
         self._link, self._fetch_refusals = link, fetch_refusals
+        self._pictures = Pictures(link, cameras)
+        self.cameras = self._pictures.sizes
+        """Each one's width and height, by name."""
 
     async def state(self, after: RobotState | None = None) -> RobotState:
         """The newest measured state. With `after`, waits for one that is newer than that."""
         link, seen = self._link, self._basis(after)
         return await link.until(lambda: link.state if link.state and link.state.sequence > seen else None)
+
+    async def picture(self, camera: str, after: Picture | None = None) -> Picture:
+        """The camera's newest picture. With `after`, waits for one that is newer than that.
+
+        Raises `CameraError` if it has no fresh one. The session goes on.
+        """
+        return await self._pictures.fetch(camera, after)
 
     async def refusals(self) -> list[Refusal]:
         """The last frames that the gate refused, oldest first. They come over a connection of their own."""
@@ -62,11 +77,19 @@ class Observer:
         return state.sequence if state else 0
 
 
-class Robot(Observer):
+class Robot(Observer, Operator):
     """Proposes motion. What moves the arm needs the lease, and raises `LeaseError` without it."""
 
-    def __init__(self, link: Link, fetch_refusals: FetchRefusals, models: Mapping[Side, ArmModel]) -> None:
-        super().__init__(link, fetch_refusals)
+    def __init__(
+        self,
+        link: Link,
+        fetch_refusals: FetchRefusals,
+        models: Mapping[Side, ArmModel],
+        operate: Operate,
+        cameras: ConnectCameras | None = None,
+    ) -> None:
+        super().__init__(link, fetch_refusals, cameras)
+        self._operate = operate
         self._arms: dict[str, tuple[Kinematics, slice]] = {}
         for side, model in models.items():
             first = self.joints.index(model.joint_names[0])
@@ -83,6 +106,17 @@ class Robot(Observer):
     async def release(self) -> None:
         """Gives the lease back, if it is held. The arm brakes and holds."""
         await self._link.release("it called release()")
+
+    async def home(self) -> None:
+        """Goes slowly to the robot's home pose, and waits. Cancelling it stops the arm.
+
+        A lease that is held is given back for the move, and is taken again only if the arm arrives.
+        """
+        had_lease = self._link.has_lease
+        await self._link.release("it called home()")
+        await self._ask(OperationKind.HOME)
+        if had_lease:
+            await self.acquire()
 
     async def move_to(
         self,
