@@ -26,19 +26,19 @@ _LONGEST_BATCH = 1.0
 
 class InlineRecorder:
     def __init__(self, path: Path, file: BinaryIO) -> None:
-        self.path, self._file, self._tap = path, file, Tap(edge_clock())
+        self.path, self._file, self.tap = path, file, Tap(edge_clock())
         self._writer: RecordingWriter | None = None
 
     def begin(self, world: World, edge: RobotEdge) -> None:
         """Before the edge's first tick."""
         header = header_for(world.robot.settings, edge, trio.current_time())
-        self._collector = Collector(self._tap.watch(edge), header.rate_hz, header.started_at)
+        self._collector = Collector(self.tap.watch(edge), header.rate_hz, header.started_at)
         self._writer = RecordingWriter(self._file, header)
-        episodes = Episodes(self._tap, lambda: None, trio.lowlevel.checkpoint)
+        episodes = Episodes(self.tap, lambda: None, trio.lowlevel.checkpoint)
         edge.commands.update(episodes.commands())
         edge.command_keys.update(Episodes.KEYS)
         if scene := scene_of(world.robot.rigs):
-            episodes.scene = SceneWatch(self._tap, scene.view)
+            episodes.scene = SceneWatch(self.tap, scene.view)
             world.nursery.start_soon(episodes.scene.run)
         period = min(_LONGEST_BATCH, BUFFERED_TICKS / 2 / header.rate_hz)
         world.nursery.start_soon(self._run, self._writer, period)
@@ -55,7 +55,7 @@ class InlineRecorder:
             writer.flush()
 
     def _write(self, writer: RecordingWriter) -> None:
-        self._collector.hear(self._tap.drain())
+        self._collector.hear(self.tap.drain())
         writer.write(self._collector.take())
 
 

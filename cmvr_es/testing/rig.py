@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -28,6 +28,7 @@ from cmvr_es.sim.picker import Picker
 from cmvr_es.sim.posing import wearer_pose
 from cmvr_es.sim.rig import Rig as Arm
 from cmvr_es.sim.world import Host, World, open_world
+from cmvr_es.testing.cameras import RigCameras
 from cmvr_es.testing.recorder import recording_in
 
 Edge = Literal["robot", "ume"]
@@ -47,7 +48,8 @@ class Truth(NamedTuple):
 class Rig:
     """`open_rig` makes it."""
 
-    def __init__(self, world: World, recording: Path | None = None) -> None:
+    def __init__(self, world: World, cameras: RigCameras, recording: Path | None = None) -> None:
+        self._cameras = cameras
         self._world = world
         self.recording = recording
         """The robot's file, which is whole once the rig is closed."""
@@ -136,7 +138,11 @@ class Rig:
             return world.robot.edge.service.refusals()
 
         ours: dict[str, Any] = {**arm_options(settings)}
-        transport = Transport(lambda: world.network.connect("planner"), fetch_refusals)
+        transport = Transport(
+            lambda: world.network.connect("planner"),
+            fetch_refusals,
+            lambda: nullcontext(self._cameras.picture),
+        )
         return open_robot(_transport=transport, **(ours | options))
 
     async def _command(self, command: str, **arguments: Any) -> None:
@@ -194,14 +200,19 @@ async def open_rig(
     settings = load_robot_settings(None, arms | robot), load_ume_settings(None, arms | ume)
 
     def prepare(world: World) -> None:
-        world.network.delay = delay
+        world.network.delay, cameras.world = delay, world
         if recorder:
             world.robot.edge_taps.append(partial(recorder.begin, world))
 
     try:
-        with nullcontext() if record is None else recording_in(Path(record)) as recorder:
+        with (
+            closing(RigCameras(settings[0])) as cameras,
+            nullcontext() if record is None else recording_in(Path(record)) as recorder,
+        ):
             async with open_world(*settings, prepare) as world:
-                yield Rig(world, recorder.path if recorder else None)
+                if recorder:
+                    world.nursery.start_soon(cameras.record, recorder.tap)
+                yield Rig(world, cameras, recorder.path if recorder else None)
     except BaseExceptionGroup as group:
         if len(group.exceptions) > 1:
             raise

@@ -38,7 +38,7 @@ def capture(camera: CameraSettings, triggers: Iterator[object]) -> Iterator[Pict
         raise CmvrError(f"{path} may not be read. For a device, join the group `video`.") from None
     except (av.FFmpegError, OSError) as error:
         raise CmvrError(
-            f"{path}: {error.strerror}. Check that it is a camera or a video, and that nothing else has it open."
+            f"{path}: {error.strerror}. Check that it is a camera or a video, and is not in use."
         ) from None
 
 
