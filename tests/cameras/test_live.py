@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -151,7 +152,7 @@ def test_a_frozen_or_unplugged_camera_is_a_warning_and_a_gap_and_the_arm_goes_on
     gaps = [record.message for record in recording.records([Topic.CAMERA_GAP])]
     closed = [(gap.after, gap.until) for gap in gaps if gap.HasField("until")]
     times = [picture.time for picture in read_pictures(recording, "eye")]
-    holes = [pair for pair in zip(times, times[1:], strict=False) if pair[1] - pair[0] > 2.6 * PERIOD]
+    holes = [pair for pair in pairwise(times) if pair[1] - pair[0] > 2.6 * PERIOD]
     assert len(holes) >= 2
     assert all(any(hole == pytest.approx(gap, abs=1e-6, rel=0) for gap in closed) for hole in holes)
     assert {"frozen", "Plug"} <= {word.strip(",") for gap in gaps for word in gap.reason.split()}

@@ -19,7 +19,8 @@ ROBOT = {"simulation.scene": "pick", "camera": [{"name": "front", "source": "sim
 async def test_a_planner_sees_the_cube_move(gl, autojump_clock):
     def cube(picture):
         red, green, _ = picture.rgb.astype(int).transpose(2, 0, 1)
-        assert (found := np.argwhere(red > 3 * green + 30)).size
+        found = np.argwhere(red > 3 * green + 30)
+        assert found.size
         return found.mean(axis=0)
 
     async with open_rig(robot=ROBOT) as rig, rig.planner() as robot:

@@ -13,6 +13,7 @@ from cmvr_es.base.pictures import Camera, CameraGap, Picture, Served
 from cmvr_es.devices.camera.process import CameraProcess, open_camera_process
 from cmvr_es.devices.camera.source import Source
 from cmvr_es.edges.base import Document
+from cmvr_es.wire.sequence import RateLimit
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +42,7 @@ class Feed:
         self._silence = max(_GAP_PERIODS * self._period, _LEAST_SILENCE)
         self._after = self._steady_since = math.inf
         self._times: deque[float] = deque(maxlen=math.ceil(camera.rate_hz * _RATE_WINDOW) + 1)
+        self._log_allowance: RateLimit | None = None
         self._news = trio.lowlevel.ParkingLot()
 
     @property
@@ -114,7 +116,7 @@ class Feed:
         if self.problem or (self.newest and picture.time - self._after > _GAP_PERIODS * self._period):
             self._mark(picture.time, self.problem or "pictures were missed")
         if self.problem:
-            log.info("camera %s: pictures are coming again", self.camera.name)
+            self._log(logging.INFO, f"camera {self.camera.name}: pictures are coming again")
         self._steady_since = min(self._steady_since, picture.time)
         self.newest, self._after, self.problem = picture, picture.time, None
         self._times.append(picture.time)
@@ -125,8 +127,15 @@ class Feed:
         if problem != self.problem:
             self._mark(None, problem)
             self.problem = problem
-            log.warning("%s", self.warning)
+            self._log(logging.WARNING, f"camera {self.camera.name}: {problem}")
             self._news.unpark_all()
+
+    def _log(self, level: int, text: str) -> None:
+        """A camera that comes and goes must not flood the log."""
+        now = trio.current_time()
+        self._log_allowance = self._log_allowance or RateLimit(now, per_second=0.1, burst=10.0)
+        if self._log_allowance.allows(now):
+            log.log(level, "%s", text)
 
     def _mark(self, until: float | None, reason: str) -> None:
         self.gaps += not self.problem
