@@ -168,10 +168,10 @@ def _run(
         recorder.attach(program)
         program.annotators.append(annotate)
         _show_simulation(program, backends.rigs)
-        if cameras and isinstance(settings, RobotSettings):
-            _attach_cameras(program, cameras, settings, backends.rigs, tap if record else None)
         if scene := controls.scene_of(backends.rigs):
             recorder.watch_scene(program, SceneWatch(tap, scene.view))
+        if cameras and isinstance(settings, RobotSettings):
+            _attach_cameras(program, cameras, settings, backends.rigs, tap if record else None)
         if sys.stdout.isatty() and not no_panel:
             program.observers.append(panel)
         if view:

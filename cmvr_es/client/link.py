@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import trio
 
@@ -116,14 +116,20 @@ class Link:
 
     async def until(self, condition: Callable[[], T | None]) -> T:
         """Returns its first true value. Waiting here is the sign of life that keeps up the heartbeat."""
-        self._calls += 1
-        try:
+        with self.waiting():
             await trio.lowlevel.checkpoint()
             while not self._failure:
                 if value := condition():
                     return value
                 await self._news.park()
             raise self._failure
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        """The program is in a call, and so is not hung."""
+        self._calls += 1
+        try:
+            yield
         finally:
             self._calls -= 1
             self._called_at = trio.current_time()
@@ -233,7 +239,7 @@ class Link:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, connect: Connect, request: Open, think_timeout: float) -> AsyncIterator["Link"]:
+    async def open(cls, connect: Connect, request: Open, think_timeout: float) -> AsyncIterator[Self]:
         """Errors from the block come out as they are, not in a group."""
         failure: BaseException | None = None
         async with connect() as stream:
