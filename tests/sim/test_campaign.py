@@ -54,6 +54,7 @@ def test_rare_combinations_are_survived(seed):
         pytest.param(6093, id="clear seats a joint whose reference is still braking"),
         pytest.param(6746, id="an engagement lasts for one tick"),
         pytest.param(8201, id="the lightest joint is let go at its full feedback"),
+        pytest.param(9134, id="a heavy hand is aligned briskly toward the torso"),
     ],
 )
 @pytest.mark.slow
