@@ -23,7 +23,17 @@ class Topic(StrEnum):
     GATE = "/gate"
     EVENT = "/event"
     EPISODE = "/episode"
+    SCENE = "/scene"
     GAP = "/gap"
+    CAMERA_GAP = "/gap/camera"
+
+
+JOINTS, TRANSFORMS = "/joints", "/tf"
+"""These two, and the cameras' topics, have Foxglove's schemas."""
+
+
+def camera_topic(name: str) -> str:
+    return f"/camera/{name}"
 
 
 SCHEMA_NAMES = {
@@ -33,7 +43,9 @@ SCHEMA_NAMES = {
     Topic.GATE: "cmvr.recording.v1.Decision",
     Topic.EVENT: "cmvr.recording.v1.Event",
     Topic.EPISODE: "cmvr.recording.v1.Mark",
+    Topic.SCENE: "cmvr.recording.v1.Scene",
     Topic.GAP: "cmvr.recording.v1.Gap",
+    Topic.CAMERA_GAP: "cmvr.recording.v1.CameraGap",
 }
 
 # A pool of our own cannot clash with classes that a user has generated from the same files.

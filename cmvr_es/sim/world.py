@@ -56,6 +56,8 @@ class Host(Generic[EdgeT]):
         self.tethers = {side: Tether(rig) for side, rig in self.rigs.items() if not rig.motors}
         self.order_taps: list[Callable[[Control], None]] = []
         self.start_taps: list[Callable[[], object]] = []
+        self.edge_taps: list[Callable[[EdgeT], object]] = []
+        """Each is given a new edge before it runs."""
         self.thread_stalled_until = -math.inf
         self.running = False
         self._build, self._nursery = build, nursery
@@ -107,6 +109,8 @@ class Host(Generic[EdgeT]):
         }
         self.edge, self._killed, self.running = self._build(arms), False, True
         add_commands(self.edge, self.rigs)
+        for tap in self.edge_taps:
+            tap(self.edge)
         try:
             with trio.CancelScope() as self._scope:
                 await self.edge.run(self._pace, task_status)
@@ -144,12 +148,15 @@ class World:
                 await sleeper()(trio.current_time() + 0.005)
         return bool(condition())
 
+    async def power_up(self) -> str | None:
+        """Waits for the link, and gives both edges torque. Returns what got in the way."""
+        await self.until(lambda: self.ume.edge.loop.link.peek().session, 3.0)
+        return await self.robot.command("torque-on") or await self.ume.command("torque-on")
+
     async def engage(self) -> str | None:
         """From passive to following, as an operator would. Returns what got in the way."""
-        await self.until(lambda: self.ume.edge.loop.link.peek().session, 3.0)
-        for host, command in ((self.robot, "torque-on"), (self.ume, "torque-on"), (self.ume, "engage")):
-            if refusal := await host.command(command):
-                return refusal
+        if refusal := await self.power_up() or await self.ume.command("engage"):
+            return refusal
         await self.until(lambda: self.ume.mode != "aligning", 12.0)
         return None if self.ume.mode == "engaged" else f"{self.ume.mode}: {self.ume.reason}"
 

@@ -3,7 +3,8 @@
 import json
 import math
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -23,10 +24,11 @@ from cmvr_es.client.rig_settings import arm_options
 from cmvr_es.control.modes import Control
 from cmvr_es.edges.program import Program
 from cmvr_es.sim import controls
-from cmvr_es.sim.picker import Picker
+from cmvr_es.sim.picker import TASK, Picker
 from cmvr_es.sim.posing import wearer_pose
 from cmvr_es.sim.rig import Rig as Arm
 from cmvr_es.sim.world import Host, World, open_world
+from cmvr_es.testing.recorder import recording_in
 
 Edge = Literal["robot", "ume"]
 
@@ -45,8 +47,10 @@ class Truth(NamedTuple):
 class Rig:
     """`open_rig` makes it."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, recording: Path | None = None) -> None:
         self._world = world
+        self.recording = recording
+        """The robot's file, which is whole once the rig is closed."""
 
     async def ask(self, edge: Edge, command: str, **arguments: Any) -> dict[str, Any]:
         """Gives a control command, and returns the control socket's answer."""
@@ -88,22 +92,18 @@ class Rig:
             )
         return wearer_pose(leader, follower_model(settings, side), q, closed)
 
-    async def demonstrate(self, seed: int, task: str = "put the cube in the bin") -> bool:
+    async def demonstrate(self, seed: int, task: str = TASK) -> bool:
         """The wearer does the scene's pick and place, from this seed, and is engaged first if need be.
 
-        Returns whether it succeeded. It leaves the arm where the next one begins.
+        Returns whether it succeeded. It leaves the arm where the next one begins. A recording gets an
+        episode, from just after the reset until the cube has been let go.
         """
         settings = self._world.robot.settings
         picker = Picker(self.ask, local_arm(settings, settings.sides[0]).model)
         if self._world.ume.mode != "engaged":
-            was_hanging = self._world.robot.mode == "passive"
-            await (picker.hang() if was_hanging else picker.withdraw())
-            await self.engage()
-            await (picker.rise() if was_hanging else picker.withdraw())
-        await self.ask("robot", "reset", seed=seed)
-        success = await picker.pick_and_place()
-        await picker.withdraw()
-        return success
+            await self._world.power_up()
+            await picker.engage()
+        return await picker.episode(seed, task, ["robot"] if self.recording else [])
 
     def stall(self, what: Edge | Literal["link"], seconds: float) -> None:
         """Holds up a device thread, or every connection in both directions. It returns at once."""
@@ -158,9 +158,14 @@ def _from_here(model: object) -> str:
 
 @asynccontextmanager
 async def open_rig(
-    robot: Mapping[str, Any] | None = None, ume: Mapping[str, Any] | None = None, delay: float = 0.0005
+    robot: Mapping[str, Any] | None = None,
+    ume: Mapping[str, Any] | None = None,
+    delay: float = 0.0005,
+    record: str | Path | None = None,
 ) -> AsyncIterator[Rig]:
     """`robot` and `ume` override the simulated settings by dotted key. `delay` is the link's, each way.
+
+    With `record`, the robot's recording is written in that folder.
 
     Run it under `trio.testing.MockClock(autojump_threshold=0)`. Whatever the settings name, every arm is
     simulated.
@@ -181,9 +186,16 @@ async def open_rig(
             ume[f"{side}.follower_model"] = _from_here(ume.get(f"{side}.follower_model", model))
         ume = {key: value for key, value in robot.items() if key.startswith(f"{side}.description")} | ume
     settings = load_robot_settings(None, arms | robot), load_ume_settings(None, arms | ume)
+
+    def prepare(world: World) -> None:
+        world.network.delay = delay
+        if recorder:
+            world.robot.edge_taps.append(partial(recorder.begin, world))
+
     try:
-        async with open_world(*settings, lambda world: setattr(world.network, "delay", delay)) as world:
-            yield Rig(world)
+        with nullcontext() if record is None else recording_in(Path(record)) as recorder:
+            async with open_world(*settings, prepare) as world:
+                yield Rig(world, recorder.path if recorder else None)
     except BaseExceptionGroup as group:
         if len(group.exceptions) > 1:
             raise

@@ -1,7 +1,7 @@
 """The page's inputs, for a wholly simulated rig: a handle on each hand, a gripper slider, and keys."""
 
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -42,7 +42,8 @@ class _Hand:
             self.moved_to = None
         if not self.is_held:  # A handle that was let go out of reach comes back to the hand.
             self.gizmo.position, self.gizmo.wxyz = map(np.array, self.steering.hand)
-        self.gizmo.visible, self.slider.value = True, round(self.steering.closure, 2)
+        self.gizmo.visible = True
+        self.slider.value = round(self.steering.closure, 2)  # type: ignore[misc]  # viser hides the setter.
 
 
 class Handles:
@@ -74,7 +75,9 @@ class Handles:
             if wish := hand.steering.news():
                 yield wish
 
-    def _queued(self, react: Callable[[Any], Callable[[], None]]) -> Callable[[Any], Awaitable[None]]:
+    def _queued(
+        self, react: Callable[[Any], Callable[[], None]]
+    ) -> Callable[[Any], Coroutine[Any, Any, None]]:
         """`react` reads the event at once, and returns what is to be done about it."""
 
         async def callback(event: Any) -> None:  # Async, so that viser keeps the events in order.

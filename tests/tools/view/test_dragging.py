@@ -60,12 +60,15 @@ async def look(rig, stage):
 async def test_a_drag_into_the_wall_is_felt_and_a_wild_one_trips_nothing(autojump_clock):
     stage = Stage.of(ROBOT, UME)
     wearer, steering = Wearer(stage), Steering(stage, "right")
-    async with open_rig({"simulation.wall_x": 0.5}) as rig, trio.open_nursery() as nursery:
+    async with (
+        open_rig({"simulation.wall_x": 0.5}, {"simulation.scenario": "still"}) as rig,
+        trio.open_nursery() as nursery,
+    ):
         await rig.engage()
         documents, seen, _ = await look(rig, stage)
         nursery.start_soon(wearer.run, lambda: documents, partial(rig.ask, "ume"))
         steering.see(seen.leader.q["right"])
-        for _ in range(8):
+        for _ in range(12):
             steering.nudge((0.04, 0.0, 0.0))
         steering.close(1.0)
         wearer.hear(steering.news().model_dump_json(), documents)
