@@ -7,6 +7,7 @@ import pytest
 import trio
 
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
+from cmvr_es.sim.operator import PRESSING
 from cmvr_es.testing import open_rig
 from cmvr_es.tools.view.legend import legend
 from cmvr_es.tools.view.scene import Role, Scene
@@ -67,9 +68,14 @@ async def test_a_drag_into_the_wall_is_felt_and_a_wild_one_trips_nothing(autojum
         await rig.engage()
         documents, seen, _ = await look(rig, stage)
         nursery.start_soon(wearer.run, lambda: documents, partial(rig.ask, "ume"))
+        steering.see(PRESSING)
+        in_the_wall = steering.hand
         steering.see(seen.leader.q["right"])
-        for _ in range(12):
-            steering.nudge((0.04, 0.0, 0.0))
+        for _ in range(3):
+            steering.move(in_the_wall)
+        assert steering.hand.position == pytest.approx(in_the_wall.position, abs=0.001)
+        steering.nudge((0.0, 0.0, 0.01))
+        assert steering.hand.position[2] == pytest.approx(in_the_wall.position[2] + 0.01, abs=0.001)
         steering.close(1.0)
         wearer.hear(steering.news().model_dump_json(), documents)
         await trio.sleep(2.5)
