@@ -7,7 +7,6 @@ import tempfile
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -172,12 +171,19 @@ class _Demo:
                 self.measurements.faults.append(f"{edge.name}-edge: {refusal}")
 
     async def _pick(self, pick: PickDemo, ume: ChildEdge, robot: ChildEdge) -> None:
-        try:
-            await wait_any(
-                partial(pick.run, ume, robot), self.view.dragged.wait if self.view else trio.sleep_forever
-            )
-        except* CmvrError as failures:
-            self.measurements.faults += map(str, leaves(failures))
+        async def script() -> None:
+            try:
+                await pick.run(ume, robot)
+            except CmvrError as error:
+                self.measurements.faults.append(str(error))
+            await trio.sleep_forever()
+
+        await wait_any(script, self.view.dragged.wait if self.view else trio.sleep_forever)
+        if self.record and (await robot.status())["recording"]["episode"]:  # It was cut short.
+            for edge in (ume, robot):
+                await edge.command("episode-discard")
+        if (await ume.status())["mode"] == "floating":
+            await self._command(ume, "engage")
 
     async def _command(self, edge: ChildEdge, command: str) -> None:
         faults = self.measurements.faults
