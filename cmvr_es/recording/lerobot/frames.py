@@ -74,12 +74,12 @@ def stretches(dataset: Dataset) -> Iterator[tuple[Part, Block, bool]]:
 def _rows(dataset: Dataset, part: Part, block: Block) -> Block:
     effort = block["robot_effort"]
     effort_valid = np.isfinite(effort).all(axis=1)
-    rows = {
+    rows: Block = {
         "action": block["command"],
         "observation.state": block["robot_position"],
         "observation.velocity": block["robot_velocity"],
         "observation.effort": np.where(effort_valid[:, None], effort, 0.0),
-        "source": np.argmax(block["source"][:, None] == np.array(SOURCES), axis=1),
+        "source": np.array([SOURCES.index(source) for source in block["source"]], np.int64),
         "success": np.full(len(effort), SUCCESSES[part.span.success]),
         "effort_valid": effort_valid,
         "time": block["time"],

@@ -1,0 +1,6 @@
+"""`--robot.type=cmvr_es` for LeRobot's commands. The manual is docs/lerobot.md of cmvr-es."""
+
+from lerobot_robot_cmvr_es.config import CmvrEsConfig
+from lerobot_robot_cmvr_es.robot import CmvrEs
+
+__all__ = ["CmvrEs", "CmvrEsConfig"]
