@@ -128,7 +128,8 @@ class CmvrEs(Robot):
     def _drive(self, robot: client.BlockingRobot, q: list[float]) -> None:
         # The gate may have ended the last target since it accepted it, and the next must not undo that.
         last = robot.status().answer
-        if last.sequence == self._sequence and not last.gate.accepted:
+        is_ended = not last.gate.accepted and last.gate.reason is not client.Reason.RELEASED
+        if last.sequence == self._sequence and is_ended:  # For a lost lease, the next call raises.
             raise client.RejectedError(last.gate)
         if time.monotonic() - self._sent_at > PAUSE and self._is_far(q, robot.state()):
             robot.move_to(q)
