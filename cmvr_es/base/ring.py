@@ -12,6 +12,15 @@ from cmvr_es.base.records import Record
 
 HEADER_BYTES = 64
 """The file begins with the count of records written so far. Record n is then in slot n % capacity."""
+_MFD_CLOEXEC = 1
+
+
+def _memory_file() -> int:
+    """Not `os.memfd_create`, which conda-forge's Python lacks."""
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"cmvr-es-ticks", _MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 class Ring(Record):
@@ -27,7 +36,7 @@ class Ring(Record):
 
     def __init__(self, kind: type[Record], capacity: int) -> None:
         self.size, self.capacity = ctypes.sizeof(kind), capacity
-        self.descriptor, length = os.memfd_create("cmvr-es-ticks"), HEADER_BYTES + self.size * capacity
+        self.descriptor, length = _memory_file(), HEADER_BYTES + self.size * capacity
         os.posix_fallocate(self.descriptor, 0, length)
         # Populated now, so that no tick waits for a page fault.
         self.memory = memory = mmap.mmap(self.descriptor, length, mmap.MAP_SHARED | mmap.MAP_POPULATE)
