@@ -92,6 +92,8 @@ class CmvrEs(Robot):
         )
         with ExitStack() as session:
             robot = session.enter_context(opening)
+            for name in self.cameras:  # One that is still starting would hold up the first frame.
+                robot.picture(name)
             robot.acquire()
             self._session, self._robot = session.pop_all(), robot
         self._stopped, self._sent_at, self._sequence = None, -math.inf, -1

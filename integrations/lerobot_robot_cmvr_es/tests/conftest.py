@@ -13,6 +13,8 @@ import av
 import numpy as np
 import pytest
 
+from cmvr_es.client import observe
+
 os.environ["HF_HUB_OFFLINE"] = "1"  # Before LeRobot is imported, so that nothing is downloaded or uploaded.
 
 SETTINGS = """
@@ -69,6 +71,8 @@ def running_edge(folder):
                 assert process.poll() is None, "robot-edge has ended"
                 assert time.monotonic() < deadline, "robot-edge did not start"
                 time.sleep(0.2)
+            with observe(edge.address) as robot:
+                robot.picture("front")
             time.sleep(1.0)
             yield edge
         finally:
@@ -80,6 +84,11 @@ def running_edge(folder):
 
 
 @pytest.fixture(scope="module")
-def edge(tmp_path_factory):
-    with running_edge(tmp_path_factory.mktemp("edge")) as running:
+def start_edge(tmp_path_factory):
+    return lambda: running_edge(tmp_path_factory.mktemp("edge"))
+
+
+@pytest.fixture(scope="module")
+def edge(start_edge):
+    with start_edge() as running:
         yield running

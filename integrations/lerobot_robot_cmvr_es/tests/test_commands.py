@@ -1,10 +1,8 @@
 """LeRobot's own commands: record through the plug-in, train on the export, and run what was trained."""
 
 import json
-import math
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,11 +36,11 @@ class Sway(Teleoperator):
             self._rest = dict(
                 zip((f"{joint}.pos" for joint in robot.joints), robot.state().reference, strict=True)
             )
-        self._began = None
+        self._frames = 0
 
     def get_action(self):
-        self._began = self._began or time.monotonic()
-        turn = 0.15 * (1 - math.cos(2 * (time.monotonic() - self._began)))
+        self._frames += 1
+        turn = min(0.3, 0.02 * self._frames)
         return self._rest | {"right_j5.pos": self._rest["right_j5.pos"] + turn}
 
 
@@ -61,7 +59,7 @@ def one_episode(edge, name):
         "dataset.root": edge.folder / name,
         "dataset.single_task": TASK,
         "dataset.num_episodes": 1,
-        "dataset.episode_time_s": 2,
+        "dataset.episode_time_s": 3,
         "dataset.push_to_hub": "false",
     }
 
@@ -75,20 +73,30 @@ def column(dataset, key):
 
 
 @pytest.fixture(scope="module")
-def recorded(edge):
+def edge(start_edge):
+    """One that has recorded an episode and ended, so that training takes no CPU from a control loop."""
+    with start_edge() as edge:
+        record(edge)
+    return edge
+
+
+def record(edge):
     edge.ask("episode-start", task=TASK)
     run(
         lerobot_record,
         one_episode(edge, "recorded") | {"teleop.type": "sway", "teleop.address": edge.address},
     )
     edge.ask("episode-stop", success=True)
+
+
+@pytest.fixture(scope="module")
+def recorded(edge):
     return load(edge, "recorded")
 
 
 @pytest.fixture(scope="module")
-def exported(edge, recorded):
-    """The robot's own recording of the same run, which is still being written."""
-    time.sleep(1.5)
+def exported(edge):
+    """The robot's own recording of the same run."""
     command = [sys.executable, "-m", "cmvr_es", "export", *edge.folder.glob("robot-*.mcap"), "--json"]
     answer = subprocess.check_output([*command, "--lerobot", edge.folder / "exported"], timeout=120)
     return load(edge, "exported"), json.loads(answer)
@@ -116,7 +124,7 @@ def test_lerobot_loads_the_export_and_it_is_like_its_own(exported, recorded):
     assert "observation.environment_state" in dataset.features
 
 
-def test_act_trains_on_the_export_and_drives_the_robot(edge, exported):
+def test_act_trains_on_the_export_and_drives_the_robot(edge, exported, start_edge):
     inputs = {
         "observation.state": {"type": "STATE", "shape": [8]},
         "observation.images.front": {"type": "VISUAL", "shape": [3, 64, 96]},
@@ -133,8 +141,9 @@ def test_act_trains_on_the_export_and_drives_the_robot(edge, exported):
         "policy.path": edge.folder / "act/checkpoints/last/pretrained_model",
         "strategy.type": "episodic",
     }
-    run(lerobot_rollout, one_episode(edge, "rollout_act") | trained)
-    rollout = load(edge, "rollout_act")
+    with start_edge() as fresh:
+        run(lerobot_rollout, one_episode(fresh, "rollout_act") | trained)
+    rollout = load(fresh, "rollout_act")
     assert rollout.num_episodes == 1
     asked, measured = (column(rollout, key)[-10:].mean(axis=0) for key in ("action", "observation.state"))
     np.testing.assert_allclose(measured, asked, atol=0.1)
