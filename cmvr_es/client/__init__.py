@@ -19,7 +19,14 @@ from cmvr_es.base.proposals import (
     Waypoint,
     WorldState,
 )
-from cmvr_es.client.blocking import BlockingObserver, BlockingRobot, connect, observe
+from cmvr_es.client.blocking import (
+    BlockingObserver,
+    BlockingRobot,
+    BlockingTeleoperator,
+    connect,
+    connect_teleoperator,
+    observe,
+)
 from cmvr_es.client.errors import (
     LeaseError,
     LeaseLostError,
@@ -27,9 +34,10 @@ from cmvr_es.client.errors import (
     ThinkTimeoutError,
     UnreachableError,
 )
-from cmvr_es.client.opening import open_observer, open_robot
+from cmvr_es.client.opening import open_observer, open_robot, open_teleoperator
 from cmvr_es.client.pictures import Picture
 from cmvr_es.client.robot import Observer, Robot
+from cmvr_es.client.teleoperator import Teleoperator
 from cmvr_es.client.values import Outcome, RobotState, Tls
 
 __all__ = [
@@ -37,6 +45,7 @@ __all__ = [
     "Answer",
     "BlockingObserver",
     "BlockingRobot",
+    "BlockingTeleoperator",
     "CameraError",
     "CmvrError",
     "Constraints",
@@ -62,6 +71,7 @@ __all__ = [
     "Shape",
     "Status",
     "Strategy",
+    "Teleoperator",
     "ThinkTimeoutError",
     "Tls",
     "UnreachableError",
@@ -69,7 +79,9 @@ __all__ = [
     "Waypoint",
     "WorldState",
     "connect",
+    "connect_teleoperator",
     "observe",
     "open_observer",
     "open_robot",
+    "open_teleoperator",
 ]

@@ -11,8 +11,9 @@ import trio
 
 from cmvr_es.base.errors import LinkError
 from cmvr_es.client.link import CLOSED
-from cmvr_es.client.opening import open_observer, open_robot
+from cmvr_es.client.opening import open_observer, open_robot, open_teleoperator
 from cmvr_es.client.robot import Observer, Robot
+from cmvr_es.client.teleoperator import Teleoperator
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -117,6 +118,10 @@ class BlockingRobot(BlockingObserver):
     status = _blocking(Robot.status)
     acquire = _blocking(Robot.acquire)
     release = _blocking(Robot.release)
+    start_episode = _blocking(Robot.start_episode)
+    stop_episode = _blocking(Robot.stop_episode)
+    discard_episode = _blocking(Robot.discard_episode)
+    home = _blocking(Robot.home)
     move_to = _blocking(Robot.move_to)
     follow = _blocking(Robot.follow)
     send = _blocking(Robot.send)
@@ -127,6 +132,22 @@ class BlockingRobot(BlockingObserver):
     estop = _blocking(Robot.estop)
     tool_pose = _blocking(Robot.tool_pose)
     solve = _blocking(Robot.solve)
+
+
+class BlockingTeleoperator(BlockingObserver):
+    """`Teleoperator`, without `await`. Any thread may call it."""
+
+    engage = _blocking(Teleoperator.engage)
+    disengage = _blocking(Teleoperator.disengage)
+    send = _blocking(Teleoperator.send)
+    start_episode = _blocking(Teleoperator.start_episode)
+    stop_episode = _blocking(Teleoperator.stop_episode)
+    discard_episode = _blocking(Teleoperator.discard_episode)
+    home = _blocking(Teleoperator.home)
+    send_pose = _blocking(Teleoperator.send_pose)
+    effort = _blocking(Teleoperator.effort)
+    tool_pose = _blocking(Teleoperator.tool_pose)
+    estop = _blocking(Teleoperator.estop)
 
 
 def _opener(
@@ -142,4 +163,5 @@ def _opener(
 
 
 connect = _opener(open_robot, BlockingRobot)
+connect_teleoperator = _opener(open_teleoperator, BlockingTeleoperator)
 observe = _opener(open_observer, BlockingObserver)

@@ -32,7 +32,7 @@ _TOUCHES = {"right": 'contype="2" conaffinity="5"', "left": 'contype="4" conaffi
 def scene_model(settings: RobotSettings) -> mujoco.MjModel:
     """In the base frame. The same settings give the same model, in any process."""
     models, simulation = [local_model(settings, side) for side in settings.sides], settings.simulation
-    path = Path(simulation.scene) if Path(simulation.scene or "").suffix else _PICK
+    path = named if (named := Path(simulation.scene or "")).suffix else _PICK
     with explained(path):
         spec = mujoco.MjSpec.from_file(str(path))
         if path == _PICK:

@@ -31,6 +31,8 @@ _LOADS = 2
 
 Neither is always the worse: a heavy hand swings further, but trails more.
 """
+_SLOW_LOOP = 0.002
+"""Seconds."""
 _EVERY_JOINT = -1
 _ATTEMPTS = 3
 _ACCELERATION_SCALES = (1.0, 0.2, 0.03)
@@ -54,6 +56,7 @@ class SafetyGate(Record):
     torque: ModelTorque
     predictors: Annotated[Array[Annotated[Array[ArmPredictor], MAX_ARMS]], _LOADS]
     feed_forwards: Annotated[Array[FeedForward], MAX_ARMS]
+    takes_turns: bool
     turn: int
     max_tool_speed: float
     before: Motion
@@ -69,6 +72,7 @@ class SafetyGate(Record):
     def __init__(self, settings: RobotSettings, models: Sequence[ArmModel], period: float) -> None:
         self._limiter = Limiter(limits_for(settings, models), period)
         self.clearance, self.torque = Clearance(models, settings.gate), ModelTorque(settings, models)
+        self.takes_turns = period < _SLOW_LOOP
         self.intervened_at, self.max_tool_speed = -math.inf, settings.gate.max_tool_speed or math.inf
         for arm, model in enumerate(models):
             self.feed_forwards[arm] = FeedForward(model, settings.arm(model.side))
@@ -156,10 +160,11 @@ class SafetyGate(Record):
     def _closing_for_the_real_arm(self, now: float, held: int) -> int:
         """A bit for each joint, not yet held, that moves toward a margin which the real arm would enter.
 
-        Until one of the loads comes near something, they take turns, which halves the usual cost.
+        Until one of the loads comes near something, they take turns, which halves the usual cost. A slow
+        loop has the time for both, and could not afford the delay.
         """
         self.turn = (self.turn + 1) % _LOADS
-        for load in range(_LOADS if now - self.intervened_at < _MEMORY else 1):
+        for load in range(1 if self.takes_turns and now - self.intervened_at >= _MEMORY else _LOADS):
             closing = self._closing_with((self.turn + load) % _LOADS, now, held)
             if closing:
                 return closing

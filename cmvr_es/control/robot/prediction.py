@@ -26,9 +26,9 @@ PREDICTED_POSES = 13
 _STEPS_A_POSE = 2
 _SWING_TIME = 0.26
 """Seconds that are simulated after the longest stop: more than half a period of the arm on its springs."""
-_RESERVE, _LOADED_RESERVE = 1.15, 1.35
+_RESERVE, _RESERVE_FOR_LOAD = 1.15, 0.283
 """The predicted travel is stretched for all that the model leaves out. A load whips the wrist far from the
-pose whose inertia is used."""
+pose whose inertia is used, so this much is added for the root of its kilograms."""
 _LIGHTEST_ROTOR = 0.002
 """Kg m², for a joint whose settings give none."""
 _FORCE_SMOOTHING = 0.1
@@ -81,7 +81,9 @@ class ArmPredictor(Record):
             (braking + _SWING_TIME) / (_STEPS_A_POSE * (PREDICTED_POSES - 1)),
             -math.inf,
         )
-        self.reserve = _LOADED_RESERVE if load else _RESERVE
+        self.reserve = _RESERVE + _RESERVE_FOR_LOAD * math.sqrt(
+            load + (arm.payload.mass if arm.payload else 0.0)
+        )
         fill(self.kp, servo.kp)
         fill(self.kd, servo.kd)
         # A stop may also end the engagement, and the bound then sinks from the one toward the other.

@@ -167,3 +167,10 @@ def test_the_peak_force_of_a_blow_is_as_the_manual_says(max_tool_speed, newtons)
     assert max(speeds) < max_tool_speed
     assert max(peaks) == pytest.approx(newtons, rel=0.3)
     assert max(steady) < 45.0
+
+
+@pytest.mark.slow
+def test_a_heavy_declared_load_is_not_swung_into_the_torso():
+    heavy = dict.fromkeys(("simulation.payload", "right.payload", "left.payload"), PAYLOAD | {"mass": 1.2})
+    swings = [random_swing(seed, 0.5)._replace(settings=heavy, by_planner=False) for seed in range(1, 48, 4)]
+    assert min(perform(swing).least for swing in swings) > 0.0
