@@ -73,7 +73,7 @@ def stretches(dataset: Dataset) -> Iterator[tuple[Part, Block, bool]]:
 
 def _rows(dataset: Dataset, part: Part, block: Block) -> Block:
     effort = block["robot_effort"]
-    effort_valid = np.isfinite(effort).all(axis=1)
+    effort_valid = np.asarray(np.isfinite(effort).all(axis=1))
     rows: Block = {
         "action": block["command"],
         "observation.state": block["robot_position"],
