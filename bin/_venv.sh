@@ -24,7 +24,11 @@ prepare() {
   ) 9>"$venv/.lock" >&2
 }
 
-# Takes a program's arguments, and adds the view's extra if they ask for the view.
+# Takes a program's arguments, and adds the extra that they need.
 prepare_for() {
-  if [[ " $* " == *" --view "* ]]; then prepare view; else prepare; fi
+  case " $* " in
+    *" --view "*) prepare view ;;
+    *" --lerobot"[\ =]*) prepare camera ;;
+    *) prepare ;;
+  esac
 }

@@ -9,6 +9,7 @@ import trio
 
 from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.records import fill
+from cmvr_es.control.lowering import Lowering
 from cmvr_es.control.ume.kickback import Kickback
 from cmvr_es.control.ume.oscillation import OscillationDetector
 from cmvr_es.sim import operator
@@ -75,9 +76,15 @@ def _strikes(monkeypatch):
 
 @pytest.fixture
 def _no_kickback_fade(monkeypatch):
-    """Nor any drag taken out. With either, no limit cycle starts for the detector to find."""
+    """Nor any drag taken out, nor a damped wrist.
+
+    With any of them, no limit cycle starts for the detector to find.
+    """
     monkeypatch.setattr("cmvr_es.control.robot.follower.with_default_drag", lambda arm, _: arm)
     monkeypatch.setattr(Kickback, "__init__", lambda self, *_: fill(self.limits, (math.inf,) * 8))
+    monkeypatch.setattr(
+        "cmvr_es.control.ume.leader.Lowering", lambda seconds, _: Lowering(seconds, [1e-9] * 8)
+    )
 
 
 @pytest.mark.slow

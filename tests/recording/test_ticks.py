@@ -134,7 +134,7 @@ async def test_it_gives_what_the_runtime_does(autojump_clock, tmp_path, act, arm
             tape.paused = True
         await act(world)
         batches, texts = {edge: tape.take() for edge, tape in world.tapes.items()}, []
-    for edge, (rows, _, guidance, _) in batches.items():
+    for edge, (rows, _, guidance, *_) in batches.items():
         encoder, link, last = encoder_for(edge), "robot" if edge == "ume" else "authority", None
         encoded = [
             data
