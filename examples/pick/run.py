@@ -38,8 +38,8 @@ async def main(path, socket):
             await ask(socket, "episode-start", task="put the cube in the bin")
             try:
                 success = await attempt(robot, policy, partial(ask, socket), seed)
-            except LeaseLostError as error:
-                print(f"The policy has stopped: {error}. The episode goes on until you end it.")
+            except LeaseLostError:
+                print("The policy has lost the robot, whose panel says why. End the episode there.")
                 break
             await ask(socket, "episode-stop", success=success)
             print(f"Seed {seed}: {'in the bin' if success else 'failed'}.", flush=True)
