@@ -10,7 +10,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from cmvr_es.algorithms.distances import Distances, Pair, Pose
+from cmvr_es.algorithms.distances import MAX_PAIRS, Distances, Pair, Pose
 from cmvr_es.algorithms.geometry import FAR
 from cmvr_es.algorithms.obstacles import Obstacles, Track
 from cmvr_es.algorithms.steps import Steps
@@ -63,6 +63,9 @@ class Clearance(Record):
     corner: Pose
     stayed: Pose
     waiting: int
+    suspect_count: int
+    suspects: Annotated[Array[int], MAX_PAIRS]
+    """The pairs that the path as a whole did not clear. Its pieces need look at no others."""
     stack: Annotated[Array[_Piece], _DEEPEST]
     path: Annotated[Array[Pose], _MOST_POSES]
     distances: Distances
@@ -92,16 +95,20 @@ class Clearance(Record):
         self._move_to(self.middle)
         distances.bound_travel(self.middle, self.corner)
         placed, nearest = False, -1
-        for index in range(distances.pair_count):
+        count = self.suspect_count if level else distances.pair_count
+        self.suspect_count = count if level else 0
+        for place in range(count):
+            index = self.suspects[place] if level else place
             pair = distances.pairs[index]
             if pair.level < level:
                 continue
             pair.level, slack, margin = level, distances.travel(pair), self._margin(pair)
-            if pair.at_least >= margin + slack:
+            if distances.still_at_least(pair) >= margin + slack:
                 continue
             if not placed:
                 distances.place(self.at)
-            placed, pair.at_least = True, distances.at_least(pair, margin + slack)
+            placed = True
+            distances.measure(pair, margin + slack)
             if slack <= RESOLUTION:
                 if pair.at_least < margin:
                     if self._is_hit(index):
@@ -109,6 +116,8 @@ class Clearance(Record):
                     placed = False
             elif not pair.at_least >= margin + slack:
                 pair.level = level + 1
+                if not level:
+                    self.suspects[self.suspect_count], self.suspect_count = index, self.suspect_count + 1
                 if nearest < 0 or pair.at_least < distances.pairs[nearest].at_least:
                     nearest = index
         if nearest < 0:
@@ -181,10 +190,7 @@ class Clearance(Record):
 
     @compiled
     def _move_to(self, pose: Floats) -> None:
-        distances = self.distances
-        distances.bound_travel(self.at, pose)
-        for index in range(distances.pair_count):
-            distances.pairs[index].at_least -= distances.travel(distances.pairs[index])
+        self.distances.move(self.at, pose)
         self.at = pose
 
     @compiled
@@ -238,7 +244,7 @@ class Clearance(Record):
         distances.place(self.at)
         for later in range(index, distances.pair_count):
             pair = distances.pairs[later]
-            pair.at_least = distances.at_least(pair, pair.margin)
+            distances.measure(pair, pair.margin)
             if pair.at_least < pair.margin:
                 self._object(later)
                 return later

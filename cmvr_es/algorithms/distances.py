@@ -44,6 +44,8 @@ class Solid(Record):
     """A link's half sides along its own axes, and its half extents along the base's, as last placed."""
     travel: float
     """Scratch: the most that it moves over some change of pose."""
+    travelled: float
+    """The sum of those, over every pose that has been examined."""
 
 
 class Pair(Record):
@@ -52,7 +54,9 @@ class Pair(Record):
     reason: Reason
     margin: float
     at_least: float
-    """A lower bound on the distance, at the pose that was last examined. It only ever spares a query."""
+    """A lower bound on the distance, when it was last measured."""
+    travelled: float
+    """Its two solids', then. Less what they have travelled since, the bound holds, and may spare a query."""
     level: int
     """The depth to which a sweep has yet to prove it clear."""
 
@@ -218,6 +222,23 @@ class Distances(Record):
             for joint in range(self.time if number < MAX_OBSTACLES else 0, self.time + 1):
                 travel += solid.reach[joint] * abs(end[joint] - start[joint])
             solid.travel = travel
+
+    @compiled
+    def move(self, start: Floats, end: Floats) -> None:
+        self.bound_travel(start, end)
+        for number in range(self.solid_count):
+            solid = self.solids[number]
+            solid.travelled += solid.travel if solid.travel < 2.0 * FAR else 2.0 * FAR  # Also for NaN.
+
+    @compiled
+    def still_at_least(self, pair: Pair) -> float:
+        travelled = self.solids[pair.moving].travelled + self.solids[pair.other].travelled
+        return pair.at_least - (travelled - pair.travelled)
+
+    @compiled
+    def measure(self, pair: Pair, needed: float) -> None:
+        pair.at_least = self.at_least(pair, needed)
+        pair.travelled = self.solids[pair.moving].travelled + self.solids[pair.other].travelled
 
     @compiled
     def travel(self, pair: Pair) -> float:
