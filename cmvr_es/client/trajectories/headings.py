@@ -24,9 +24,11 @@ _LONGEST = 200
 _CLOCKS = ("time", "time_from_start", "t", "elapsed", "elapsed_time", "timestamp", "time_stamp", "stamp")
 _CLOCKS_BY_RANK = (*_CLOCKS, "header_stamp", "unix_time", "unix", "")
 """The last is a bare unit, such as `sec`."""
-_EXPORTED_BY_RANK = ("robot_reference", "robot_position", "action")
-_EXPORTED_OTHER = re.compile(r"(robot|ume)_(mode|captured_at_\w+)|action_at|ume_(position|feedback)_\w+")
-_COUNTERS = {"frame", "segment", "index", "seq", "header_seq", "point", "waypoint"}
+_EXPORTED_BY_RANK = ("robot_reference", "robot_position", "action", "command")
+_EXPORTED_OTHER = re.compile(
+    r"(robot|ume)_(mode|captured_at_\w+)|action_at|ume_(position|feedback)_\w+|success|seed|objects?_\w+"
+)
+_COUNTERS = {"frame", "segment", "index", "episode_index", "seq", "header_seq", "point", "waypoint"}
 _POSITION = {"openarm", "q", "pos", "position", "positions", "angle"}
 _NOT_POSITION = {
     *("dq", "qd", "vel", "velocity", "velocities", "speed", "ddq", "qdd", "acc", "accel", "acceleration"),

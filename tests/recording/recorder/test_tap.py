@@ -42,7 +42,7 @@ async def test_episode_commands_refuse_what_makes_no_sense(autojump_clock, tmp_p
         assert "no episode to discard" in await tape.command("episode-discard")
         marks = [entry[1:] for entry in entries_of(tape.take()) if type(entry) is Marked]
     actions = [("start", 1), ("stop", 1), ("start", 2), ("stop", 2), ("discard", 2)]
-    assert marks == [(*action, "pour") for action in actions]
+    assert marks == [(*action, "pour", None, None) for action in actions]
 
 
 async def test_ticks_wait_for_a_silent_pipe_and_keep_their_texts(autojump_clock, tmp_path):
