@@ -20,6 +20,7 @@ from cmvr_es.tools.bench.figures import figures, targets, tick_figures
 from cmvr_es.tools.bench.link import measure_link
 from cmvr_es.tools.bench.live import measure_live
 from cmvr_es.tools.bench.machine import particulars
+from cmvr_es.tools.bench.ros.delay import check_ros, measure_ros, ros_figures
 from cmvr_es.tools.bench.tick import TICK_ENTRIES, measure_tick
 from cmvr_es.tools.bench.vetting import measure_vetting
 
@@ -31,6 +32,7 @@ def bench(
     seconds: Annotated[float, typer.Option(min=1, max=7200, help="How long the two edges are timed.")] = 12.0,
     rate: Annotated[float, typer.Option(min=400, max=1000, metavar="HZ", help="Of both loops.")] = 800.0,
     follower: FollowerOption = None,
+    ros: Annotated[bool, typer.Option("--ros", help="Time only the ROS 2 bridge.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Time the production code against this computer's own baselines, on simulated arms.
@@ -40,7 +42,11 @@ def bench(
     if math.isnan(seconds + rate):
         raise InputError("--seconds and --rate must be numbers.")
     machine, follower = particulars(), follower_from(follower)
-    if follower is None:
+    if ros and follower:
+        raise InputError("--ros times the bridge with the simulated OpenArm. Leave --follower out.")
+    if ros:
+        result = _measure_bridge(arms, seconds, rate) | {"arms": arms, "seconds": seconds}
+    elif follower is None:
         result = _measure_all(arms, seconds, rate) | {"arms": arms, "seconds": seconds}
     elif arms is ArmChoice.RIGHT:
         prepare(*TICK_ENTRIES)
@@ -67,15 +73,22 @@ def _measure_all(arms: ArmChoice | None, seconds: float, rate: float) -> dict[st
     return figures(tick, link, vetting, live)
 
 
+def _measure_bridge(arms: ArmChoice | None, seconds: float, rate: float) -> dict[str, Any]:
+    check_ros()
+    prepare(*LIVE_ENTRIES)
+    with tempfile.TemporaryDirectory(prefix="cmvr-es-") as folder:
+        return ros_figures(measure_ros(Path(folder), str(arms), seconds, rate))
+
+
 def show(result: Mapping[str, Any], console: Console) -> None:
     console.print(", ".join(_described(result["machine"])))
-    spread = _table("Milliseconds", *result["percentiles_ms"]["robot tick, hot"])
+    spread = _table("Milliseconds", *next(iter(result["percentiles_ms"].values())))
     for name, percentiles in result["percentiles_ms"].items():
         spread.add_row(name, *(f"{value:.3f}" for value in percentiles.values()))
     console.print(spread)
-    if was_live := "follower" not in result:
+    if was_live := "latency_histogram" in result:
         _show_latency(result["latency_histogram"], console)
-    subject = f"Arms: {result['arms']}" if was_live else Path(result["follower"]).name
+    subject = f"Arms: {result['arms']}" if "arms" in result else Path(result["follower"]).name
     verdicts = _table(f"{subject}, at {result['rate_hz']:g} Hz", "measured", "at most", "")
     for target in targets(result):
         verdicts.add_row(
@@ -87,6 +100,10 @@ def show(result: Mapping[str, Any], console: Console) -> None:
             f"Late: {result['late_pct']:.2f}% of ticks, "
             f"and {result['floor_late_pct']:.2f}% for an empty thread. "
             f"Memory grew by {result['rss_growth_mb']:.1f} MB."
+        )
+    if "proposals" in result:
+        console.print(
+            f"Replaced or refused: {result['unaccepted_pct']:.2f}% of {result['proposals']} proposals."
         )
     if result["missed"]:
         console.print(

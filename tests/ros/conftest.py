@@ -1,12 +1,11 @@
 """These tests run real DDS, so they need rclpy and a network that has only loopback. .ci/ros gives both."""
 
 import os
-import socket
 from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
 
+from cmvr_es.tools.bench.ros.confinement import LOOPBACK_DDS, has_only_loopback
 from tests.processes import open_lab
 
 
@@ -16,12 +15,12 @@ def _confined_ros(tmp_path_factory):
     refuse = pytest.fail if os.environ.get("CMVR_REQUIRE_ROS") else pytest.skip
     if not find_spec("rclpy"):
         refuse("needs rclpy: run .ci/ros")
-    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+    if not has_only_loopback():
         refuse("needs a network namespace that has only loopback: run .ci/ros")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ROS_HOME", str(tmp_path_factory.mktemp("ros")))
-        patch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "SYSTEM_DEFAULT")
-        patch.setenv("FASTDDS_DEFAULT_PROFILES_FILE", str(Path(__file__).with_name("loopback.xml")))
+        for name, value in LOOPBACK_DDS.items():
+            patch.setenv(name, value)
         yield
 
 

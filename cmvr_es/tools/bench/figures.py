@@ -82,6 +82,8 @@ def targets(result: Mapping[str, Any]) -> list[Target]:
     def at_most(key: str, most: float) -> Target:
         return Target(key, result[key], most)
 
+    if "proposals" in result:
+        return [at_most("bridge_vs_echo_p50", 2.0), at_most("bridge_vs_echo_p99", 2.0)]
     if "follower" in result:
         return [at_most(f"{edge}_tick_p99_ms", 500.0 / result["rate_hz"]) for edge in ("ume", "robot")]
     over_floor = result["late_pct"] - result["floor_late_pct"]

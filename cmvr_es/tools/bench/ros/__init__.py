@@ -1,0 +1,1 @@
+"""`cmvr-es bench --ros`. Only `nodes` imports ROS, and it runs in child processes."""
