@@ -1,7 +1,7 @@
 """Starts the bridge, with motion allowed, and the example's planner.
 
-ros2 launch examples/ros/bridge.launch.py robot:=127.0.0.1:50051
-ros2 launch examples/ros/bridge.launch.py robot:=127.0.0.1:50051 planner:=false
+ros2 launch examples/ros/bridge.launch.py robot:=127.0.0.1:50551
+ros2 launch examples/ros/bridge.launch.py robot:=127.0.0.1:50551 planner:=false
 """
 
 from pathlib import Path

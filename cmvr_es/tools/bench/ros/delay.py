@@ -38,8 +38,8 @@ class RosTimes(NamedTuple):
 def check_ros() -> None:
     if not has_only_loopback():
         raise CmvrError(
-            "--ros publishes proposals, which a real robot's bridge could obey, so it needs a network namespace "
-            "that has only loopback:\n"
+            "--ros publishes proposals, which a real robot's bridge could obey, "
+            "so it needs a network namespace that has only loopback:\n"
             "  unshare --map-root-user --net sh -c 'ip link set lo up && cmvr-es bench --ros'"
         )
     if not find_spec("rclpy"):
