@@ -6,7 +6,6 @@ from pathlib import Path
 LOOPBACK_DDS = {
     "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",
     "FASTDDS_DEFAULT_PROFILES_FILE": str(Path(__file__).with_name("loopback.xml")),
-    "FASTRTPS_DEFAULT_PROFILES_FILE": str(Path(__file__).with_name("loopback.xml")),  # Jazzy's name for it.
 }
 """Environment variables."""
 

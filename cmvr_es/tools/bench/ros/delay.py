@@ -120,6 +120,7 @@ async def _run(folder: Path, arms: str, seconds: float, rate_hz: float) -> tuple
 def _child(log: Path, *module: str) -> Iterator[subprocess.Popen[bytes]]:
     # A computer that is merely offline also has only loopback, and a real bridge may be running on it.
     own = {"ROS_DOMAIN_ID": "97", "ROS_HOME": str(log.parent)}
+    own["FASTRTPS_DEFAULT_PROFILES_FILE"] = LOOPBACK_DDS["FASTDDS_DEFAULT_PROFILES_FILE"]  # Jazzy's name.
     with (
         log.open("a") as output,
         subprocess.Popen(
