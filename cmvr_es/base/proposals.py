@@ -108,6 +108,12 @@ class ControlFrame(NamedTuple):
     world: WorldState | None = None
     time: float = 0.0
 
+    @property
+    def is_world_only(self) -> bool:
+        """It updates the world, and leaves what is running alone."""
+        moves = self.mode is ControlMode.TRAJECTORY and self.action is not Action.WAIT
+        return moves and self.world is not None and not self.proposals
+
 
 class Verdict(StrEnum):
     PASS = "pass"

@@ -18,6 +18,7 @@ _COMMANDS = {
     "validate": "validate",
     "propose": "propose",
     "refusals": "refusals",
+    "ros": "ros",
     "report": "report",
     "replay": "replay",
     "export": "export",
@@ -62,10 +63,22 @@ def _run(names: list[str], program: str, arguments: list[str], about: str | None
         app(arguments, prog_name=program)
 
 
+def _without_ros_arguments(arguments: list[str]) -> list[str]:
+    """From --ros-args to the next `--` is for rclpy, which reads the command line itself."""
+    ours, is_ros = [], False
+    for argument in arguments:
+        is_ros |= argument == "--ros-args"
+        if not is_ros:
+            ours.append(argument)
+        is_ros &= argument != "--"
+    return ours
+
+
 def cmvr_es() -> None:
     name = sys.argv[1] if len(sys.argv) > 1 else ""
     if name in _COMMANDS:  # Importing only this command keeps `cmvr-es ctl estop` quick.
-        _run([name], f"cmvr-es {name}", sys.argv[2:])
+        arguments = _without_ros_arguments(sys.argv[2:]) if name == "ros" else sys.argv[2:]
+        _run([name], f"cmvr-es {name}", arguments)
     else:
         _run(list(_COMMANDS), "cmvr-es", sys.argv[1:], "Force-feedback teleoperation. Try `cmvr-es demo`.")
 

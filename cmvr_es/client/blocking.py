@@ -127,6 +127,7 @@ class BlockingRobot(BlockingObserver):
     send = _blocking(Robot.send)
     propose = _blocking(Robot.propose)
     set_velocity = _blocking(Robot.set_velocity)
+    update_world = _blocking(Robot.update_world)
     wait = _blocking(Robot.wait)
     stop = _blocking(Robot.stop)
     estop = _blocking(Robot.estop)

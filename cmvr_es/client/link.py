@@ -44,6 +44,8 @@ class Receipt:
     cut_short: Finding | None = None
     over: bool = False
     """It was refused or replaced, or the arm has come to rest."""
+    replaces: bool = True
+    """If accepted, it takes the place of what is running."""
 
 
 class Link:
@@ -103,6 +105,7 @@ class Link:
         async with self._sending:
             receipt = Receipt(self._session.sequences.sent + 1)
             if isinstance(body, ControlFrame):
+                receipt.replaces = not body.is_world_only
                 self._receipts.append(receipt)
             # Shielded, because half a message would break the stream.
             with trio.move_on_after(SILENCE, shield=True) as blocked, self._noting_failure():
@@ -180,7 +183,7 @@ class Link:
         receipt = next((r for r in reversed(self._receipts) if r.sequence == answer.sequence), None)
         if receipt and receipt.status is None:
             receipt.status, receipt.over = status, not answer.gate.accepted
-            if answer.gate.accepted:
+            if answer.gate.accepted and receipt.replaces:
                 if (older := self.newest) and not older.over:
                     older.cut_short = older.cut_short or rejected(Reason.SUPERSEDED, "another command came")
                     older.over = True

@@ -119,6 +119,11 @@ async def open_teleoperator(
         yield Teleoperator(link, fetch_refusals, loaded, operate, cameras)
 
 
+def expected_models(settings: str | Path | None, arms: Arms | None) -> dict[Side, ArmModel]:
+    """Those that `open_robot` would use, for a program that needs them before there is a robot."""
+    return _expected(settings, arms, None, None)[1]
+
+
 def _route(rig: Settings | None, address: str | None, tls: Tls | str | Path | None) -> Transport:
     if address is None:
         address = address_in(rig) if rig else DEFAULT_ADDRESS

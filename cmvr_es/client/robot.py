@@ -107,6 +107,10 @@ class Robot(Observer, Operator):
         """Gives the lease back, if it is held. The arm brakes and holds."""
         await self._link.release("it called release()")
 
+    def check_lease(self) -> None:
+        """Raises what a motion would, if the lease is not held."""
+        self._link.check_lease()
+
     async def home(self) -> None:
         """Goes slowly to the robot's home pose, and waits. Cancelling it stops the arm.
 
@@ -224,6 +228,11 @@ class Robot(Observer, Operator):
         return await self._answer(
             ControlFrame(ControlMode.VELOCITY, Quality.HIGH, proposals, constraints=constraints, world=world)
         )
+
+    async def update_world(self, world: WorldState) -> Answer:
+        """Sends a world state alone. What is running goes on, unless that puts something in its way."""
+        _, status = await self._link.submit(ControlFrame(ControlMode.TRAJECTORY, Quality.HIGH, world=world))
+        return status.answer
 
     async def wait(self) -> Outcome:
         """Waits until the last command that the gate accepted has ended, and says how it went."""

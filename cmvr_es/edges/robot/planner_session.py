@@ -101,6 +101,8 @@ class PlannerSession:
             self._drop(rejected(Reason.SUPERSEDED, "a stop came after it"))
             self._plan = self._goal = None
             self._decide(request, (world and self.obstacle_set.doubt) or PASSED)
+        elif frame.is_world_only:
+            self._decide(request, self.obstacle_set.doubt or PASSED)
         elif refusal := self._refusal(frame, stale):
             self._decide(request, refusal)
         else:

@@ -1,0 +1,1 @@
+"""Bridges to other robotics software. The edges never import them."""
