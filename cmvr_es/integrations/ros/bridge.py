@@ -40,7 +40,9 @@ _BUDGET = 1200.0
 """Of the 2,000 messages a second after which the robot ends a session. The rest is for the world state."""
 _WORLD_LIFETIME, _WORLD_REFRESH, _WORLD_GAP = 1.0, 0.25, 0.1
 """Seconds. The robot cannot delete an obstacle, so each is sent with a short life, again and again."""
-_LISTENING, _RETRY, _REPORT_PERIOD, _BRAKING = 1.0, 0.5, 0.1, 3.0
+_LISTENING = 1.5
+"""Seconds for which a new bridge is silent. Whatever proposes by then has outlived an earlier one."""
+_RETRY, _REPORT_PERIOD, _BRAKING = 0.5, 0.1, 3.0
 _UNREMARKABLE = (Reason.SUPERSEDED, Reason.RELEASED)
 
 
@@ -80,19 +82,21 @@ class Bridge:
         self._goal_turn = trio.StrictFIFOLock()
         self._motions, self._active_at = 0, -math.inf
         self._world_sent, self._world_sent_at = 0, -math.inf
+        self._silent_until = trio.current_time() + _LISTENING * options.allow_motion
+        self._has_tried = trio.Event()
+        """The first attempt to connect is over. Calls that come sooner wait for it."""
 
     async def run(self, connect: Callable[[], AbstractAsyncContextManager[Robot]]) -> None:
         """Reconnects for ever."""
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._report_regularly)
-            if self._options.allow_motion:  # A planner that outlived the last bridge shows itself now.
-                await trio.sleep(_LISTENING)
             while True:
                 try:
                     async with connect() as robot:
                         await self._serve(robot)
                 except* LinkError as errors:
                     self._link_problem = for_the_command_line(errors.exceptions[0])
+                self._has_tried.set()
                 if self._robot:
                     self._robot = self._status = None
                     self._lease.lose()
@@ -109,6 +113,10 @@ class Bridge:
                     f"proposals came at over {FLOOD_RATE:g} Hz, which is a flood. Publish at up to 100 Hz"
                 )
                 raise RefusedError(Reason.TOO_LARGE, detail, bound=FLOOD_RATE)
+            if trio.current_time() < self._silent_until and not self._lease.is_held:
+                raise RefusedError(
+                    Reason.NO_LEASE, "a planner was already publishing when the bridge started"
+                )
             if not message.points:
                 raise RefusedError(Reason.RELEASED, "an empty trajectory stopped the arm")
             if (count := len(message.points)) > MAX_POINTS:
@@ -132,6 +140,7 @@ class Bridge:
 
     async def follow(self, request: Any, now: float, tell: Callable[[Feedback], None]) -> Result:
         """Runs a FollowJointTrajectory goal in place of any other motion. Cancelling it stops the arm."""
+        await self._has_tried.wait()
         try:
             goal = Goal(request, self._names, now, self._options.stamp_tolerance)
             self._lease.check()
@@ -154,6 +163,7 @@ class Bridge:
 
     async def acquire(self) -> str:
         """Like the other services, it returns what it did or raises `CmvrError`."""
+        await self._has_tried.wait()
         if self._options.allow_motion and (problem := self._world.problem(trio.current_time())):
             raise CmvrError(problem.detail)
         self._active_at = trio.current_time()
@@ -171,6 +181,7 @@ class Bridge:
 
     async def stop(self) -> str:
         self._halt(rejected(Reason.RELEASED, "the stop service was called"))
+        await self._has_tried.wait()
         robot, was_ours = self._connected(), self._lease.is_held
         await self._lease.give_back(robot)
         state = await robot.state()
@@ -189,6 +200,7 @@ class Bridge:
 
     async def estop(self) -> str:
         self._halt(rejected(Reason.RELEASED, "the estop service was called"))
+        await self._has_tried.wait()
         await self._connected().estop("the ROS estop service was called")
         return "the robot's software stop is latched. It is no physical emergency stop"
 
@@ -202,6 +214,7 @@ class Bridge:
         self._timeline.add(await robot.state(), trio.current_time())
         self._robot, self._status = robot, await robot.status()
         self._link_problem, self._world_sent, self._sequence = "", 0, 0
+        self._has_tried.set()
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._send_proposals, robot, nursery)
             nursery.start_soon(self._supervise, robot)
@@ -209,7 +222,8 @@ class Bridge:
             while True:
                 state, now = await robot.state(after=state), trio.current_time()
                 self._timeline.add(state, now)
-                self._outputs.show_state(state, now - self._timeline.sent_at(state) + state.age)
+                if now >= self._silent_until:
+                    self._outputs.show_state(state, now - self._timeline.sent_at(state) + state.age)
                 self._status = await robot.status()
                 if cause := self._lease.interruption(robot, state.mode):
                     self._halt(cause)
@@ -249,7 +263,8 @@ class Bridge:
             if newest := self._newest:
                 self._newest, self._motions = None, self._motions + 1
                 nursery.start_soon(self._send, robot, *newest)
-                cost = _cost(newest[0], len(self._names.ours), self._world)
+                obstacles = 0 if self._world.messages == self._world_sent else len(self._world.obstacles())
+                cost = newest[0].cost(len(self._names.ours), obstacles)
                 free_at = max(free_at, trio.current_time() - 0.25) + cost / _BUDGET
                 await trio.sleep_until(free_at)
 
@@ -339,14 +354,10 @@ class Bridge:
 
     def _report(self) -> None:
         report = Report(self._lease.state, self._finding, self._sequence, self._status, self._link_problem)
-        self._outputs.show_report(report)
+        if trio.current_time() >= self._silent_until:
+            self._outputs.show_report(report)
 
     async def _report_regularly(self) -> None:
         while True:
             self._report()
             await trio.sleep(_REPORT_PERIOD)
-
-
-def _cost(trajectory: Trajectory, joints: int, world: World) -> float:
-    """At least what the robot counts a control frame as, in messages."""
-    return 5.0 + 1.2 * len(world.obstacles()) + len(trajectory.points) * (4 + 3 * joints) / 50.0

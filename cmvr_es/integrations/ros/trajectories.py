@@ -76,6 +76,10 @@ class Trajectory(NamedTuple):
             for time, q, dq, ddq in self.points
         ]
 
+    def cost(self, joints: int, obstacles: int) -> float:
+        """At least what the robot counts its control frame as, in messages."""
+        return 5.0 + 1.2 * obstacles + len(self.points) * (4 + 3 * joints) / 50.0
+
     def _spread(self, values: Vector, others: Vector) -> Vector:
         whole = list(others)
         for index, value in zip(self.joints, values, strict=False):
