@@ -42,7 +42,8 @@ def test_moveits_settings_name_the_bridges_action_and_the_robots_joints(bridge):
         "moveit_simple_controller_manager"
     ]
     [name], states = manager["controller_names"], []
-    with rclpy.Context() as context:
+    rclpy.init(args=[], context=(context := rclpy.Context()))
+    with context:
         node = rclpy.create_node("move_group", context=context)
         executor = SingleThreadedExecutor(context=context)
         executor.add_node(node)

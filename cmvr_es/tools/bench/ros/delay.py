@@ -60,14 +60,16 @@ def match(log: Log, passages: Iterable[Passage]) -> RosTimes:
     """
     heard = dict(reversed(log["answered"]))
     by_mark = {p.frame.proposals[0].points[-1].q[0]: p for p in passages if p.frame.proposals}
-    there, back, accepted, carrier = [], [], 0, None
+    there, back, accepted = [], [], 0
+    left = shown = way_back = None
     for mark, published in reversed(log["proposed"]):
-        if (own := by_mark.get(mark)) and own.sequence in heard:
-            carrier = own
-            accepted += own.accepted
-        if carrier:
-            there.append(carrier.left - published)
-            back.append(heard[carrier.sequence] - carrier.answered)
+        if own := by_mark.get(mark):
+            left = own.left
+            if own.accepted and (shown := heard.get(own.sequence, shown)):
+                way_back, accepted = shown - own.answered, accepted + 1
+        if left is not None and way_back is not None:
+            there.append(left - published)
+            back.append(way_back)
     echoed = dict(log["echoed"])
     echo = [echoed[mark] - sent for mark, sent in log["sent"] if mark in echoed]
     if not (accepted and echo):
