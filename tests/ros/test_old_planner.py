@@ -1,6 +1,10 @@
 import subprocess
 
 import pytest
+import trio
+
+from cmvr_es.integrations.ros.newcomer import NewcomerCheck, Publication
+from cmvr_es.integrations.ros.trajectories import RefusedError
 
 SLOW_PLANNER = """
 import sys, rclpy
@@ -17,8 +21,24 @@ for _ in sys.stdin:
 """
 
 
+async def test_a_new_planner_whose_first_proposals_were_missed_loses_one_more(autojump_clock):
+    check = NewcomerCheck()
+    await trio.sleep(2.0)
+    assert [check.admits(Publication(n, n / 10)) for n in (4, 5, 6)] == [False, True, True]
+
+
+async def test_a_slow_planner_is_known_to_be_old_by_its_pace(autojump_clock):
+    check = NewcomerCheck()
+    await trio.sleep(5.0)
+    assert not check.admits(Publication(4, 100.0))
+    with pytest.raises(RefusedError, match="before this bridge started"):
+        check.admits(Publication(5, 103.0))
+
+
 @pytest.mark.slow
-def test_a_planner_that_is_older_than_the_bridge_moves_nothing_however_late_it_is_heard(lab, robot, start_bridge):
+def test_a_planner_that_is_older_than_the_bridge_moves_nothing_however_late_it_is_heard(
+    lab, robot, start_bridge
+):
     def publish():
         planner.popen.stdin.write(b"\n")
 

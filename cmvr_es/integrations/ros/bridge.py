@@ -28,6 +28,7 @@ from cmvr_es.client import (
 from cmvr_es.client.errors import for_the_command_line
 from cmvr_es.integrations.ros.goals import Feedback, Goal, Result
 from cmvr_es.integrations.ros.lease import DRIVEN, READ_ONLY, Lease
+from cmvr_es.integrations.ros.newcomer import NewcomerCheck, Publication
 from cmvr_es.integrations.ros.report import Report
 from cmvr_es.integrations.ros.timeline import Timeline
 from cmvr_es.integrations.ros.trajectories import Code, JointNames, RefusedError, Trajectory, read_trajectory
@@ -44,6 +45,8 @@ _LISTENING = 1.5
 """Seconds for which a new bridge is silent. Whatever proposes by then has outlived an earlier one."""
 _RETRY, _REPORT_PERIOD, _BRAKING = 0.5, 0.1, 3.0
 _UNREMARKABLE = (Reason.SUPERSEDED, Reason.RELEASED)
+_UNNUMBERED = Publication()
+_SKIPPED = "this proposal was skipped, since the bridge missed the planner's earlier ones. Publish again"
 
 
 class Options(NamedTuple):
@@ -79,6 +82,7 @@ class Bridge:
         self._flood = RateLimit(trio.current_time(), FLOOD_RATE, _FLOOD_BURST)
         self._goal: tuple[trio.CancelScope, list[Finding]] | None = None
         """The newest goal's scope, and a place for why it was cancelled."""
+        self._newcomer = NewcomerCheck()
         self._goal_turn = trio.StrictFIFOLock()
         self._motions, self._active_at = 0, -math.inf
         self._world_sent, self._world_sent_at = 0, -math.inf
@@ -103,7 +107,7 @@ class Bridge:
                     self._halt(rejected(Reason.HEARTBEAT, f"the link was lost: {self._link_problem}"))
                 await trio.sleep(_RETRY)
 
-    def propose(self, message: Any, now: float) -> None:
+    def propose(self, message: Any, now: float, publication: Publication = _UNNUMBERED) -> None:
         """Takes a JointTrajectory that arrived at the ROS time `now`. One that is unusable stops the arm."""
         if not self._options.allow_motion:
             return self._say(rejected(Reason.NO_LEASE, READ_ONLY))
@@ -126,6 +130,8 @@ class Bridge:
             if self._lease.locked_by:
                 return None
             self._connected()
+            if not self._newcomer.admits(publication):
+                return self._say(rejected(Reason.NO_LEASE, _SKIPPED))
         except RefusedError as error:
             return self._halt(error.finding)
         self._end_goal(rejected(Reason.SUPERSEDED, "a proposal came on the topic"))
@@ -168,6 +174,7 @@ class Bridge:
             raise CmvrError(problem.detail)
         self._active_at = trio.current_time()
         await self._lease.take(self._connected(), unlock=True)
+        self._newcomer.is_over = True
         self._active_at = trio.current_time()
         self._say(PASSED)
         return "the bridge holds the lease"

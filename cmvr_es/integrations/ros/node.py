@@ -23,6 +23,7 @@ from cmvr_es.base.models.exporting import BASE_LINK, as_urdf
 from cmvr_es.client import CmvrError, RobotState
 from cmvr_es.client.kinematics import Kinematics
 from cmvr_es.integrations.ros.bridge import Bridge, Options
+from cmvr_es.integrations.ros.newcomer import Publication
 from cmvr_es.integrations.ros.report import Level, Report
 from cmvr_es.integrations.ros.trajectories import JointNames
 
@@ -123,8 +124,9 @@ class BridgeNode:
             else:
                 self.node.get_logger().warning(text)
 
-    def _on_proposal(self, message: Any) -> None:
-        self.soon(self.bridge.propose, message, self.now())
+    def _on_proposal(self, message: Any, info: Any) -> None:
+        publication = Publication(info.get("publication_sequence_number"), info["source_timestamp"] * 1e-9)
+        self.soon(self.bridge.propose, message, self.now(), publication)
 
     def _on_world(self, message: Any) -> None:
         self.soon(self.bridge.see, message.markers)
