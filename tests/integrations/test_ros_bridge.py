@@ -9,7 +9,7 @@ from cmvr_es.client import CmvrError, Reason
 from cmvr_es.integrations.ros.trajectories import Code
 from tests.integrations.ros_messages import NOW, bridged, goal, marker, trajectory
 
-pytestmark = pytest.mark.usefixtures("autojump_clock")
+pytestmark = pytest.mark.slow
 
 
 def proposing(message, times=1):
@@ -41,7 +41,6 @@ async def see_from_a_camera(bench):
     bench.bridge.see([marker()])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("interrupt", "words"),
     [
@@ -51,13 +50,13 @@ async def see_from_a_camera(bench):
         (proposing(trajectory((1, math.nan))), "NaN"),
         (proposing(trajectory((1, 1.0), stamp=NOW + 5)), "future"),
         (proposing(trajectory((1, 1.0)), times=100), "flood"),
-        (stall_the_link, "watchdog"),
+        (stall_the_link, "link was lost"),
         (estop_and_clear, "lease was lost"),
         (be_taken_over, "took over"),
         (see_from_a_camera, "'camera'"),
     ],
 )
-async def test_a_planner_that_keeps_publishing_moves_nothing_until_acquire(interrupt, words):
+async def test_a_planner_that_keeps_publishing_moves_nothing_until_acquire(autojump_clock, interrupt, words):
     async with bridged({"planner.teleoperator_preempts": True}) as bench:
         bench.nursery.start_soon(bench.keep_publishing)
         assert not await bench.stays_still()
@@ -70,7 +69,7 @@ async def test_a_planner_that_keeps_publishing_moves_nothing_until_acquire(inter
         assert not await bench.stays_still()
 
 
-async def test_a_planner_that_outlived_the_last_bridge_is_not_obeyed():
+async def test_a_planner_that_outlived_the_last_bridge_is_not_obeyed(autojump_clock):
     async with bridged(listen=0.5) as bench:
         bench.nursery.start_soon(bench.keep_publishing)
         await trio.sleep(1.0)
@@ -78,7 +77,7 @@ async def test_a_planner_that_outlived_the_last_bridge_is_not_obeyed():
         assert "already publishing" in bench.report.message
 
 
-async def test_a_planner_that_was_refused_the_lease_does_not_get_it_when_the_holder_leaves():
+async def test_a_planner_that_was_refused_the_lease_does_not_get_it_when_the_holder_leaves(autojump_clock):
     async with bridged() as bench:
         async with bench.rig.planner() as other:
             await other.acquire()
@@ -88,7 +87,7 @@ async def test_a_planner_that_was_refused_the_lease_does_not_get_it_when_the_hol
         assert "held by a planner" in bench.report.message
 
 
-async def test_a_quiet_planner_frees_the_lease_and_its_next_proposal_takes_it():
+async def test_a_quiet_planner_frees_the_lease_and_its_next_proposal_takes_it(autojump_clock):
     async with bridged() as bench:
         for angle, stamp in ((0.8, 0.0), (1.0, NOW - 0.1)):
             bench.bridge.propose(trajectory((1.0, angle), stamp=stamp), NOW)
@@ -98,7 +97,7 @@ async def test_a_quiet_planner_frees_the_lease_and_its_next_proposal_takes_it():
 
 
 @pytest.mark.parametrize("service", ["stop", "estop"])
-async def test_a_read_only_bridge_lets_others_drive_and_can_stop_them(service):
+async def test_a_read_only_bridge_lets_others_drive_and_can_stop_them(autojump_clock, service):
     async with bridged(allow_motion=False) as bench, bench.rig.planner() as other:
         bench.nursery.start_soon(bench.keep_publishing)
         with pytest.raises(CmvrError, match="--allow-motion"):
@@ -111,14 +110,13 @@ async def test_a_read_only_bridge_lets_others_drive_and_can_stop_them(service):
         assert await bench.stays_still()
 
 
-async def test_a_read_only_bridge_lets_a_wearer_engage():
+async def test_a_read_only_bridge_lets_a_wearer_engage(autojump_clock):
     async with bridged(allow_motion=False) as bench:
         await bench.rig.engage()
         assert await bench.holder() == "teleoperator"
 
 
-@pytest.mark.slow
-async def test_the_world_changes_under_a_running_motion_which_ends_only_if_it_is_in_the_way():
+async def test_the_world_changes_under_a_running_motion_which_ends_only_if_it_is_in_the_way(autojump_clock):
     async with bridged() as bench, bench.rig.planner() as other:
         q = (await other.state()).q
         in_the_way = (await other.tool_pose([*q[:3], 1.8, *q[4:]])).position
@@ -142,7 +140,7 @@ async def test_the_world_changes_under_a_running_motion_which_ends_only_if_it_is
         (goal((0.15, 1.6), grace=0.01), Code.GOAL_TOLERANCE_VIOLATED, "still on its way"),
     ],
 )
-async def test_a_goal_ends_at_rest_with_the_right_code(request_, code, words):
+async def test_a_goal_ends_at_rest_with_the_right_code(autojump_clock, request_, code, words):
     async with bridged() as bench:
         result = await bench.bridge.follow(request_, NOW, lambda feedback: None)
         assert (result.code, words in result.text) == (code, True), result
@@ -151,7 +149,7 @@ async def test_a_goal_ends_at_rest_with_the_right_code(request_, code, words):
             assert bench.elbow == pytest.approx(request_.trajectory.points[-1].positions[0], abs=0.05)
 
 
-async def test_a_goal_is_preempted_by_a_goal_and_that_by_a_proposal():
+async def test_a_goal_is_preempted_by_a_goal_and_that_by_a_proposal(autojump_clock):
     async def run(angle):
         texts.append((await bench.bridge.follow(goal((4.0, angle)), NOW, lambda feedback: None)).text)
 

@@ -81,7 +81,8 @@ class Stock:
 
 @contextmanager
 def stock_node(namespace):
-    with rclpy.Context() as context:
+    (context := rclpy.Context()).init()
+    with context:
         node, done = rclpy.create_node("stock", namespace=namespace, context=context), threading.Event()
         executor, stock = SingleThreadedExecutor(context=context), Stock(node)
         executor.add_node(node)

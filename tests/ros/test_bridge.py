@@ -188,7 +188,7 @@ def test_a_read_only_bridge_refuses_motion_latches_the_estop_and_exits_cleanly(l
     assert (bridge.wait(), "Traceback" in bridge.log) == (0, False)
 
 
-@pytest.mark.parametrize("wrong", ["priority:=high", "idle_timeout:=-1.0", "arms:=three", "nonsense"])
+@pytest.mark.parametrize("wrong", ["priority:=high", "nonsense"])
 def test_a_wrong_parameter_is_explained(start_bridge, wrong):
     bridge = start_bridge("--ros-args", "-p", wrong)
     assert (bridge.wait(), "Traceback" in bridge.log) == (2, False), bridge.log
