@@ -55,10 +55,11 @@ class Tap:
                     yield Passage(*frames.pop(body.answer.sequence), at, body.answer.gate.accepted)
 
     async def _relay(self, bridge: trio.SocketStream) -> None:
-        self._connections.append(pieces := ([], []))
+        self._connections.append(([], []))
+        sent, received = self._connections[-1]
         async with await trio.open_tcp_stream(*self._robot) as robot, trio.open_nursery() as nursery:
-            nursery.start_soon(_copy, bridge, robot, pieces[0], nursery.cancel_scope)
-            nursery.start_soon(_copy, robot, bridge, pieces[1], nursery.cancel_scope)
+            nursery.start_soon(_copy, bridge, robot, sent, nursery.cancel_scope)
+            nursery.start_soon(_copy, robot, bridge, received, nursery.cancel_scope)
 
 
 async def _copy(
