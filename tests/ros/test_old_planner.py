@@ -31,7 +31,7 @@ async def test_a_slow_planner_is_known_to_be_old_by_its_pace(autojump_clock):
     check = NewcomerCheck()
     await trio.sleep(5.0)
     assert not check.admits(Publication(4, 100.0))
-    with pytest.raises(RefusedError, match="before this bridge started"):
+    with pytest.raises(RefusedError, match="already publishing"):
         check.admits(Publication(5, 103.0))
 
 
@@ -50,6 +50,6 @@ def test_a_planner_that_is_older_than_the_bridge_moves_nothing_however_late_it_i
     bridge.logs("holding (lease: free)")
 
     bridge.wait_for(lambda: publish() or "lease: locked" in bridge.log or "lease: held" in bridge.log)
-    assert "before this bridge started" in bridge.log
+    assert "already publishing" in bridge.log
     assert robot.status()["mode"] == "holding"
     assert robot.status()["arms"]["right"]["q"] == pytest.approx(start, abs=0.02)

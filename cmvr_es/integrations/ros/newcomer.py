@@ -37,6 +37,8 @@ class NewcomerCheck:
                 return False
             period = max((time - first.time) / (number - first.number), _SHORTEST_PERIOD)
             if (number - 1) * period > trio.current_time() - self._began:
-                raise RefusedError(Reason.NO_LEASE, "the planner was publishing before this bridge started")
+                raise RefusedError(
+                    Reason.NO_LEASE, "a planner was already publishing when the bridge started"
+                )
         self.is_over = True
         return True
