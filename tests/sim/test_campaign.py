@@ -55,6 +55,7 @@ def test_rare_combinations_are_survived(seed):
         pytest.param(6746, id="an engagement lasts for one tick"),
         pytest.param(8201, id="the lightest joint is let go at its full feedback"),
         pytest.param(9134, id="a heavy hand is aligned briskly toward the torso"),
+        pytest.param(9919, id="a hand that has passed the torso swings back into it"),
     ],
 )
 @pytest.mark.slow

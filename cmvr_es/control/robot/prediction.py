@@ -24,8 +24,8 @@ from cmvr_es.control.robot.limiter import Limiter
 
 PREDICTED_POSES = 13
 _STEPS_A_POSE = 2
-_SWING_TIME = 0.26
-"""Seconds that are simulated after the longest stop: more than half a period of the arm on its springs."""
+_SWING_TIME = 0.36
+"""Seconds that are simulated after the longest stop: the arm swings past its reference, and back past it."""
 _RESERVE, _RESERVE_FOR_LOAD = 1.15, 0.283
 """The predicted travel is stretched for all that the model leaves out. A load whips the wrist far from the
 pose whose inertia is used, so this much is added for the root of its kilograms."""
@@ -121,14 +121,20 @@ class ArmPredictor(Record):
         """Fills this arm's joints in the first `PREDICTED_POSES`. The limiter must have planned its stop."""
         x, v, h, motion = self.x, self.v, self.step, limiter.motion
         self.x, self.v, self.asked = self.q, self.dq, fed.acceleration
+        returning = 0
         for number in range(_STEPS_A_POSE * (PREDICTED_POSES - 1) + 1):
             for i in range(self.count):
                 j = self.first + i
-                if number % _STEPS_A_POSE == 0:
-                    path[number // _STEPS_A_POSE][j] = self.q[i] + self.reserve * (x[i] - self.q[i])
                 goal, speed, acceleration = limiter.joints[j].after(
                     motion.q[j], motion.dq[j], motion.ddq[j], (number + 0.5) * h
                 )
+                if v[i] * self.dq[i] < 0.0:
+                    returning |= 1 << i
+                if number % _STEPS_A_POSE == 0:
+                    # Stretching the travel would shorten a swing back past the reference.
+                    is_back = returning >> i & 1 and (goal - self.q[i]) * self.dq[i] > 0.0
+                    origin = goal if is_back and (x[i] - goal) * self.dq[i] < 0.0 else self.q[i]
+                    path[number // _STEPS_A_POSE][j] = origin + self.reserve * (x[i] - origin)
                 spring = clamp(
                     self.kp[i] * (goal - x[i] - v[i] * h / 2.0), -self.most_spring[i], self.most_spring[i]
                 )
