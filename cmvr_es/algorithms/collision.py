@@ -236,6 +236,22 @@ class Clearance(Record):
                 closing |= (1 if distances.exact(pair) < before else 0) << joint
         return closing
 
+    @compiled
+    def leading_joints(self) -> int:
+        """A bit for each joint whose travel from `start` has brought the hit about, though it closes no gap
+        there: it takes the arm behind an edge, into which another joint then swings back."""
+        distances, start, stayed, leading = self.distances, self.start, self.middle, 0
+        pair = distances.pairs[self.hit]
+        distances.place(self.at)
+        gap = distances.exact(pair)
+        for joint in range(distances.time):
+            if (self.at[joint] - start[joint]) * (self.end[joint] - start[joint]) > 0.0:
+                self.middle = self.at
+                stayed[joint] = start[joint]
+                distances.place(stayed)
+                leading |= (1 if distances.exact(pair) > gap + RESOLUTION else 0) << joint
+        return leading
+
     @entry
     def next_intrusion(self, index: int) -> int:
         """The first pair from `index` on whose margin `start` is inside, or -1. Fills `objection`."""

@@ -188,9 +188,9 @@ class SafetyGate(Record):
                 return 0
             if load and clearance.waiting and clearance.objection.reason == Reason.OWN_ARM:
                 continue  # A load that may not be there folds the wrist in any brisk move.
-            closing = clearance.closing_joints() & ~held
             if not clearance.waiting:  # The sweep has given up.
                 return _EVERY_JOINT
+            closing = clearance.closing_joints() & ~held or clearance.leading_joints() & ~held
             if closing:
                 return closing | self._brisk_joints_beside(closing)
         return _EVERY_JOINT
