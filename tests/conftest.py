@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from trio._core import _run as trio_scheduler
 
@@ -13,6 +15,8 @@ from tests.swings import run_arm
 def pytest_sessionstart():
     """All at once is quicker, and no test's time limit then includes the compiler."""
     prepare(*WORLD_ENTRIES, *LIVE_ENTRIES, *TEST_ENTRIES, *TICK_ENTRIES, *STAGING_ENTRIES, run_arm)
+    # A shell's background job ignores SIGINT, and the tests of Ctrl-C would then wait for ever.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True, scope="session")

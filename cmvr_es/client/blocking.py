@@ -134,6 +134,14 @@ class BlockingRobot(BlockingObserver):
     tool_pose = _blocking(Robot.tool_pose)
     solve = _blocking(Robot.solve)
 
+    def check_lease(self) -> None:
+        """Raises what a motion would, if the lease is not held."""
+
+        async def check() -> None:
+            self._portal.client.check_lease()
+
+        self._portal.call(check)
+
 
 class BlockingTeleoperator(BlockingObserver):
     """`Teleoperator`, without `await`. Any thread may call it."""

@@ -69,8 +69,11 @@ def test_the_manual_names_all_that_is_public_and_both_clients_have_the_same_meth
 @pytest.mark.slow
 def test_the_heartbeat_goes_on_while_a_blocking_policy_computes(address):
     with client.connect(address, think_timeout=30.0) as robot:
+        with pytest.raises(client.LeaseError):
+            robot.check_lease()
         robot.acquire()
         time.sleep(1.7)  # Longer than the robot's watchdog.
+        robot.check_lease()
         crate = client.Obstacle(7, np.full(3, 0.1, np.float32), np.array([2, 0, 0]), "sphere")
         chunk = zip(np.ones(1), np.array([RAISED], np.float32), strict=True)
         assert robot.send(chunk, world=client.WorldState((crate,), 9.0)).gate.accepted
