@@ -17,6 +17,7 @@ from cmvr_es.base.settings.common import (
     HardwareSettings,
     LinkSettings,
 )
+from cmvr_es.base.settings.ethercat import ETHERCAT_BACKEND, EthercatSettings
 from cmvr_es.base.settings.fields import (
     Accelerations,
     AddressText,
@@ -61,11 +62,18 @@ class Payload(Table):
 
 class RobotArmSettings(ArmSettings):
     backend: Annotated[str, AnyCase] = DAMIAO_BACKEND
+    ethercat: EthercatSettings | None = None
     home: Angles | None = None
     friction: FrictionSettings | None = None
     rotor_inertia: Inertias | None = None
     payload: Payload | None = None
     mass_scale: Annotated[StrictFloat, Field(ge=1 - MAX_MASS_ERROR, le=1 + MAX_MASS_ERROR)] = 1.0
+
+    @model_validator(mode="after")
+    def _ethercat_has_its_table(self) -> Self:
+        if self.ethercat and self.backend != ETHERCAT_BACKEND:
+            raise ValueError(f'has an ethercat table, but its backend is {self.backend!r}. Set it to "ethercat".')
+        return self
 
 
 class RobotHardwareSettings(HardwareSettings):
