@@ -116,6 +116,8 @@ class Plant(Record):
         """Each joint's hard stops. Moving one in puts an object in the way."""
         self.stops[:] = np.add(np.transpose([model.lower, model.upper]), (-_HARD_STOP, _HARD_STOP))
         self.q, self.dq, self.motor_torque = data.qpos[places], data.qvel[dofs], data.actuator_force[motors]
+        self.torque_limits = physics.actuator_forcerange[motors]
+        """Each motor's least and most, in Nm."""
         self.q[:] = pose
         arrays = (
             *(self.q, self.dq, data.ctrl[motors], data.qfrc_applied[dofs], self.motor_torque),

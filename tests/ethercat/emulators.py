@@ -1,0 +1,45 @@
+"""The EtherCAT emulator as a process."""
+
+import json
+import os
+import socket
+from pathlib import Path
+
+import pytest
+
+from tests.processes import PATIENCE, Process
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "ethercat" / "robot.toml"
+NEAR, FAR = "ecat0", "ecat1"
+
+
+def refuse(reason):
+    (pytest.fail if os.environ.get("CMVR_REQUIRE_ETHERCAT") else pytest.skip)(reason)
+
+
+class Drives(Process):
+    def __init__(self, stem, settings):
+        self.control = stem.with_suffix(".sock")
+        arguments = ["emulate", f"--settings={settings}", f"--interface={FAR}", f"--control={self.control}"]
+        super().__init__(stem.with_suffix(".log"), arguments)
+
+    def ready(self):
+        self.logs("emulating")
+        return self
+
+    def order(self, command, **keys):
+        """One of cmvr_es/sim/ethercat/orders.py. Returns the truth. It works inside Trio too."""
+        with socket.socket(socket.AF_UNIX) as client, client.makefile() as answers:
+            client.settimeout(PATIENCE)
+            client.connect(str(self.control))
+            client.sendall(json.dumps({"command": command, **keys}).encode() + b"\n")
+            answer = json.loads(answers.readline())
+        assert answer["ok"], answer
+        return answer
+
+    def truth(self):
+        return self.order("truth")
+
+    def until(self, condition):
+        """Returns the first truth that meets the condition."""
+        return self.wait_for(lambda: condition(truth := self.truth()) and truth)
