@@ -1,0 +1,1 @@
+"""Times the EtherCAT backend on the wire, beside a bare pysoem loop."""
