@@ -19,7 +19,7 @@ from cmvr_es.devices.arm import ArmSetup, RobotArm
 from cmvr_es.devices.damiao.arm import OpenArm, UmeRobotArm
 from cmvr_es.devices.damiao.motor import NO_MOTORS
 from cmvr_es.devices.driver_process import DriverProcess
-from cmvr_es.devices.makers import MAKERS_ARMS
+from cmvr_es.devices.drivers import driver_for
 from cmvr_es.devices.port import OpenBus
 from cmvr_es.devices.setup import arm_setup
 from cmvr_es.devices.socketcan import exclusive_use, open_socketcan
@@ -69,10 +69,12 @@ class Backends:
         return arm
 
     def _open_makers(self, side: Side, setup: ArmSetup, name: str) -> RobotArm:
-        if not self._settings.arm(side).is_physical:
-            raise InputError(f'{side}.interface: {name} needs the arm\'s IP address, or "sim" and its model.')
+        assert isinstance(self._settings, RobotSettings)
+        if not (arm := self._settings.arm(side)).is_physical:
+            place = "a network interface" if arm.ethercat else "the arm's IP address"
+            raise InputError(f'{side}.interface: {name} needs {place}, or "sim" and its model.')
         self._stack.enter_context(exclusive_use(setup.interface))
-        return DriverProcess(MAKERS_ARMS[name], setup)
+        return DriverProcess(driver_for(self._settings, side), setup)
 
     def _open_installed(self, side: Side, setup: ArmSetup, name: str) -> RobotArm:
         backend = find_backend(name, f"{side}.backend")

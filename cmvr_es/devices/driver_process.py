@@ -4,7 +4,7 @@ import dataclasses
 import os
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from multiprocessing.connection import Connection
@@ -18,6 +18,8 @@ from cmvr_es.devices.remote import AT_ONCE, RemoteArm, Report, Request, socket_p
 
 _COASTING = 0.015
 """Seconds for which a command's speed is kept up, if no other comes."""
+_LAST_STOP = 2.0
+"""Seconds to wait for the motors to confirm it."""
 
 
 class BlockingArm(RobotArm):
@@ -25,6 +27,14 @@ class BlockingArm(RobotArm):
 
     is_pacing = False
     """`read` now waits for the arm's own next period. Otherwise it is called at `max_rate_hz`."""
+    confirms_disable = False
+    """`torque_off` returns whether the motors themselves say that they are disabled."""
+
+    def start(self) -> None:
+        """Begins whatever must then go on without a pause. It may raise `CmvrError`."""
+
+    def note_stall(self) -> None:
+        """Called in each period once the newest command is older than `device.watchdog_ms`."""
 
 
 OpenBlockingArm = Callable[[ArmSetup], BlockingArm]
@@ -42,8 +52,22 @@ class DriverProcess(RemoteArm):
         with ExitStack() as unless_open:
             unless_open.callback(self.child.close)
             unless_open.callback(near.close)
-            super().__init__(setup, self.child.receive(STARTING), near)
+            capabilities, self._confirms_disable = self.child.receive(STARTING)
+            super().__init__(setup, capabilities, near)
             unless_open.pop_all()
+
+    def confirmations(self, is_last: bool = False) -> Iterator[bool]:
+        """For each stop since the last call, whether the motors confirmed it, if they can.
+
+        The last call ends the driver, and waits for it to stop the arm. Not for the device thread.
+        """
+        if not self._confirms_disable:
+            return
+        with suppress(EOFError, OSError):
+            if is_last:
+                self._wire.shutdown(socket.SHUT_WR)
+            while self.child.pipe.poll(_LAST_STOP if is_last else 0.0):
+                yield self.child.pipe.recv() is True
 
     def close(self) -> None:
         super().close()
@@ -57,15 +81,23 @@ def _serve(open_arm: OpenBlockingArm, setup: ArmSetup, descriptor: int, pipe: Co
         freeze_heap()
         with suppress(PermissionError):  # The edge is refused too, and says so.
             set_priority(setup.device.priority)
-        pipe.send(arm.capabilities)
-        Host(arm, setup, wire).run()
+        arm.start()
+        pipe.send((arm.capabilities, arm.confirms_disable))
+        Host(arm, setup, wire, pipe.send).run()
 
 
 class Host:
     """The driver's end. It trusts the edge's timing no more than the edge trusts its."""
 
-    def __init__(self, arm: BlockingArm, setup: ArmSetup, wire: socket.socket) -> None:
+    def __init__(
+        self,
+        arm: BlockingArm,
+        setup: ArmSetup,
+        wire: socket.socket,
+        confirm: Callable[[bool], None] | None = None,
+    ) -> None:
         self._arm, self._wire, self._clock = arm, wire, setup.clock
+        self._confirm, self._is_stop_awaited = confirm if arm.confirms_disable else None, False
         self._watchdog, self._still = setup.device.watchdog_ms / 1e3, zeros(len(setup.model.joints))
         self._request, self._report = Request(), Report()
         self._command: ServoCommand | None = None
@@ -82,7 +114,14 @@ class Host:
                     time.sleep(due - now)
         finally:
             if self._was_enabled:
-                self._arm.torque_off(self._clock())
+                self._stop()
+
+    def _stop(self) -> None:
+        is_confirmed = self._arm.torque_off(self._clock())
+        if self._confirm and self._is_stop_awaited:
+            self._is_stop_awaited = not is_confirmed
+            with suppress(ConnectionError):
+                self._confirm(is_confirmed)
 
     def step(self) -> bool:
         """One period. Returns whether the edge is still there."""
@@ -98,6 +137,8 @@ class Host:
             self._tell(reading)
         if command := self._command:
             now = self._clock()
+            if now - self._commanded_at >= self._watchdog:
+                self._arm.note_stall()
             is_recent = now - self._commanded_at < _COASTING
             self._arm.servo(now, command if is_recent else command._replace(dq=self._still))
         return True
@@ -116,7 +157,7 @@ class Host:
         has_switched = request.torque_off > self._stopped_by
         if has_switched:  # However old it is.
             self._stopped_by = request.torque_off
-            arm.torque_off(self._clock())
+            self._stop()
         if self._clock() - request.time < self._watchdog:
             self._command, self._commanded_at = request.command.plain(), request.time
             self._report.obeyed = request.sequence
@@ -125,7 +166,7 @@ class Host:
                 arm.clear_fault(self._clock())
             is_wanted = request.torque_on > max(obeyed, request.torque_off)
             if is_wanted and self._clock() - request.torque_on_time < ORDER_LIFETIME:
-                self._was_enabled = True
+                self._was_enabled = self._is_stop_awaited = True
                 arm.torque_on(self._clock())
                 reading = arm.read(self._clock())
                 # Enabling takes time, so the command may be stale by now.

@@ -20,6 +20,7 @@ from cmvr_es.control.tick import MAX_ORDERS, Deadman, Order, Tick
 from cmvr_es.devices.arm import RobotArm
 from cmvr_es.devices.cycle import Cycle, Disables, Ticket, Tickets
 from cmvr_es.devices.damiao.arm import DamiaoArm
+from cmvr_es.devices.driver_process import DriverProcess
 from cmvr_es.devices.remote import RemoteArm
 from cmvr_es.edges.status import EdgeStatus
 
@@ -134,7 +135,7 @@ class DeviceLoop(ABC, Generic[Link, Status]):
                 await pacer(self.run_period, self.schedule, self._run_all_periods if all_compiled else None)
                 nursery.cancel_scope.cancel()
         finally:
-            self.log_news()
+            self.log_news(is_last=True)
         if self._crash:
             raise self._crash
 
@@ -144,15 +145,21 @@ class DeviceLoop(ABC, Generic[Link, Status]):
         finally:
             self.exit()
 
-    def log_news(self) -> None:
+    def log_news(self, is_last: bool = False) -> None:
         """The device thread may not log, so Trio does it."""
-        for index, side in enumerate(self.arms):
+        for index, (side, arm) in enumerate(self.arms.items()):
             before, self._logged[index] = self._logged[index], self.cycle.disables[index].copy()
             if self._logged[index].sent > before.sent:
                 log.info("%s arm: Disable sent", side)
             if self._logged[index].failed > before.failed:
                 log.error("%s arm: Disable could NOT be sent. Cut the motors' power.", side)
                 self.disable_failed_at_exit |= self.exiting
+            for is_confirmed in arm.confirmations(is_last) if isinstance(arm, DriverProcess) else ():
+                if is_confirmed:
+                    log.info("%s arm: every drive's status word confirms that it is disabled", side)
+                else:
+                    log.error("%s arm: NOT every drive confirms that it is disabled. Cut their power.", side)
+                    self.disable_failed_at_exit |= self.exiting
 
     def _run_all_periods(self) -> None:
         self._is_compiled = True

@@ -3,7 +3,9 @@
 from functools import cache
 from importlib.metadata import entry_points
 
+from cmvr_es.base.joints import Side
 from cmvr_es.base.settings.common import LinkSettings
+from cmvr_es.base.settings.ethercat import ETHERCAT_BACKEND
 from cmvr_es.base.settings.fields import Address
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
@@ -13,16 +15,25 @@ BACKEND_GROUP = "cmvr_es.backends"
 
 @cache
 def makers() -> tuple[str, ...]:
-    """Our backends for arms that have a controller of their own, unless a package has one of that name."""
+    """Our backends for arms that have controllers of their own. A package may take over a maker's name."""
     installed = {point.name.lower() for point in entry_points(group=BACKEND_GROUP)}
-    return tuple(name for name in ("franka", "xarm") if name not in installed)
+    return (*(name for name in ("franka", "xarm") if name not in installed), ETHERCAT_BACKEND)
 
 
 def has_own_controller(settings: RobotSettings | UmeSettings) -> bool:
-    """Then that looks after the motors' statuses, temperatures and zeros."""
+    """Then that looks after the motors' statuses and temperatures."""
     return isinstance(settings, RobotSettings) and all(
         settings.arm(s).backend in makers() for s in settings.sides
     )
+
+
+def knows_its_zeros(settings: RobotSettings | UmeSettings, side: Side) -> bool:
+    """A maker's arm does. Separate drives do not."""
+    return has_own_controller(settings) and not _is_ethercat(settings, side)
+
+
+def _is_ethercat(settings: RobotSettings | UmeSettings, side: Side) -> bool:
+    return isinstance(settings, RobotSettings) and settings.arm(side).backend == ETHERCAT_BACKEND
 
 
 def missing_for_hardware(settings: RobotSettings | UmeSettings) -> list[str]:
@@ -37,9 +48,14 @@ def missing_for_hardware(settings: RobotSettings | UmeSettings) -> list[str]:
         )
     if not has_own_controller(settings):
         missing += _missing_for_motors(settings)
+    if not hardware.motor_timeout_ms and any(_is_ethercat(settings, side) for side in settings.sides):
+        missing.append(
+            "hardware.motor_timeout_ms: set the drives' own watchdog, such as 100. Without it a dead host "
+            "leaves them enabled."
+        )
     for side in settings.sides:
         arm = settings.arm(side)
-        if arm.is_physical and arm.calibration is None and not has_own_controller(settings):
+        if arm.is_physical and arm.calibration is None and not knows_its_zeros(settings, side):
             missing.append(f"{side}.calibration: name this arm's calibration file.")
         if arm.is_physical and arm.peer_calibration_hash is None:
             missing.append(f"{side}.peer_calibration_hash: give the hash of the other edge's calibration.")

@@ -72,7 +72,13 @@ class RobotArmSettings(ArmSettings):
     @model_validator(mode="after")
     def _ethercat_has_its_table(self) -> Self:
         if self.ethercat and self.backend != ETHERCAT_BACKEND:
-            raise ValueError(f'has an ethercat table, but its backend is {self.backend!r}. Set it to "ethercat".')
+            raise ValueError(
+                f'has an ethercat table, but its backend is {self.backend!r}. Set it to "ethercat".'
+            )
+        if self.backend == ETHERCAT_BACKEND and not (self.ethercat and self.model):
+            raise ValueError(
+                "needs a model and an ethercat table. Copy them from examples/ethercat/robot.toml."
+            )
         return self
 
 

@@ -9,16 +9,18 @@ from cmvr_es.backend.discovery import BUILT_IN
 from cmvr_es.base.errors import CmvrError, InputError
 from cmvr_es.base.joints import Side
 from cmvr_es.base.settings.common import SIMULATED
-from cmvr_es.base.settings.hardware_gate import has_own_controller, makers
+from cmvr_es.base.settings.hardware_gate import knows_its_zeros, makers
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
 from cmvr_es.devices.arm import ArmSetup
 from cmvr_es.devices.damiao.codec import MOTOR_TYPES
 from cmvr_es.devices.damiao.motor import NO_MOTORS
 from cmvr_es.devices.damiao.probe import probe
+from cmvr_es.devices.drivers import driver_for
 from cmvr_es.devices.port import CanPort, OpenBus
 from cmvr_es.devices.setup import arm_setup
 from cmvr_es.tools.doctor.checks import Check, Commands, blocked, failed, passed, skipped, to_type
+from cmvr_es.tools.doctor.ethercat import ETHERCAT_CHECKS, check_ethercat
 from cmvr_es.tools.doctor.identity import check_identity
 from cmvr_es.tools.doctor.interface import (
     USUAL_RATES,
@@ -66,10 +68,8 @@ class ArmExamination:
             if name not in makers() or not arm.is_physical:
                 why = f"backend {name!r} has no Damiao bus: interface and motors not checked"
                 yield skipped(f"{side}.bus", why)
-            elif calibration.ok:
-                yield from check_makers_arm(name, arm_setup(self._settings, side, time.monotonic))
             else:
-                yield from self._blocked(MAKERS_CHECKS, calibration.name)
+                yield from self._through_its_driver(self._settings, calibration)
             return
         if not setup.model.names_motors:
             if arm.interface != SIMULATED:
@@ -109,6 +109,13 @@ class ArmExamination:
             yield check_pose(setup, reports, self._commands)
             yield self._left_or_right(setup, reports)
 
+    def _through_its_driver(self, settings: RobotSettings, calibration: Check) -> list[Check]:
+        ethercat = settings.arm(self._side).ethercat
+        if not calibration.ok:
+            return self._blocked(ETHERCAT_CHECKS if ethercat else MAKERS_CHECKS, calibration.name)
+        driver, setup = driver_for(settings, self._side), arm_setup(settings, self._side, time.monotonic)
+        return check_ethercat(driver, setup, ethercat) if ethercat else check_makers_arm(driver, setup)
+
     def _load(self, interface: Interface, reports: Reports) -> Check:
         load = f"{self._side}.load", self._settings.joint_count, *loop_rate(self._settings)
         if any(report.is_classic for report in reports.values()):
@@ -127,8 +134,10 @@ class ArmExamination:
 
     def _calibration(self) -> Check:
         key, path = f"{self._side}.calibration", self._arm.calibration
-        command = self._commands.on_arm("calibrate")
-        if path is None and self._arm.is_physical and not has_own_controller(self._settings):
+        is_ethercat = isinstance(self._settings, RobotSettings) and self._settings.arm(self._side).ethercat
+        by_hand = "cp examples/ethercat/calibration.toml .  # Then give each joint's offset and direction."
+        command = by_hand if is_ethercat else self._commands.on_arm("calibrate")
+        if path is None and self._arm.is_physical and not knows_its_zeros(self._settings, self._side):
             fix = to_type(f"Calibrate the arm, and name the file in {key}:", command)
             return failed(key, "no calibration file is named", fix)
         try:

@@ -50,6 +50,8 @@ def _with_example(key: str, advice: str, edge: str) -> str:
     if name == "peer_calibration_hash":
         source = "`cmvr-es calibrate` and `cmvr-es doctor` print it on the other computer."
         return to_type(f"{advice} {source} Under [{table}]:", f'{name} = "THAT HASH"')
+    if "drives' own watchdog" in advice:  # For which the usual example, 0, will not do.
+        return advice
     if value := _EXAMPLES.get(name, {}).get(edge):
         return to_type(f"{advice} Under [{table}], for example:", f"{name} = {value}")
     return advice

@@ -6,8 +6,7 @@ from contextlib import closing
 from cmvr_es.base.errors import CmvrError
 from cmvr_es.base.joints import ArmReading, ServoCommand, zeros
 from cmvr_es.devices.arm import ArmSetup, RobotArm
-from cmvr_es.devices.driver_process import DriverProcess
-from cmvr_es.devices.makers import MAKERS_ARMS
+from cmvr_es.devices.driver_process import DriverProcess, OpenBlockingArm
 from cmvr_es.devices.socketcan import exclusive_use
 from cmvr_es.tools.doctor.checks import Check, blocked, failed, passed
 
@@ -17,18 +16,18 @@ _MARGIN = 0.05
 """Radians past a joint's range."""
 
 
-def check_makers_arm(backend: str, setup: ArmSetup) -> list[Check]:
+def check_makers_arm(driver: OpenBlockingArm, setup: ArmSetup) -> list[Check]:
     model = setup.model
     connection, controller, pose = (f"{model.side}.{name}" for name in MAKERS_CHECKS)
     try:
-        with exclusive_use(setup.interface), closing(DriverProcess(MAKERS_ARMS[backend], setup)) as arm:
+        with exclusive_use(setup.interface), closing(DriverProcess(driver, setup)) as arm:
             reading = _first_reading(arm, len(model.joints))
     except CmvrError as error:
-        return [_failure(connection, str(error)), *blocked([controller, pose], connection)]
+        return [driver_failure(connection, str(error)), *blocked([controller, pose], connection)]
     parts = "arm and its gripper answer" if len(model.joints) > model.tool.after_joint else "arm answers"
     reached = passed(connection, f"the {parts} at {setup.interface}")
     if reading.fault:
-        return [reached, _failure(controller, reading.fault), *blocked([pose], controller)]
+        return [reached, driver_failure(controller, reading.fault), *blocked([pose], controller)]
     outside = [
         f"{name} reads {q:.2f} rad"
         for name, q, low, high in zip(model.joint_names, reading.q, model.lower, model.upper, strict=True)
@@ -54,7 +53,7 @@ def _first_reading(arm: RobotArm, count: int) -> ArmReading:
     return reading
 
 
-def _failure(name: str, words: str) -> Check:
+def driver_failure(name: str, words: str) -> Check:
     """A driver's words are the cause, a colon, and the fix."""
     cause, _, fix = words.rpartition(": ")
     if not cause:
