@@ -119,8 +119,7 @@ class Drives:
             self._enter(now, Phase.ENABLING, ControlWord.SHUTDOWN)
 
     def follow(self, command: ServoCommand) -> None:
-        # A command with no stiffness is from before the edge learned that the drives are enabled.
-        if self.phase is Phase.ON and any(command.kp):
+        if self.phase is Phase.ON:
             self._command = command
 
     def stop(self, now: float) -> None:
