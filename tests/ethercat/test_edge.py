@@ -142,12 +142,11 @@ def test_a_lost_frame_is_survived_and_a_clear_does_not_hide_what_is_still_wrong(
     drives.order("pull-cable", after=2)
     edge.reaches("fault")
     edge.logs("NOT every drive confirms")
-    edge.do("clear")
-    edge.until(lambda status: status["mode"] == "fault" and "only 2 of 7 drives" in status["reason"])
+    assert "only 2 of 7 drives answer" in edge.ask("clear")["error"]
     drives.order("mend")
     drives.order("swap", drive=2, other=6)
-    edge.do("clear")
-    edge.until(lambda status: "wrong order, with right_j6's as drive 2" in (status["reason"] or ""))
+    assert "wrong order, with right_j6's as drive 2" in edge.ask("clear")["error"]
+    edge.reaches("fault")
     recover(edge, drives)
 
     drives.order("safe-torque-off", drive=6)

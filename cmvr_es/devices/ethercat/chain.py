@@ -28,6 +28,7 @@ from cmvr_es.devices.makers.arm import import_sdk
 
 _ABSENT, _INIT, _PRE_OP, _SAFE_OP, _OP, _STATE_BITS, _ERROR_BIT = 0, 1, 2, 4, 8, 0x0F, 0x10
 _STATE_NAMES = {_INIT: "INIT", _PRE_OP: "PRE-OP", _SAFE_OP: "SAFE-OP", _OP: "OP"}
+_AL_STATUS, _MAILBOX_STATUS, _MAILBOX_IS_FULL = 0x0130, 0x080D, 0x08
 _NO_FRAME = -1
 _CHANGING_STATE = 3.0
 """Seconds."""
@@ -37,7 +38,7 @@ _FIRST_WAIT_US, _WAITS = 2000, 8
 """For a frame; and after a loss, into how many waits `device.reply_timeout_ms` is cut. SOEM tells frames
 apart by one of 16 numbers, so with more than that outstanding it would take a late answer for a fresh one."""
 _POLL_EVERY = 5
-"""Cycles between two extra frames, which ask for one drive's emergency message or for all drives' states."""
+"""Cycles between two extra frames, which look for a drive's emergency message or at its state."""
 _PUNCTUALITY = "use a real-time kernel, and allow device.priority"
 _FIXES = {
     0x001A: _PUNCTUALITY,
@@ -127,7 +128,7 @@ class Chain:
         for index, (slave, layouts) in enumerate(zip(master.slaves, self._layouts, strict=True)):
             with self._commissioning(index, slave) as drive:
                 if [len(slave.output), len(slave.input)] != [layout.size for layout in layouts]:
-                    raise CmvrError("has process data of another size than it maps: cycle its power")
+                    raise CmvrError("has process data of another size than it maps: map only whole bytes")
                 drive.set_watchdog(setup.hardware.motor_timeout_ms or 0.0)
                 if self.clocks[index]:
                     slave.dc_sync(True, PERIOD_NS)
@@ -185,13 +186,22 @@ class Chain:
         return [None] * len(self._joints)
 
     def _poll(self) -> None:
+        """Looks at one register of one drive. Some drives keep up the working counter in SAFE-OP."""
         self._cycles += 1
         turn, rest = divmod(self._cycles, _POLL_EVERY)
-        if self._is_running and not rest and not self._was_lost and not self.trouble:
-            if (index := turn % (len(self._joints) + 1)) < len(self._joints):
-                self._read_mailbox(index)
-            else:  # Some drives keep up the working counter in SAFE-OP.
-                self.check_states()
+        if not self._is_running or rest or self._was_lost or self.trouble:
+            return
+        index, is_of_state = divmod(turn % (2 * len(self._joints)), 2)
+        try:
+            register = _AL_STATUS if is_of_state else _MAILBOX_STATUS
+            (value,) = self._master.slaves[index]._fprd(register, 1, _FIRST_WAIT_US)
+        except self._soem.WkcError:
+            self.lost_frames += 1
+            return
+        if is_of_state and value & (_STATE_BITS | _ERROR_BIT) != _OP:
+            self.check_states()
+        elif not is_of_state and value & _MAILBOX_IS_FULL:
+            self._read_mailbox(index)
 
     def check_states(self) -> None:
         """Notes a drive that is gone, or has left OP."""
