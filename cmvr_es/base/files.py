@@ -38,7 +38,7 @@ TableT = TypeVar("TableT", bound=Table)
 
 
 def shipped(folder: str) -> Path:
-    """`settings` or `protos`: inside the package when installed from a wheel, beside it in a checkout."""
+    """A folder such as `settings`: inside the package when installed from a wheel, or else beside it."""
     package = Path(__file__).parents[1]
     installed = package / "shipped" / folder
     return installed if installed.is_dir() else package.parent / folder

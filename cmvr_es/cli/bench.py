@@ -16,6 +16,8 @@ from cmvr_es.base.errors import InputError
 from cmvr_es.cli.console import JsonFlag, print_json
 from cmvr_es.cli.options import ArmChoice, ArmsOption, FollowerOption, follower_from
 from cmvr_es.sim.processes import LIVE_ENTRIES
+from cmvr_es.tools.bench.ethercat.run import become_root_of_own_network, measure_ethercat
+from cmvr_es.tools.bench.ethercat.wire import RATE_HZ
 from cmvr_es.tools.bench.figures import figures, targets, tick_figures
 from cmvr_es.tools.bench.link import measure_link
 from cmvr_es.tools.bench.live import measure_live
@@ -24,15 +26,18 @@ from cmvr_es.tools.bench.ros.delay import check_ros, measure_ros, ros_figures
 from cmvr_es.tools.bench.tick import TICK_ENTRIES, measure_tick
 from cmvr_es.tools.bench.vetting import measure_vetting
 
-_BAR = 44
+_BAR, _RATE_HZ = 44, 800.0
 
 
 def bench(
     arms: ArmsOption = ArmChoice.RIGHT,
     seconds: Annotated[float, typer.Option(min=1, max=7200, help="How long the two edges are timed.")] = 12.0,
-    rate: Annotated[float, typer.Option(min=400, max=1000, metavar="HZ", help="Of both loops.")] = 800.0,
+    rate: Annotated[float, typer.Option(min=400, max=1000, metavar="HZ", help="Of both loops.")] = _RATE_HZ,
     follower: FollowerOption = None,
     ros: Annotated[bool, typer.Option("--ros", help="Time only the ROS 2 bridge.")] = False,
+    ethercat: Annotated[
+        bool, typer.Option("--ethercat", help="Time only the EtherCAT backend, on seven emulated drives.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Time the production code against this computer's own baselines, on simulated arms.
@@ -41,10 +46,16 @@ def bench(
     """
     if math.isnan(seconds + rate):
         raise InputError("--seconds and --rate must be numbers.")
+    if ethercat:
+        if ros or follower or arms is not ArmChoice.RIGHT or rate not in (_RATE_HZ, RATE_HZ):
+            raise InputError("--ethercat times one arm at 1000 Hz. Give it only --seconds and --json.")
+        become_root_of_own_network()
     machine, follower = particulars(), follower_from(follower)
     if ros and follower:
         raise InputError("--ros times the bridge with the simulated OpenArm. Leave --follower out.")
-    if ros:
+    if ethercat:
+        result, rate = _measure_drives(seconds) | {"arms": arms, "seconds": seconds}, RATE_HZ
+    elif ros:
         result = _measure_bridge(arms, seconds, rate) | {"arms": arms, "seconds": seconds}
     elif follower is None:
         result = _measure_all(arms, seconds, rate) | {"arms": arms, "seconds": seconds}
@@ -80,6 +91,12 @@ def _measure_bridge(arms: ArmChoice | None, seconds: float, rate: float) -> dict
         return ros_figures(measure_ros(Path(folder), str(arms), seconds, rate))
 
 
+def _measure_drives(seconds: float) -> dict[str, Any]:
+    prepare(*LIVE_ENTRIES)
+    with tempfile.TemporaryDirectory(prefix="cmvr-es-") as folder:
+        return measure_ethercat(Path(folder), seconds)
+
+
 def show(result: Mapping[str, Any], console: Console) -> None:
     console.print(", ".join(_described(result["machine"])))
     spread = _table("Milliseconds", *next(iter(result["percentiles_ms"].values())))
@@ -101,6 +118,8 @@ def show(result: Mapping[str, Any], console: Console) -> None:
             f"and {result['floor_late_pct']:.2f}% for an empty thread. "
             f"Memory grew by {result['rss_growth_mb']:.1f} MB."
         )
+    if "cycle_hz" in result:
+        _show_cycles(result, console)
     if "proposals" in result:
         console.print(
             f"Replaced or refused: {result['unaccepted_pct']:.2f}% of {result['proposals']} proposals."
@@ -109,6 +128,12 @@ def show(result: Mapping[str, Any], console: Console) -> None:
         console.print(
             "Close other programs and try again. docs/performance.md says how to prepare a computer."
         )
+
+
+def _show_cycles(result: Mapping[str, Any], console: Console) -> None:
+    for name, prefix in (("Backend", ""), ("Bare loop", "bare_")):
+        rate, late, floor = (result[prefix + key] for key in ("cycle_hz", "late_pct", "floor_late_pct"))
+        console.print(f"{name}: {rate:.1f} Hz, {late:.2f}% late, and {floor:.2f}% for an empty thread.")
 
 
 def _show_latency(bins: list[dict[str, Any]], console: Console) -> None:

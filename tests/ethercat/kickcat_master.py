@@ -1,4 +1,7 @@
-"""Takes the chain on an interface to OP with KickCAT, and prints what it read. It shares no code with SOEM."""
+"""Takes the chain on an interface to OP with KickCAT, and prints what it read.
+
+It shares no code with SOEM.
+"""
 
 import json
 import struct
@@ -7,7 +10,7 @@ import sys
 import kickcat
 
 link = kickcat.create_link(sys.argv[1], "")
-link.set_timeout(2.0)
+link.set_timeout(0.04)  # With no second cable, it waits this long after each of about 90 broadcasts.
 bus = kickcat.Bus(link)
 bus.init(2.0)  # The drives' watchdog, in seconds.
 serials = [bus.read_sdo(slave, 0x1018, 4, kickcat.Access.PARTIAL, 4, 5.0) for slave in bus.slaves()]

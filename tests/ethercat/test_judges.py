@@ -17,6 +17,7 @@ from tests.ethercat.emulators import NEAR, refuse
 from tests.processes import PATIENCE
 
 pytestmark = pytest.mark.slow
+ABOUT_SOEMS_OWN_ADDRESS = "Source MAC must not be a group address"
 SERIALS = list(range(1001, 1008))
 
 
@@ -85,13 +86,29 @@ def test_tshark_decodes_a_session_with_nothing_malformed(drives, tmp_path):
             slave.sdo_read(0x2345, 0)
     assert emergencies == [0x2310]
 
-    fields = ["_ws.malformed", "_ws.expert", "ecat.cmd", "ecat.reg.alstatus.status"]
+    fields = ["_ws.malformed", "_ws.expert.message", "ecat.cmd", "ecat.reg.alstatus.status"]
     fields += [f"ecat_mailbox.coe.{name}" for name in ("type", "sdoidx", "sdodata", "abortcode")]
-    rows = output_of("tshark", "-n", "-r", capture, "-Y", "ecatf", "-T", "fields", *(f"-e{each}" for each in fields))
+    rows = output_of(
+        "tshark",
+        "-n",
+        "-r",
+        capture,
+        "-Y",
+        "ecatf",
+        "-T",
+        "fields",
+        "-Eaggregator=|",
+        *(f"-e{each}" for each in fields),
+    )
     columns = zip(*(row.split("\t") for row in rows), strict=True)
-    malformed, remarks, *numbers = ({value for cell in each for value in cell.split(",") if value} for each in columns)
-    assert (malformed, remarks) == (set(), set())
-    commands, states, services, indices, data, aborts = ({int(value, 0) for value in each} for each in numbers)
+    malformed, remarks, *numbers = (
+        {value for cell in each for value in cell.split("|") if value} for each in columns
+    )
+    assert not malformed
+    assert not [remark for remark in remarks if not remark.startswith(ABOUT_SOEMS_OWN_ADDRESS)]
+    commands, states, services, indices, data, aborts = (
+        {int(value, 0) for value in each} for each in numbers
+    )
     assert commands >= {1, 2, 4, 5, 7, 8, 12, 14}
     assert states >= {2, 4, 8}
     assert services >= {1, 2, 3}

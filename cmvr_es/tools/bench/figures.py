@@ -87,6 +87,8 @@ def targets(result: Mapping[str, Any]) -> list[Target]:
     if "follower" in result:
         return [at_most(f"{edge}_tick_p99_ms", 500.0 / result["rate_hz"]) for edge in ("ume", "robot")]
     over_floor = result["late_pct"] - result["floor_late_pct"]
+    if "cycle_hz" in result:
+        return [Target("late_pct - floor_late_pct", over_floor, 0.5)]
     return [
         at_most("tick_vs_io", 0.2),
         at_most("robot_tick_vs_io", 0.3),

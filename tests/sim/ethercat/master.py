@@ -23,7 +23,9 @@ OUT, IN = (struct.Struct("<" + "".join(code for _, code in pdo.values())) for pd
 
 def frame_of(command, slave, address, data):
     datagram = struct.pack("<BBHHHH", command, 0, slave, address, len(data), 0) + data + bytes(2)
-    return bytearray(b"\xff" * 6 + b"\1" * 6 + b"\x88\xa4" + struct.pack("<H", 0x1000 | len(datagram)) + datagram)
+    return bytearray(
+        b"\xff" * 6 + b"\1" * 6 + b"\x88\xa4" + struct.pack("<H", 0x1000 | len(datagram)) + datagram
+    )
 
 
 class Master:
@@ -50,7 +52,9 @@ class Master:
         return (bytes(frame[26:-2]), int.from_bytes(frame[-2:], "little")) if came_back else None
 
     def read(self, drive, address, layout):
-        return struct.unpack("<" + layout, self.send(FPRD, drive, address, bytes(struct.calcsize("<" + layout)))[0])
+        return struct.unpack(
+            "<" + layout, self.send(FPRD, drive, address, bytes(struct.calcsize("<" + layout)))[0]
+        )
 
     def write(self, drive, address, layout, *values):
         return self.send(FPWR, drive, address, struct.pack("<" + layout, *values))[1]

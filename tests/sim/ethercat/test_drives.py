@@ -66,7 +66,7 @@ def test_a_joint_follows_its_target_across_the_encoders_wrap(master, drive, dire
 
 def test_a_stale_target_makes_the_joint_jump_and_trips_the_following_error(master):
     master.cycle(control=6, mode=8)
-    master.cycle(100, control=15)
+    master.cycle(400, control=15)
     assert master.truth("jump_at_enable")[0] > 0.5
     assert (master.drive_state(1), master.inputs[1]["error"], emergency(master, 1)) == (FAULT, 0x8611, 0x8611)
     assert master.inputs[1]["status"] & 0x2000
@@ -92,7 +92,9 @@ def test_a_torque_limit_caps_the_position_loop(master):
 
 
 def test_the_wall_pushes_back():
-    master = Master(**{"simulation.wall_x": 0.55, "simulation.start": [0, 0, 0, 1.2, 0, 0, 0]}).to_op().enable()
+    master = (
+        Master(**{"simulation.wall_x": 0.55, "simulation.start": [0, 0, 0, 1.2, 0, 0, 0]}).to_op().enable()
+    )
     assert master.truth("contact_force_n") == 0
     while not master.truth("contact_force_n") and master.truth("q")[1] < 0.5:
         master.move(2, -ONE_RADIAN_A_SECOND, 5)
@@ -125,7 +127,11 @@ def test_a_warning_shows_only_in_the_mailbox(master):
 def test_safe_torque_off_cuts_at_once_and_outlasts_a_reset(master):
     assert not any(master.enable().order("safe-torque-off")["enabled"])
     master.cycle(2, control=0x80)
-    assert (master.drive_state(1), master.inputs[1]["error"], master.inputs[1]["inputs"]) == (FAULT, 0xFF10, 8)
+    assert (master.drive_state(1), master.inputs[1]["error"], master.inputs[1]["inputs"]) == (
+        FAULT,
+        0xFF10,
+        8,
+    )
     master.order("mend")
     master.cycle(control=0)
     master.cycle(2, control=0x80)

@@ -55,7 +55,9 @@ def test_a_frame_that_is_cut_short_does_not_come_back_and_changes_nothing(master
     assert master.read(1, 0x0010, "H") == (1,)
 
 
-@pytest.mark.parametrize(("wanted", "code"), [(PRE_OP, 0x16), (SAFE_OP, 0x11), (OP, 0x11), (3, 0x13), (5, 0x12)])
+@pytest.mark.parametrize(
+    ("wanted", "code"), [(PRE_OP, 0x16), (SAFE_OP, 0x11), (OP, 0x11), (3, 0x13), (5, 0x12)]
+)
 def test_a_bare_slave_refuses_to_leave_init_and_says_why(master, wanted, code):
     master.request(wanted)
     assert master.state(1) == (INIT | ERROR, code)
@@ -180,7 +182,15 @@ def test_behind_a_pulled_cable_the_watchdogs_close_the_brakes(master):
 
 def test_swapped_drives_answer_in_each_others_places(master):
     master.order("swap", drive=2, other=5)
-    assert [master.send(APRD, -place & 0xFFFF, 0x0010, bytes(1))[0][0] for place in range(7)] == [1, 5, 3, 4, 2, 6, 7]
+    assert [master.send(APRD, -place & 0xFFFF, 0x0010, bytes(1))[0][0] for place in range(7)] == [
+        1,
+        5,
+        3,
+        4,
+        2,
+        6,
+        7,
+    ]
 
 
 @pytest.mark.parametrize(
