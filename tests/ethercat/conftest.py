@@ -1,26 +1,14 @@
 """EtherCAT frames go only on a veth pair, in a network namespace that each test makes for itself."""
 
-from contextlib import ExitStack
-from importlib.util import find_spec
-
 import pytest
 
-from cmvr_es.base.errors import CmvrError
-from cmvr_es.sim.ethercat.veth import private_cable
-from tests.ethercat.emulators import EXAMPLE, FAR, NEAR, Drives, refuse
+from tests.ethercat.emulators import EXAMPLE, NEAR, Drives, open_cable
 from tests.processes import open_lab
 
 
 @pytest.fixture
 def cable():
-    """The test's thread, and all that it starts, has only loopback and the pair NEAR and FAR."""
-    if not find_spec("pysoem"):
-        refuse("needs pysoem: run .ci/ethercat")
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(private_cable(NEAR, FAR))
-        except CmvrError as error:
-            refuse(str(error))
+    with open_cable():
         yield NEAR
 
 

@@ -3,10 +3,14 @@
 import json
 import os
 import socket
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
+from cmvr_es.base.errors import CmvrError
+from cmvr_es.sim.ethercat.veth import private_cable
 from tests.processes import PATIENCE, Process
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "ethercat" / "robot.toml"
@@ -15,6 +19,19 @@ NEAR, FAR = "ecat0", "ecat1"
 
 def refuse(reason):
     (pytest.fail if os.environ.get("CMVR_REQUIRE_ETHERCAT") else pytest.skip)(reason)
+
+
+@contextmanager
+def open_cable():
+    """The test's thread, and all that it starts, has only loopback and the pair NEAR and FAR."""
+    if not find_spec("pysoem"):
+        refuse("needs pysoem: run .ci/ethercat")
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(private_cable(NEAR, FAR))
+        except CmvrError as error:
+            refuse(str(error))
+        yield
 
 
 class Drives(Process):

@@ -3,32 +3,47 @@
 The cycle keeps real time, whatever the test's.
 """
 
+from contextlib import closing
+
 import pytest
 
 from cmvr_es.backend.conformance import BackendConformance
 from cmvr_es.base.settings.loading import load_robot_settings
 from cmvr_es.devices.drivers import driver_for
+from tests.ethercat.emulators import Drives, open_cable
 from tests.ethercat.masters import example
+from tests.processes import open_lab
+
+
+@pytest.fixture(scope="class")
+def bench():
+    """One emulator for all the tests, since starting it takes longer than most of them do."""
+    with open_cable(), open_lab() as lab:
+        # Each tick takes a real cycle, so fewer of them make a shorter test.
+        settings = example(lab, {"servo.rate_hz": 125})
+        drives = Drives(lab.folder / "drives", settings)
+        try:
+            yield settings, drives.ready()
+        finally:
+            drives.kill()
 
 
 @pytest.mark.slow
 class TestEthercat(BackendConformance):
     def setup_method(self):
-        """It needs the fixtures, so `_set_up` calls it."""
-
-    def teardown_method(self):
-        """So does this."""
+        """It needs the bench, so `_set_up` does this."""
 
     @pytest.fixture(autouse=True)
-    def _set_up(self, lab, start_drives):
-        # Each tick takes a real cycle, so fewer of them make a shorter test.
-        self.settings, self._start_drives = example(lab, {"servo.rate_hz": 125}), start_drives
+    def _set_up(self, bench):
+        self.settings, self.drives = bench
         super().setup_method()
-        yield
-        super().teardown_method()
 
     def power_up(self, setup):
-        self.drives = self._start_drives(self.settings).ready()
+        if any(self.drives.truth()["error_code"]):
+            with closing(self.open(setup)) as arm:
+                arm.read(0.0)
+                arm.clear_fault(0.0)
+        assert set(self.drives.truth()["drive_state"]) == {"switch on disabled"}
 
     def open(self, setup):
         arm = driver_for(load_robot_settings(self.settings), "right")(setup)

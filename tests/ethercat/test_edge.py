@@ -45,7 +45,9 @@ def stays_put(before, after):
     "changes", [{}, {"right.ethercat.mode": "torque"} | FROM_THE_DRIVES], ids=["position", "torque"]
 )
 def test_it_is_enabled_only_on_request_follows_a_trajectory_and_confirms_its_stop(lab, start, changes):
-    edge, drives = start(changes)
+    calibration = lab.folder / "calibration.toml"
+    calibration.write_text("format_version = 1\noffset = 0.3\ndirection = [1, -1, 1, -1, -1, 1, 1]")
+    edge, drives = start(changes | {"right.calibration": str(calibration)})
     before = drives.truth()
     assert (set(before["state"]), set(before["drive_state"])) == ({"OP"}, {"switch on disabled"})
     assert set(before["sync0_cycle_ns"]) == {1_000_000}
@@ -71,10 +73,9 @@ def test_it_is_enabled_only_on_request_follows_a_trajectory_and_confirms_its_sto
 
 @pytest.mark.parametrize("mode", ["position", "torque"])
 def test_the_wearer_feels_a_wall_and_the_force_on_it_is_bounded(lab, start, mode):
-    model, calibration = local_arm(load_robot_settings(EXAMPLE), "right")
+    model, _ = local_arm(load_robot_settings(EXAMPLE), "right")
     lab.overrides["ume"] = {
         "right.follower_model": str(EXAMPLE.with_name("arm.urdf")),
-        "right.peer_calibration_hash": calibration.fingerprint(),
         "simulation.scenario": "wall",
     }
     ume = lab.edge("ume")
