@@ -143,8 +143,8 @@ class Drives:
                 torque += kp * (drive.target - drive.q) + kd * (dq - drive.dq)
             limit = drive.max_torque if is_powered else 0.0
             effort = drive.scale.thousandths(clamp(torque, -limit, limit))
-            efforts = (effort, 0) if self._mode is Mode.TORQUE else (0, effort)
-            outputs.append(Outputs(self._word, drive.scale.counts(drive.target), *efforts, self._mode))
+            whole, offset = (effort, 0) if self._mode is Mode.TORQUE else (0, effort)
+            outputs.append(Outputs(self._word, drive.scale.counts(drive.target), whole, offset, self._mode))
         return outputs
 
     def take(self, now: float, inputs: Sequence[Inputs | None]) -> Trouble | None:
@@ -152,7 +152,8 @@ class Drives:
         for drive, its in zip(self.each, inputs, strict=True):
             drive.take(its)
         if self.phase is Phase.RESETTING:
-            return self._go_on_resetting(now)
+            self._go_on_resetting(now)
+            return None
         trouble = self._first_trouble()
         if self.phase is Phase.STOPPING:
             return self._go_on_stopping(now) or trouble
