@@ -45,7 +45,9 @@ def stays_put(before, after):
     "changes", [{}, {"right.ethercat.mode": "torque"} | FROM_THE_DRIVES], ids=["position", "torque"]
 )
 def test_it_is_enabled_only_on_request_follows_a_trajectory_and_confirms_its_stop(lab, start, changes):
-    edge, drives = start(changes)
+    calibration = lab.folder / "calibration.toml"
+    calibration.write_text("format_version = 1\noffset = 0.3\ndirection = [1, -1, 1, -1, -1, 1, 1]")
+    edge, drives = start(changes | {"right.calibration": str(calibration)})
     before = drives.truth()
     assert (set(before["state"]), set(before["drive_state"])) == ({"OP"}, {"switch on disabled"})
     assert set(before["sync0_cycle_ns"]) == {1_000_000}
@@ -71,10 +73,9 @@ def test_it_is_enabled_only_on_request_follows_a_trajectory_and_confirms_its_sto
 
 @pytest.mark.parametrize("mode", ["position", "torque"])
 def test_the_wearer_feels_a_wall_and_the_force_on_it_is_bounded(lab, start, mode):
-    model, calibration = local_arm(load_robot_settings(EXAMPLE), "right")
+    model, _ = local_arm(load_robot_settings(EXAMPLE), "right")
     lab.overrides["ume"] = {
         "right.follower_model": str(EXAMPLE.with_name("arm.urdf")),
-        "right.peer_calibration_hash": calibration.fingerprint(),
         "simulation.scenario": "wall",
     }
     ume = lab.edge("ume")
@@ -142,12 +143,11 @@ def test_a_lost_frame_is_survived_and_a_clear_does_not_hide_what_is_still_wrong(
     drives.order("pull-cable", after=2)
     edge.reaches("fault")
     edge.logs("NOT every drive confirms")
-    edge.do("clear")
-    edge.until(lambda status: status["mode"] == "fault" and "only 2 of 7 drives" in status["reason"])
+    assert "only 2 of 7 drives answer" in edge.ask("clear")["error"]
     drives.order("mend")
     drives.order("swap", drive=2, other=6)
-    edge.do("clear")
-    edge.until(lambda status: "wrong order, with right_j6's as drive 2" in (status["reason"] or ""))
+    assert "wrong order, with right_j6's as drive 2" in edge.ask("clear")["error"]
+    edge.reaches("fault")
     recover(edge, drives)
 
     drives.order("safe-torque-off", drive=6)
