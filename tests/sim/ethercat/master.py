@@ -1,6 +1,7 @@
 """Just enough of a master to test the emulator with no network, on a clock that the test keeps."""
 
 import struct
+from pathlib import Path
 
 from cmvr_es.base.settings.loading import load_robot_settings
 from cmvr_es.sim.ethercat.arm import EmulatedArm
@@ -33,6 +34,7 @@ class Master:
 
     def __init__(self, **overrides):
         self.now = 10**12
+        overrides["right.calibration"] = str(Path(__file__).with_name("calibration.toml"))
         self.arm = EmulatedArm(load_robot_settings(EXAMPLE, overrides), "right", self.now)
         self.outputs = {drive: dict.fromkeys(OUTPUTS, 0) for drive in DRIVES}
         self.inputs = {}

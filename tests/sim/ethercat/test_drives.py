@@ -96,8 +96,9 @@ def test_the_wall_pushes_back():
         Master(**{"simulation.wall_x": 0.55, "simulation.start": [0, 0, 0, 1.2, 0, 0, 0]}).to_op().enable()
     )
     assert master.truth("contact_force_n") == 0
-    while not master.truth("contact_force_n") and master.truth("q")[1] < 0.5:
-        master.move(2, -ONE_RADIAN_A_SECOND, 5)
+    for _ in range(100):
+        if not master.truth("contact_force_n"):
+            master.move(2, -ONE_RADIAN_A_SECOND, 5)
     master.move(2, -ONE_RADIAN_A_SECOND, 10)
     master.cycle(100)
     assert master.truth("contact_force_n") > 10
