@@ -23,8 +23,8 @@ def start_drives(lab):
     """Starts `cmvr-es emulate` on a settings file. Call `ready()` on the result to wait for it."""
     started = []
 
-    def start(settings=EXAMPLE):
-        started.append(Drives(lab.folder / f"drives{len(started)}", settings))
+    def start(settings=EXAMPLE, **options):
+        started.append(Drives(lab.folder / f"drives{len(started)}", settings, **options))
         return started[-1]
 
     yield start

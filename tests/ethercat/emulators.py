@@ -35,10 +35,10 @@ def open_cable():
 
 
 class Drives(Process):
-    def __init__(self, stem, settings):
+    def __init__(self, stem, settings, **options):
         self.control = stem.with_suffix(".sock")
         arguments = ["emulate", f"--settings={settings}", f"--interface={FAR}", f"--control={self.control}"]
-        super().__init__(stem.with_suffix(".log"), arguments)
+        super().__init__(stem.with_suffix(".log"), arguments, **options)
 
     def ready(self):
         self.logs("emulating")

@@ -26,9 +26,11 @@ WATCHDOG_EXPIRED = 0x1B
 
 @pytest.fixture
 def start(lab, start_drives):
-    def start(changes=None):
-        drives = start_drives(example(lab, changes)).ready()
-        return lab.edge("robot").ready(), drives
+    def start(changes=None, **options):
+        drives = start_drives(example(lab, changes), **options).ready()
+        edge = lab.edge("robot")
+        edge.logs("listening")
+        return edge, drives
 
     return start
 
@@ -151,10 +153,9 @@ def test_a_lost_frame_is_survived_and_a_clear_does_not_hide_what_is_still_wrong(
     recover(edge, drives)
 
     drives.order("safe-torque-off", drive=6)
-    edge.do("torque-on")
-    truth = drives.until(lambda truth: any(truth["enabled"]) or edge.status()["mode"] == "fault")
-    assert not any(truth["enabled"])
-    assert "drive 6 (right_j6) is held in safe torque off" in edge.status()["reason"]
+    assert "drive 6 (right_j6) is held in safe torque off" in edge.ask("torque-on")["error"]
+    assert not any(drives.truth()["enabled"])
+    edge.reaches("fault")
     recover(edge, drives)
 
     enable(edge, drives)
@@ -168,6 +169,19 @@ def test_a_lost_frame_is_survived_and_a_clear_does_not_hide_what_is_still_wrong(
     reason = edge.reaches("fault")["reason"]
     assert "drive 1 (right_j1) has an encoder count" in reason
     assert "wrap" in reason
+
+
+def test_drives_with_no_clock_and_a_fixed_mapping_will_do(start):
+    edge, drives = start(python=[Path(__file__).with_name("plain_drives.py")])
+    before = enable(edge, drives)
+    assert set(before["sync0_cycle_ns"]) == {None}
+    assert edge.status()["arms"]["right"]["q"] == pytest.approx(before["q"], abs=0.01)
+    drives.order("emergency", drive=3, code=0x2310)
+    assert "(right_j3) sent the emergency message 0x2310 (overcurrent)" in edge.reaches("fault")["reason"]
+    recover(edge, drives)
+    enable(edge, drives)
+    drives.order("pull-cable", after=0)
+    assert set(drives.until(is_braked)["al_status_code"]) == {WATCHDOG_EXPIRED}
 
 
 def driver_of(edge):

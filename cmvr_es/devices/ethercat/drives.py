@@ -22,7 +22,7 @@ from cmvr_es.devices.ethercat.cia402 import (
 )
 from cmvr_es.devices.ethercat.process_data import WRAP, Figures, Inputs, Outputs, Scale
 
-ENABLING, QUICK_STOPPING, STOPPING, RESETTING = 2.0, 1.0, 1.5, 0.5
+GETTING_READY, ENABLING, QUICK_STOPPING, STOPPING, RESETTING = 0.5, 2.0, 1.0, 1.5, 0.5
 """Seconds. A quick stop that takes longer is cut short by Disable Voltage."""
 _RESET_PULSE, _LONGEST_STEP = 0.02, 0.01
 """Seconds."""
@@ -167,9 +167,10 @@ class Drives:
     def _go_on_enabling(self, now: float) -> Trouble | None:
         """In step, so that no brake is released unless every drive is ready."""
         state, next_word = _LADDER[self._word]
+        patience = GETTING_READY if state is State.READY_TO_SWITCH_ON else ENABLING
         for index, drive in enumerate(self.each):
             if drive.state is not state or drive.inputs.mode != self._mode:
-                return self._refusal(index, state) if now - self._began > ENABLING else None
+                return self._refusal(index, state) if now - self._began > patience else None
         self._word = next_word
         if state is State.OPERATION_ENABLED:
             self.phase = Phase.ON
