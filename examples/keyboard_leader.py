@@ -1,4 +1,4 @@
-"""Drives the robot's tool from the keyboard, as a pattern for any other leader. See docs/leaders.md.
+"""Drives the robot's tool from the keyboard, as a pattern for any other leader. See docs/how-to/leaders.md.
 
 bin/robot-edge                      # In one terminal. Press t for torque.
 python examples/keyboard_leader.py  # In another.

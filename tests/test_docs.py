@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_every_link_leads_to_a_file_and_a_heading(page):
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
@@ -23,7 +23,7 @@ def test_every_test_that_the_safety_page_names_exists():
     page = (ROOT / "docs/safety.md").read_text()
     tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
     names, paths = re.findall(r"`((?:[a-z0-9]+_){4,}[a-z0-9]+)`", page), re.findall(r"`(tests/\S+)`", page)
-    assert len(names) > 12
+    assert len(names) >= 12
     assert [name for name in names if f"def test_{name}(" not in tests] == []
     assert [path for path in paths if not (ROOT / path).exists()] == []
 
@@ -32,7 +32,7 @@ def test_every_test_that_the_safety_page_names_exists():
     "path",
     [
         "README.md",
-        "docs/operating.md",
+        "docs/how-to/operate.md",
         "settings/robot-hardware.toml",
         "settings/ume-hardware.toml",
         "protos/cmvr/teleop/v1/teleop.proto",

@@ -1,4 +1,4 @@
-"""What the author of a `RobotArm` backend imports. docs/backends.md explains it.
+"""What the author of a `RobotArm` backend imports. docs/how-to/backends.md explains it.
 
 `cmvr_es.backend.conformance` has the test that every backend must pass.
 """

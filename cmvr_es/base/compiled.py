@@ -1,4 +1,4 @@
-"""Marks the Python that is compiled, and runs its machine code. docs/architecture.md gives the rules.
+"""Marks the Python that is compiled, and runs its machine code. docs/how-to/develop.md gives the rules.
 
 Numba runs in a child process, once. Every later start only loads the object files that it left.
 """

@@ -152,6 +152,6 @@ def _what_next(paths: dict[str, Path], keys: list[Path], rules: list[Path], emul
             "These udev rules keep the CAN adapters from trading names. Each says how to install it:"
         )
         lines += [f"  {path}" for path in rules]
-    lines.append("Then follow docs/bring-up.md. It begins with a check that enables no motor:")
+    lines.append("Then follow docs/tutorials/bring-up.md. It begins with a check that enables no motor:")
     lines += [f"  cmvr-es doctor --settings {path}" for path in (robot, ume)]
     return "\n".join(lines)

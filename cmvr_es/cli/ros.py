@@ -29,7 +29,7 @@ def ros(
     except ImportError as error:
         raise CmvrError(
             f"ROS 2 cannot be imported ({error}). Run `source /opt/ros/jazzy/setup.bash`, or that of a later "
-            "ROS, and install cmvr-es for the same Python as ROS uses. docs/ros.md has the steps."
+            "ROS, and install cmvr-es for the same Python as ROS uses. docs/how-to/ros.md has the steps."
         ) from None
     silence_libraries()
     texts = {"robot": robot, "settings": settings, "arms": arms, "tls": tls}

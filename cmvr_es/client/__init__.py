@@ -1,4 +1,4 @@
-"""Drives or watches a robot from a planner or a policy. docs/planners.md is the manual."""
+"""Drives or watches a robot from a planner or a policy. docs/how-to/planners.md is the manual."""
 
 from cmvr_es.base.errors import CameraError, CmvrError, InputError, LinkError
 from cmvr_es.base.messages import Refusal, RobotMode, Status

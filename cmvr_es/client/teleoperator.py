@@ -1,4 +1,4 @@
-"""Lets any leader drive the robot as the exoskeleton does. docs/leaders.md is the manual."""
+"""Lets any leader drive the robot as the exoskeleton does. docs/how-to/leaders.md is the manual."""
 
 import math
 from collections.abc import Iterator, Mapping

@@ -108,7 +108,7 @@ class Edge(ABC, Generic[Link, Status]):
         return "the device thread does not answer: use the physical emergency stop"
 
     def document(self) -> Document:
-        """The answer to `status`; docs/operating.md lists its keys."""
+        """The answer to `status`; docs/reference/control.md lists its keys."""
         status, timing, now = self.status, self.loop.schedule.timing(), trio.current_time()
         age, heat = now - status.tick.time, self._warm_motors(status)
         document: Document = {

@@ -1,4 +1,4 @@
-"""An edge's MCAP recordings. The names here give their episodes as arrays; docs/datasets.md is the manual."""
+"""An edge's MCAP recordings. The names here give their episodes as arrays: see docs/how-to/datasets.md."""
 
 from typing import TYPE_CHECKING
 

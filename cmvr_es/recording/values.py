@@ -1,4 +1,4 @@
-"""An episode as arrays. docs/datasets.md is the manual.
+"""An episode as arrays. docs/reference/python.md lists them.
 
 Each array has a row for each sample. Times are seconds since the recording began. NaN is "not known".
 """

@@ -1,4 +1,4 @@
-"""The whole rig on simulated time, for testing policies and settings. docs/testing.md is the manual."""
+"""The whole rig on simulated time, for testing policies and settings. See docs/how-to/testing.md."""
 
 from cmvr_es.testing.rig import Rig, Truth, open_rig
 

@@ -68,7 +68,7 @@ def test_a_planner_drives_six_joints_as_the_manual_shows(lab, settings, monkeypa
     robot.do("torque-on")
     robot.reaches("holding")
 
-    (program,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/backends.md").read_text(), re.DOTALL)
+    (program,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/how-to/backends.md").read_text(), re.DOTALL)
     monkeypatch.chdir(ROOT)
     exec(program.replace("127.0.0.1:50551", lab.address), {})
     reached = json.loads(f"[{capsys.readouterr().out.strip('()' + os.linesep)}]")
@@ -134,7 +134,9 @@ def test_the_systemd_unit_has_a_bus_and_a_state_folder_from_boot(monkeypatch):
     assert str(RecordingSettings().folder) == f"/var/lib/{unit['Service']['StateDirectory']}"
     bus = (ROOT / "examples/cmvr-can@.service").read_text()
     assert "After=sys-subsystem-net-devices-%i.device" in bus
-    by_hand = re.findall(r"^sudo ((?:ip|tc) .*can0.*)", (ROOT / "docs/bring-up.md").read_text(), re.MULTILINE)
+    by_hand = re.findall(
+        r"^sudo ((?:ip|tc) .*can0.*)", (ROOT / "docs/tutorials/bring-up.md").read_text(), re.MULTILINE
+    )
     commands = re.findall(r"ExecStart=(.*)", bus.replace("%i", "can0"))
     assert commands == by_hand[:4]
     assert "restart-ms" not in bus  # Some kernels refuse even 0 for an adapter that cannot restart.

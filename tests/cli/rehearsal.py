@@ -1,4 +1,4 @@
-"""Does what docs/bring-up.md says, as a reader with the emulator would: its commands, edits and quits."""
+"""Does what the bring-up tutorial says, as a reader with the emulator would: its commands, edits and quits."""
 
 import io
 import json
@@ -14,7 +14,7 @@ from tests.calibrating import calibrate
 from tests.cli.conftest import Outcome
 from tests.processes import PATIENT, EdgeProcess
 
-GUIDE = Path(__file__).parents[2] / "docs/bring-up.md"
+GUIDE = Path(__file__).parents[2] / "docs/tutorials/bring-up.md"
 _STEP = re.compile(
     r"```sh\n(?P<commands>.*?)```|```toml\n(?P<edits>.*?)```|^## (?P<heading>[^\n]*)"
     r"|quit\s`(?P<quit>\w+)-edge`|\*\*Pass:\*\*(?P<criterion>.*?)\n\n",

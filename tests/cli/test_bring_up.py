@@ -1,4 +1,4 @@
-"""docs/bring-up.md, from `init` to force feedback, on emulated arms whose zeros and signs are hidden."""
+"""The bring-up tutorial, from `init` to force feedback, on emulated arms whose zeros and signs are hidden."""
 
 import math
 import re

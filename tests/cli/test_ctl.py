@@ -10,7 +10,7 @@ import pytest
 from cmvr_es.edges.control import default_socket
 from tests.processes import engage
 
-MANUAL = Path(__file__).parents[2] / "docs" / "operating.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/control.md"
 
 
 def keys_in(document):

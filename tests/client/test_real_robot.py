@@ -19,10 +19,8 @@ from tests.cli.conftest import cli  # noqa: F401
 from tests.planners import RAISED, moved
 from tests.processes import eventually, open_lab
 
-MANUAL = (Path(__file__).parents[2] / "docs/planners.md").read_text()
-OTHERS = "".join(
-    (Path(__file__).parents[2] / f"docs/{name}.md").read_text() for name in ("leaders", "cameras")
-)
+MANUAL = (Path(__file__).parents[2] / "docs/how-to/planners.md").read_text()
+REFERENCE = (Path(__file__).parents[2] / "docs/reference/python.md").read_text()
 EXAMPLES = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
 PRINTED = [
     r"\((\S+, ){7}\S+\)\n",
@@ -63,7 +61,7 @@ def test_every_example_in_the_manual_runs(address, capsys, example, printed):
 def test_the_manual_names_all_that_is_public_and_both_clients_have_the_same_methods():
     methods = {name for name in dir(client.Robot) if name[0] != "_"}
     assert methods == {name for name in dir(client.BlockingRobot) if name[0] != "_"}
-    assert [name for name in [*client.__all__, *methods] if f"`{name}" not in MANUAL + OTHERS] == []
+    assert [name for name in [*client.__all__, *methods] if f"`{name}" not in REFERENCE] == []
 
 
 @pytest.mark.slow

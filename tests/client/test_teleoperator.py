@@ -143,6 +143,6 @@ async def test_it_takes_over_from_a_planner_only_where_the_exoskeleton_may(autoj
 
 
 async def test_the_manuals_example_passes(autojump_clock):
-    manual = (Path(__file__).parents[2] / "docs/leaders.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/how-to/leaders.md").read_text()
     exec(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[-1], example := {})
     await example["test_the_elbow_follows"](autojump_clock)

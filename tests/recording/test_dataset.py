@@ -22,7 +22,7 @@ from tests.planners import RAISED, bare_planner
 from tests.recordings import batch_of, recorded_world
 
 ROOT = Path(__file__).parents[2]
-MANUAL = (ROOT / "docs/datasets.md").read_text()
+MANUAL = (ROOT / "docs/how-to/datasets.md").read_text()
 PERIOD = 0.005
 
 
@@ -224,7 +224,8 @@ def test_the_manual_has_every_public_name():
     names = [*cmvr_es.recording.__all__, *(field.name for kind in (Episode, Gap) for field in fields(kind))]
     names += [f"robot.{field.name}" for field in fields(RobotSamples)]
     names += [f"ume.{field.name}" for field in fields(UmeSamples)]
-    assert [name for name in names if not re.search(rf"`{name}[`(]", MANUAL)] == []
+    reference = (ROOT / "docs/reference/python.md").read_text()
+    assert [name for name in names if not re.search(rf"`{name}[`(]", reference)] == []
 
 
 @pytest.mark.slow

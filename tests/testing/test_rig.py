@@ -7,7 +7,7 @@ import trio
 from cmvr_es.client import CmvrError, InputError
 from cmvr_es.testing import open_rig
 
-MANUAL = (Path(__file__).parents[2] / "docs/testing.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/how-to/testing.md").read_text()
 
 
 @pytest.mark.parametrize("name", re.findall(r"async def (test_\w+)", MANUAL))

@@ -14,7 +14,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from cmvr_es.base.files import shipped
 from tests.wire.rigs import served_robot
 
-MANUAL = Path(__file__).parents[2] / "docs" / "protocol.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/protocol.md"
 
 
 def members(element, path=(), name=""):

@@ -1,4 +1,4 @@
-"""One `[[camera]]` table of robot-edge's settings. docs/cameras.md is the manual."""
+"""One `[[camera]]` table of robot-edge's settings. docs/how-to/datasets.md is the manual."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,1 +1,1 @@
-"""`cmvr-es ros`. Only `node`, `action` and `program` import ROS. docs/ros.md is the manual."""
+"""`cmvr-es ros`. Only `node`, `action` and `program` import ROS. docs/how-to/ros.md is the manual."""

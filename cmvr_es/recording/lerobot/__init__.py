@@ -1,4 +1,4 @@
 """Exports the robot's recordings as a LeRobot v3.0 dataset, without LeRobot.
 
-docs/lerobot.md is the manual.
+docs/how-to/datasets.md is the manual.
 """

@@ -1,4 +1,4 @@
-"""Faults to order, so that tests and users can rehearse them. docs/ethercat.md lists them.
+"""Faults to order, so that tests and users can rehearse them. docs/how-to/ethercat.md lists them.
 
 Each order is a function, whose keywords are the keys of the request. Drives count from 1, as joints do.
 """

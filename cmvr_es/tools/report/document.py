@@ -1,4 +1,4 @@
-"""A run as the JSON document that docs/report.md describes."""
+"""A run as the JSON document that docs/reference/reports.md describes."""
 
 import math
 from dataclasses import asdict

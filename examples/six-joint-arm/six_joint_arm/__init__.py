@@ -1,4 +1,4 @@
-"""An example backend: a position-controlled arm of six joints. docs/backends.md goes with it."""
+"""An example backend: a position-controlled arm of six joints. docs/how-to/backends.md goes with it."""
 
 from cmvr_es.backend import ArmReading, ArmSetup, Capabilities, RobotArm, ServoCommand, ServoStyle
 from six_joint_arm.controller import Controller

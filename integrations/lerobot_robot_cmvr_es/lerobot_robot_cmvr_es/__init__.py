@@ -1,4 +1,4 @@
-"""`--robot.type=cmvr_es` for LeRobot's commands. The manual is docs/lerobot.md of cmvr-es."""
+"""`--robot.type=cmvr_es` for LeRobot's commands. The manual is docs/how-to/datasets.md of cmvr-es."""
 
 from lerobot_robot_cmvr_es.config import CmvrEsConfig
 from lerobot_robot_cmvr_es.robot import CmvrEs

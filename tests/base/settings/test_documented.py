@@ -1,4 +1,4 @@
-"""docs/settings.md, or docs/models.md, has a row for every key, with the default that the code has."""
+"""The manual has every key of every file, and docs/settings.md gives the default that the code has."""
 
 import re
 import tomllib
@@ -15,7 +15,7 @@ from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
 
 DOCS = Path(__file__).parents[3] / "docs"
-PAGE = (DOCS / "settings.md").read_text() + (DOCS / "models.md").read_text()
+PAGE = (DOCS / "settings.md").read_text()
 
 
 def rows(*headings):
@@ -40,7 +40,6 @@ def fields(schema, prefix=""):
         (RobotSettings, ("Both edges", "robot-edge")),
         (UmeSettings, ("Both edges", "ume-edge")),
         (Calibration, ("Calibration",)),
-        (ArmModel, ("Model",)),
     ],
 )
 def test_the_page_lists_every_key_and_no_other(schema, headings):
@@ -58,3 +57,10 @@ def test_the_page_gives_the_true_defaults(schema, edge):
             value = tomllib.loads(f"value = {cell.strip('`')}")["value"]
             value = tuple(value) if isinstance(value, list) else value
             assert value == (str(default) if isinstance(default, Address) else default), key
+
+
+def test_the_models_page_names_every_key_of_a_model_file_and_no_other():
+    section = (DOCS / "reference/models.md").read_text().partition("## Model files")[2]
+    named, keys = set(re.findall(r"`([\w.]+)`", section)), dict(fields(ArmModel)).keys()
+    assert keys - named == set()
+    assert {name for name in named if "." in name} - keys == set()

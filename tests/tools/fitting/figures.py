@@ -1,4 +1,4 @@
-"""Prints the figures in docs/fitting.md. Run `.venv/bin/python -m tests.tools.fitting.figures`."""
+"""Prints the figures in docs/how-to/calibrate.md. Run `.venv/bin/python -m tests.tools.fitting.figures`."""
 
 import numpy as np
 
