@@ -1,4 +1,4 @@
-"""Does what the bring-up tutorial says, as a reader with the emulator would: its commands, edits and quits."""
+"""Does what the bring-up tutorial says, as a reader with the emulator would."""
 
 import io
 import json

@@ -46,8 +46,10 @@ _FIXES = {
     **dict.fromkeys((0x002C, 0x002D, 0x0032, 0x0033, 0x0034), _PUNCTUALITY),
 }
 """By AL status code."""
-_NO_PERMISSION = "no permission for raw sockets: give the program CAP_NET_RAW and CAP_NET_ADMIN, "
+_NO_PERMISSION = (
+    "no permission for raw sockets: give the program CAP_NET_RAW and CAP_NET_ADMIN, "
     "as docs/how-to/ethercat.md shows"
+)
 
 
 class Chain:
