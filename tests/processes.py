@@ -179,12 +179,12 @@ class Lab:
         return path
 
     def run(self, *arguments, **options):
-        return self._own(Process(self._new_file("log"), arguments, **options))
+        return self.own(Process(self._new_file("log"), arguments, **options))
 
     def edge(self, edge, *arguments, control=None, **options):
         arguments = [f"{edge}-edge", f"--settings={self.settings(edge)}", *arguments]
         control = control or self.folder / f"{edge}.sock"
-        return self._own(EdgeProcess(self._new_file("log"), arguments, control, **options))
+        return self.own(EdgeProcess(self._new_file("log"), arguments, control, **options))
 
     def emulators(self, *edges):
         """Moves these edges' right arms to `cmvr-es emulate`, and waits until they can be opened."""
@@ -193,7 +193,7 @@ class Lab:
             path = self.folder / f"{edge}.bus"
             self.overrides[edge]["right.interface"] = f"unix:{path}"
             arguments = ["emulate", f"--settings={self.settings(edge)}"]
-            started.append(self._own(Emulator(self._new_file("log"), arguments, path)))
+            started.append(self.own(Emulator(self._new_file("log"), arguments, path)))
         for emulator in started:
             emulator.logs("emulating")
         return started
@@ -202,7 +202,7 @@ class Lab:
         self._count += 1
         return self.folder / f"{self._count}.{suffix}"
 
-    def _own(self, process):
+    def own(self, process):
         self._stack.callback(process.kill)
         return process
 

@@ -1,4 +1,4 @@
-"""The manual points only at things that exist."""
+"""The manual points only at things that exist, and stays short enough to read."""
 
 import re
 from pathlib import Path
@@ -41,3 +41,20 @@ def test_every_test_that_the_safety_page_names_exists():
 )
 def test_every_place_that_offers_a_stop_says_that_it_is_not_a_physical_one(path):
     assert "physical emergency stop" in (ROOT / path).read_text()
+
+
+def test_the_readme_leads_to_every_page():
+    readme = PAGES[0].read_text()
+    assert [page for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
+
+
+def test_the_manual_has_under_26000_words():
+    assert sum(len(page.read_text().split()) for page in PAGES) < 26_000
+
+
+def test_every_source_file_names_only_pages_that_exist():
+    folders = ("cmvr_es", "examples", "integrations", "protos", "settings")
+    kinds = (".py", ".toml", ".proto", ".service")
+    files = [path for folder in folders for path in (ROOT / folder).rglob("*") if path.suffix in kinds]
+    named = {name for path in files for name in re.findall(r"docs/[\w/-]+\.\w+", path.read_text())}
+    assert [name for name in named if not (ROOT / name).exists()] == []

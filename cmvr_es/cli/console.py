@@ -14,6 +14,8 @@ import typer
 
 from cmvr_es.base.errors import CmvrError, InputError
 
+INTERRUPTED = 130
+"""The exit status after Ctrl-C, as a shell reports it."""
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else.")]
 
 
@@ -82,7 +84,7 @@ def _explanation(error: BaseException) -> str:
 
 
 @contextmanager
-def errors_explained() -> Iterator[None]:
+def errors_explained(interrupted: int = INTERRUPTED) -> Iterator[None]:
     """Reports every leaf of a group. Only a bug gets a traceback."""
     try:
         yield
@@ -93,5 +95,5 @@ def errors_explained() -> Iterator[None]:
         if errors and "--json" in sys.argv:
             with suppress(OSError):  # Standard output may be what failed.
                 print_json({"ok": False, "error": "\n".join(map(str, errors))})
-        status = 2 if errors and all(isinstance(error, InputError) for error in errors) else 1
-        raise SystemExit(status) from None
+        status = 2 if all(isinstance(error, InputError) for error in errors) else 1
+        raise SystemExit(status if errors else interrupted) from None

@@ -6,35 +6,24 @@ from importlib import import_module
 
 import typer
 
-from cmvr_es.cli.console import errors_explained
+from cmvr_es.cli.commands import COMMANDS, GroupedByTask
+from cmvr_es.cli.console import INTERRUPTED, errors_explained
 
-_COMMANDS = {
-    "demo": "demo",
-    "ctl": "ctl",
-    "status": "status",
-    "campaign": "campaign",
-    "bench": "bench",
-    "feel": "feel",
-    "validate": "validate",
-    "propose": "propose",
-    "refusals": "refusals",
-    "ros": "ros",
-    "report": "report",
-    "replay": "replay",
-    "export": "export",
-    "label": "label",
-    "model": "model",
-    "init": "init",
-    "doctor": "doctor",
-    "calibrate": "calibrate",
-    "flash": "flash",
-    "certs": "certs",
-    "emulate": "emulate",
-    "hand": "hand",
-    "robot-edge": "edges",
-    "ume-edge": "edges",
-}
-"""Each command, and the module that has a function of its name."""
+_ABOUT = "Force-feedback teleoperation. Try `cmvr-es demo`, and add --help to any command for its options."
+_CANCELLED_WITH_1 = (
+    "bench",
+    "calibrate",
+    "ctl",
+    "demo",
+    "doctor",
+    "emulate",
+    "propose",
+    "refusals",
+    "robot-edge",
+    "status",
+    "ume-edge",
+)
+"""These were released with that exit status for a Ctrl-C that cancels their tasks, so they keep it."""
 
 
 def _reopen_closed_streams() -> None:
@@ -48,18 +37,19 @@ def _run(names: list[str], program: str, arguments: list[str], about: str | None
     _reopen_closed_streams()
     app = typer.Typer(
         help=about,
+        cls=GroupedByTask,
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
     try:
-        modules = {name: import_module(f"cmvr_es.cli.{_COMMANDS[name]}") for name in names}
+        modules = {name: import_module(f"cmvr_es.cli.{COMMANDS[name].module}") for name in names}
     except KeyboardInterrupt:  # Importing takes long enough for someone to change their mind.
-        raise SystemExit(130) from None
+        raise SystemExit(INTERRUPTED) from None
     for name, module in modules.items():
         app.command(name)(getattr(module, name.replace("-", "_")))
-    with errors_explained():
+    with errors_explained(interrupted=1 if names[0] in _CANCELLED_WITH_1 else INTERRUPTED):
         app(arguments, prog_name=program)
 
 
@@ -76,11 +66,11 @@ def _without_ros_arguments(arguments: list[str]) -> list[str]:
 
 def cmvr_es() -> None:
     name = sys.argv[1] if len(sys.argv) > 1 else ""
-    if name in _COMMANDS:  # Importing only this command keeps `cmvr-es ctl estop` quick.
+    if name in COMMANDS:  # Importing only this command keeps `cmvr-es ctl estop` quick.
         arguments = _without_ros_arguments(sys.argv[2:]) if name == "ros" else sys.argv[2:]
         _run([name], f"cmvr-es {name}", arguments)
     else:
-        _run(list(_COMMANDS), "cmvr-es", sys.argv[1:], "Force-feedback teleoperation. Try `cmvr-es demo`.")
+        _run(list(COMMANDS), "cmvr-es", sys.argv[1:], _ABOUT)
 
 
 def robot_edge() -> None:

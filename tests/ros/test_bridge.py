@@ -185,7 +185,7 @@ def test_a_read_only_bridge_refuses_motion_latches_the_estop_and_exits_cleanly(l
         assert (stock.call("acquire").success, robot.status()["lease"]) == (False, None)
         assert (stock.call("estop").success, robot.status()["mode"]) == (True, "estop")
     bridge.signal(signal.SIGINT)
-    assert (bridge.wait(), "Traceback" in bridge.log) == (0, False)
+    assert (bridge.wait(), "Traceback" in bridge.log) == (130, False)
 
 
 @pytest.mark.parametrize("wrong", ["priority:=high", "nonsense"])

@@ -73,8 +73,10 @@ async def _run(node: Any, values: Mapping[str, Any]) -> None:
             nursery.start_soon(_spin, executor)
             nursery.start_soon(host.bridge.run, connect)
             _ask_for_priority(values["priority"], log.warning)
-            await anext(signals)
+            received = await anext(signals)
             nursery.cancel_scope.cancel()
+    if received == signal.SIGINT:
+        raise KeyboardInterrupt
 
 
 async def _spin(executor: Any) -> None:
