@@ -18,7 +18,7 @@ def example(lab, changes=None):
     values |= {key: str(EXAMPLE.parent / values[key]) for key in ("right.model", "right.calibration")}
     values |= PATIENT["robot"] | {"link.listen": lab.address, "servo.align_speed": 1.0}
     values |= {"hardware.enabled": True, "hardware.motor_timeout_ms": 1000}
-    values |= {"recording.flight_folder": str(lab.folder)} | (changes or {})
+    values |= changes or {}
     lab.overrides["robot"] = {key: value for key, value in values.items() if value is not None}
     return lab.settings("robot")
 
