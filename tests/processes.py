@@ -8,13 +8,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import can
 import trio
 
+from cmvr_es.base.errors import CmvrError
 from cmvr_es.edges.control import ask, is_live
 from cmvr_es.sim.remote import UnixBus
 
@@ -110,8 +111,13 @@ class EdgeProcess(Process):
         self.control = control
 
     def ready(self):
-        self.wait_for(lambda: is_live(self.control))
-        self.status()
+        """The socket listens before the arms are open, which on a loaded machine outlasts one question."""
+
+        def answers():
+            with suppress(CmvrError):
+                return is_live(self.control) and self.status()
+
+        self.wait_for(answers)
         return self
 
     def ask(self, command):

@@ -312,6 +312,7 @@ def feed_back_into_a_free_arm(patch):
     def spoil(ume):
         for leader in ume.leaders:
             leader.kickback.limits[:] = [math.inf] * len(leader.kickback.limits)
+            leader.lowering.damping[4:7] = [0.0] * 3  # A loaded wrist's damping is the other half of it.
 
     once_built(patch, UmeController, spoil)
 

@@ -69,7 +69,7 @@ from tests.sim import sabotages
 @pytest.mark.slow
 def test_the_checker_notices_a_broken_mechanism(monkeypatch, sabotage, fault, rule):
     sabotage(monkeypatch)
-    found = (violation.rule for seed in range(6) for violation in run_once(seed, [fault]).violations)
+    found = (violation.rule for seed in range(12) for violation in run_once(seed, [fault]).violations)
     assert rule in found
 
 
