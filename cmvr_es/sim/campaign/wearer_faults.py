@@ -139,8 +139,8 @@ async def let_go_while_pressing(world: World, rng: Random, record: Record) -> No
     settings = world.ume.settings
     assert isinstance(settings, UmeSettings)
     async with led_wearer(world, rng, record) as wearer:
-        wearer.reach(_PRESSING, 0.5, rng.uniform(1.5, 3.0))
-        await trio.sleep(0.9)
+        wearer.reach(_PRESSING, 1.0, rng.uniform(1.5, 3.0))  # A harder blow folds the wrist, and faults.
+        await trio.sleep(1.5)
         plant, fastest, force = wearer.exoskeleton.plant, 0.0, wearer.robot.plant.contact_force
         was_still = max(map(abs, plant.speeds[:4])) < 0.5
         wearer.let_go()
