@@ -129,6 +129,10 @@ class Code(IntEnum):
     )
     MOVED_WHILE_PAUSED = "commands paused, and {joint} moved {value:.2f} rad"
     ALIGNING_TOO_LONG = "aligning took over {bound:g} s: hold still, nearer to the robot's pose"
+    ALIGNING_SLOWED = (
+        "aligning took over {bound:g} s, as gate.max_tool_speed slowed the robot: "
+        "start nearer to the robot's pose, or raise servo.align_timeout_s"
+    )
     TOUCHED_WHILE_ALIGNING = (
         "{joint} touched something while aligning: clear the way, or match the robot's pose"
     )

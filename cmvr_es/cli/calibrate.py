@@ -1,6 +1,5 @@
 """`cmvr-es calibrate`: zero and direction of each joint, found with the motors off."""
 
-import json
 import math
 import os
 import sys
@@ -14,20 +13,26 @@ from rich.console import Console, Group
 from rich.live import Live
 
 from cmvr_es.base.errors import InputError
+from cmvr_es.base.files import shipped
 from cmvr_es.base.identity import local_model
 from cmvr_es.base.joints import Side
 from cmvr_es.base.settings.calibration import Adapter, Calibration, load_calibration
 from cmvr_es.base.settings.common import SIMULATED
+from cmvr_es.base.settings.fields import parse_address
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
+from cmvr_es.cli.configure import WriteFlag, Written, command_for, offer
 from cmvr_es.cli.console import JsonFlag, print_json
 from cmvr_es.cli.fit import FitFlag, fit_robot
 from cmvr_es.cli.options import ArmsOption, RobotOption, TlsOption
 from cmvr_es.cli.passive import Keyboard, check_damiao, on_failure_add, passive_arms
 from cmvr_es.cli.settings import load_either
+from cmvr_es.client.rig_settings import address_in
 from cmvr_es.devices.adapter import find_adapter, udev_rule
+from cmvr_es.tools.calibration.editing import Changes
 from cmvr_es.tools.calibration.gripper import gripper_of
 from cmvr_es.tools.calibration.guide import Findings, Guide
+from cmvr_es.tools.calibration.instructions import PICTURES, picture_of
 from cmvr_es.tools.calibration.readout import Readout
 from cmvr_es.tools.calibration.store import check_writable, save
 from cmvr_es.tools.calibration.udev import pinned_name, rules_file_name
@@ -51,6 +56,7 @@ def calibrate(
     fit: FitFlag = False,
     robot: RobotOption = None,
     tls: TlsOption = None,
+    write: WriteFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Find each joint's zero and direction while you move the arm by hand. It enables no motor.
@@ -59,11 +65,13 @@ def calibrate(
     """
     if (fit and show) or (not fit and (robot or tls)):
         raise InputError("--fit: give it without --show. Give --robot and --tls only with it.")
+    if show and write is not None:
+        raise InputError("--show writes nothing. Leave --write and --no-write out.")
     if seconds is not None and not (show and 0.0 <= seconds < math.inf):
         raise InputError("--seconds: give it with --show, as a number that is 0 or more.")
     loaded = load_either(settings, {"arms": arms})
     if fit:
-        fit_robot(loaded, settings, robot, tls, as_json)
+        fit_robot(loaded, settings, robot, tls, write, as_json)
         return
     if show:
         is_watched = sys.stdout.isatty() and not as_json
@@ -76,9 +84,51 @@ def calibrate(
     for side, (found, hardware) in _guide(loaded).items():
         results[side] = _store(loaded, side, paths[side], found, hardware)
         if not as_json:
-            _report(loaded, settings, side, results[side])
+            _report(loaded, side, results[side])
+    written = _offer(loaded, settings, results, write, as_json)
     if as_json:
-        print_json({"ok": True, "arms": results})
+        print_json({"ok": True, "arms": results, "settings_written": written})
+
+
+def _offer(
+    settings: RobotSettings | UmeSettings,
+    source: Path,
+    results: dict[Side, dict[str, Any]],
+    write: bool | None,
+    as_json: bool,
+) -> Written:
+    """To name each new calibration in these settings, and its hash in the other edge's."""
+    files = {
+        f"{side}.calibration": Path(result["file"]).name
+        for side, result in results.items()
+        if settings.arm(side).calibration is None
+    }
+    hashes = {f"{side}.peer_calibration_hash": result["calibration_hash"] for side, result in results.items()}
+    other = "robot" if settings.edge == "ume" else "ume"
+    peer = source.with_name(source.name.replace(settings.edge, other))
+    changes: dict[Path, Changes] = {source: files} if files else {}
+    if is_beside := _is_peer(peer, settings):
+        changes[peer] = hashes
+    if not as_json:
+        for key, name in files.items():
+            print(f'In {source}, under [{key.partition(".")[0]}], add:\n  calibration = "{name}"')
+        for side, result in results.items():
+            print(f"In {other}-edge's settings, under [{side}], set:")
+            print(f'  peer_calibration_hash = "{result["calibration_hash"]}"')
+    written = offer(changes, write, as_json)
+    # Off loopback, the file beside this one is only the copy that `init` left behind.
+    if not as_json and not (is_beside and parse_address(address_in(settings)).is_loopback):
+        command = command_for(Path(f"{other}.toml") if peer == source else peer, hashes)
+        print(f"On the {_MACHINES[other]}'s computer, run this, with its own settings file:\n  {command}")
+    return written
+
+
+def _is_peer(path: Path, settings: RobotSettings | UmeSettings) -> bool:
+    """Whether the file has the other edge's settings for the same arms."""
+    try:
+        return path.is_file() and load_either(path, {"arms": settings.arms}).edge != settings.edge
+    except InputError:
+        return False
 
 
 def _destinations(settings: RobotSettings | UmeSettings, folder: Path) -> dict[Side, Path]:
@@ -114,6 +164,8 @@ def _guide(settings: RobotSettings | UmeSettings) -> dict[Side, tuple[Findings, 
                 "Ctrl-C stops, and changes nothing.\n"
             )
             model = local_model(settings, side)
+            if picture := picture_of(model):
+                keyboard.tell(f"A picture of the zero pose: {shipped(PICTURES) / picture}")
             hardware = _Hardware(motors.serials(), find_adapter(settings.arm(side).interface))
             guide = Guide(model, gripper_of(settings, model), motors.angles, time.sleep, keyboard)
             findings[side] = guide.run(), hardware
@@ -136,7 +188,7 @@ def _store(
     }
 
 
-def _report(settings: RobotSettings | UmeSettings, source: Path, side: Side, result: dict[str, Any]) -> None:
+def _report(settings: RobotSettings | UmeSettings, side: Side, result: dict[str, Any]) -> None:
     print(f"\nWrote {result['file']}, with hash {result['calibration_hash']}.")
     if result["previous_file"]:
         print(f"The previous one is now {result['previous_file']}.")
@@ -147,10 +199,6 @@ def _report(settings: RobotSettings | UmeSettings, source: Path, side: Side, res
         print(
             f"To pin the adapter's name, put in /etc/udev/rules.d/{rules_file_name(settings.edge)}:\n  {rule}"
         )
-    if settings.arm(side).calibration is None:
-        print(f"In {source}, under [{side}], add:\n  calibration = {json.dumps(Path(result['file']).name)}")
-    print(f"In {'robot' if settings.edge == 'ume' else 'ume'}-edge's settings, under [{side}], set:")
-    print(f'  peer_calibration_hash = "{result["calibration_hash"]}"')
 
 
 def _calibration_so_far(path: Path | None, joint_count: int) -> Calibration | None:

@@ -27,9 +27,10 @@ from cmvr_es.sim.ethercat.arm import EmulatedArm
 from cmvr_es.sim.ethercat.server import Server
 from cmvr_es.sim.ethercat.veth import open_far_end
 from cmvr_es.sim.motor import CAN_BR, CLASSIC_BR
-from cmvr_es.sim.remote import accept_wires, move_hand, open_virtual_can
+from cmvr_es.sim.remote import accept_wires, open_virtual_can
 from cmvr_es.sim.rigs import fresh_rig, rig_for
 from cmvr_es.sim.simulator import Simulator
+from cmvr_es.sim.tester import Tester
 
 
 def emulate(
@@ -117,7 +118,7 @@ async def _emulate(settings: RobotSettings | UmeSettings, seed: int | None, clas
                 else:
                     simulator.plug_in(rig, _virtual_can(side, interface))
                 hand = stack.enter_context(bound_socket(hand_socket(interface)))
-                nursery.start_soon(serve_control, hand, partial(move_hand, rig))
+                nursery.start_soon(serve_control, hand, Tester(rig).take_order)
                 print(f"emulating the {settings.edge}'s {side} arm on {interface}", file=sys.stderr)
             await anext(signals)
             nursery.cancel_scope.cancel()

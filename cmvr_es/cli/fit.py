@@ -14,12 +14,15 @@ from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.models.openarms import has_older_masses, how_to_choose
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
+from cmvr_es.cli.configure import offer
 from cmvr_es.cli.console import print_json
 from cmvr_es.cli.options import address_from
 from cmvr_es.cli.passive import Keyboard, on_failure_add
 from cmvr_es.client.opening import grpc_transport
+from cmvr_es.client.rig_settings import address_in, tls_in
+from cmvr_es.client.values import Tls
 from cmvr_es.tools.fitting import session
-from cmvr_es.tools.fitting.judging import Fit, fit_arm
+from cmvr_es.tools.fitting.judging import Fit, fit_arm, lost_replies
 from cmvr_es.tools.fitting.sweep import TOP_SPEED, Sweep
 
 FitFlag = Annotated[
@@ -29,12 +32,18 @@ T = TypeVar("T")
 
 
 def fit_robot(
-    settings: RobotSettings | UmeSettings, source: Path, robot: str | None, tls: Path | None, as_json: bool
+    settings: RobotSettings | UmeSettings,
+    source: Path,
+    robot: str | None,
+    tls: Path | None,
+    write: bool | None,
+    as_json: bool,
 ) -> None:
-    """Prints settings, and writes no file."""
     if isinstance(settings, UmeSettings):
         raise InputError(f"--fit: {source} is the exoskeleton's. Give robot-edge's settings.")
-    transport = grpc_transport(str(address_from("--robot", robot) or settings.link.listen), tls)
+    transport = grpc_transport(
+        str(address_from("--robot", robot) or address_in(settings)), _keys(settings, tls)
+    )
     keyboard = Keyboard()
 
     def announce(sweep: Sweep) -> None:
@@ -50,12 +59,24 @@ def fit_robot(
             (sweep.model, fit_arm(sweep.model, settings.arm(sweep.model.side), recording))
             for sweep, recording in zip(sweeps, recordings, strict=True)
         ]
-    if as_json:
-        print_json({"ok": True, "arms": {model.side: _document(model, fit) for model, fit in fits}})
-    else:
+    if not as_json:
         for model, fit in fits:
             _report(model, fit, source)
         print("\nThen restart robot-edge.")
+    changes = {f"{model.side}.{key}": value for model, fit in fits for key, value in fit.settings().items()}
+    written = offer({source: changes}, write, as_json)
+    if as_json:
+        arms = {model.side: _document(model, fit) for model, fit in fits}
+        print_json({"ok": True, "arms": arms, "settings_written": written})
+
+
+def _keys(settings: RobotSettings, given: Path | None) -> Tls | Path | None:
+    """Those that are given, or else a planner's if the settings use TLS."""
+    if given is None:
+        return tls_in(settings)
+    if settings.link.tls is None and not given.is_dir():
+        raise InputError(f"--tls: there is no folder {given}, and these settings use no TLS. Leave it out.")
+    return given
 
 
 def _run(work: Callable[[], Awaitable[T]]) -> T:
@@ -109,6 +130,7 @@ def _document(model: ArmModel, fit: Fit) -> dict[str, Any]:
         "mass_scale": fit.mass_scale,
         "residual_before": fit.residual_before,
         "residual_after": fit.residual_after,
+        "unheard_s": fit.unheard_s,
     }
 
 
@@ -116,5 +138,7 @@ def _report(model: ArmModel, fit: Fit, source: Path) -> None:
     print(f"\n{'Unexplained torque, Nm RMS':<28}{'now':>7}{'fitted':>8}")
     for name, before, after in zip(model.joint_names, fit.residual_before, fit.residual_after, strict=True):
         print(f"  {name:<26}{before:>7.3f}{after:>8.3f}")
+    if fit.unheard_s:
+        print(f"\nWarning: {lost_replies(fit.unheard_s)}")
     print(f"\nIn {source}, under [{model.side}], put these in place of any earlier fit:\n")
     print(fit.toml() if fit.payload else f"{fit.toml()}\n# No payload was found.")

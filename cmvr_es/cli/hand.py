@@ -1,4 +1,4 @@
-"""`cmvr-es hand`: moves an emulated arm, as a person would move a real one."""
+"""`cmvr-es hand`: does to an emulated arm what a person would do to a real one."""
 
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +12,7 @@ from cmvr_es.base.settings.common import EMULATOR_PREFIX, EdgeSettings
 from cmvr_es.cli.options import ArmsOption
 from cmvr_es.cli.settings import load_either
 from cmvr_es.edges.control import ask, default_socket, is_live
+from cmvr_es.sim.hand import ACTIONS
 
 
 def hand_socket(interface: str) -> Path:
@@ -32,12 +33,15 @@ def check_emulable(settings: EdgeSettings) -> None:
 def hand(
     action: Annotated[
         list[str],
-        typer.Argument(metavar="ACTION", help="zero | turn JOINT WAY [DEGREES] | close | open | release"),
+        typer.Argument(metavar="ACTION", help=" | ".join(ACTIONS)),
     ],
     settings: Annotated[Path, typer.Option(metavar="FILE", help="The settings that `emulate` was given.")],
     arms: ArmsOption = None,
 ) -> None:
-    """Pose a passive arm of `cmvr-es emulate`, and hold it there. Example: turn j1 forward."""
+    """Move, load or switch off an emulated arm, as a person would a real one.
+
+    Example: `turn j1 forward`. Each action lasts until `release`, but the power stays as it is switched.
+    """
     loaded = load_either(settings, {"arms": arms})
     check_emulable(loaded)
     for side in loaded.sides:

@@ -29,6 +29,8 @@ _WHICH_OPENARM = """Which OpenArm is the robot? With the arm hanging, its sixth 
   2  forward and back: OpenArm 2.0
 Type 1 or 2"""
 _ANSWERS = {"1": "openarm_v1", "v1": "openarm_v1", "2": "openarm_v2", "2.0": "openarm_v2", "v2": "openarm_v2"}
+_REHEARSAL = "rehearsal = true  # The emulated motors get the interlocks of real ones."
+_STILL_WEARER = '\n[simulation]\nscenario = "still"  # The emulated wearer moves only for `cmvr-es hand`.\n'
 _KEY_DAYS = 3650
 _LONGEST_SOCKET_PATH = 107
 
@@ -109,6 +111,9 @@ def _settings(edge: str, arms: ArmChoice, address: Address, sockets: Path | None
         text = text.replace("\n# tls = ", "\ntls = ")
     elif edge == "robot":
         text = re.sub(r"\ncpu = .*", "\ncpu = 0  # The first processor, since ume-edge takes the last.", text)
+    if sockets:
+        text = text.replace("\n[hardware]\n", f"\n[hardware]\n{_REHEARSAL}\n")
+        text += _STILL_WEARER if edge == "ume" else ""
     for side in SIDES:
         if arms not in (side, ArmChoice.BOTH):
             text = re.sub(rf"\[{side}\]\n(.+\n)+\n", "", text)

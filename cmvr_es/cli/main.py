@@ -27,6 +27,7 @@ _COMMANDS = {
     "init": "init",
     "doctor": "doctor",
     "calibrate": "calibrate",
+    "configure": "configure",
     "flash": "flash",
     "certs": "certs",
     "emulate": "emulate",

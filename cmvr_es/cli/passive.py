@@ -59,6 +59,16 @@ class Keyboard:
         self.tell(f"\n{instruction}")
         self.answer("  Hold it there, and press Enter. ")
 
+    def agrees(self, question: str) -> bool:
+        """Asks only a person at a terminal. A script's input is left unread, and counts as no."""
+        if not (sys.stdin.isatty() and sys.stderr.isatty()):
+            return False
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+        try:
+            return self.answer(f"{question} [y/N] ").lower() in ("y", "yes")
+        except (CmvrError, KeyboardInterrupt):
+            return False
+
     def answer(self, prompt: str) -> str:
         line = b""
         try:

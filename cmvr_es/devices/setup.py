@@ -16,7 +16,7 @@ _EMULATED_MOTORS = {"status_whitelist": (0, 1), "max_mos_temperature": _MOS, "ma
 
 def arm_setup(settings: EdgeSettings, side: Side, clock: Callable[[], float]) -> ArmSetup:
     hardware = settings.hardware
-    if not settings.is_physical:
+    if not settings.has_interlocks:
         unset = {key: value for key, value in _EMULATED_MOTORS.items() if not getattr(hardware, key)}
         hardware = hardware.model_copy(update=unset)
     model, calibration = local_arm(settings, side)

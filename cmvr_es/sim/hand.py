@@ -12,6 +12,11 @@ from cmvr_es.base.models.rigid_body import RigidBody
 from cmvr_es.base.records import ArmJoints, Record, fill
 from cmvr_es.sim.plant import Plant
 
+ACTIONS = (
+    *("zero", "turn JOINT WAY [DEGREES]", "close", "open", "let-go", "push JOINT WAY [NM]", "hang [KG]"),
+    *("sponge", "release", "power-off", "power-on", "power-cycle"),
+)
+"""All that `cmvr-es hand` takes. This module does the first four."""
 _SPEED = 6.0
 """rad/s"""
 _MARK = (0.1, 0.0, 0.0)
@@ -39,24 +44,30 @@ class Hand(Record):
 
     def obey(self, words: list[str], pose: Vector) -> None:
         """`pose` is where the arm is now."""
+        fill(self.goal, self.goal_for(words, pose))
+        self.is_holding = True
+
+    def goal_for(self, words: list[str], pose: Vector, from_zero: bool = True) -> Vector:
+        """A turn starts from the zero pose, or else from `pose`."""
         model, gripper = self._model, self._model.gripper
         goal = [angle if index == gripper else 0.0 for index, angle in enumerate(pose)]
         match words:
-            case ["release"]:
-                self.release()
-                return
             case ["zero"]:
                 pass
             case ["close" | "open" as end] if gripper is not None:
                 goal = list(pose)
                 goal[gripper] = self._closed if end == "close" else self._opened
             case ["turn", name, way, *amount] if len(amount) <= 1:
-                index = self._joint(name)
-                goal[index] = self._sign(index, way) * _radians(amount[0] if amount else "30")
+                index, sign = self.direction(name, way)
+                goal = goal if from_zero else list(pose)
+                goal[index] += sign * math.radians(amount_in(amount, 30.0, "an angle", "degrees"))
             case _:
-                raise InputError("say zero, turn JOINT WAY [DEGREES], close, open or release.")
-        fill(self.goal, map(clamp, goal, model.lower, model.upper))
-        self.is_holding = True
+                raise InputError(f"say one of: {', '.join(ACTIONS)}.")
+        return tuple(map(clamp, goal, model.lower, model.upper))
+
+    def direction(self, name: str, way: str) -> tuple[int, float]:
+        """The joint's index, and the sign of a turn that way."""
+        return (index := self._joint(name)), self._sign(index, way)
 
     @compiled
     def release(self) -> None:
@@ -95,7 +106,12 @@ class Hand(Record):
         return math.copysign(1.0, gains[way])
 
 
-def _radians(degrees: str) -> float:
-    if not degrees.replace(".", "", 1).isdecimal():
-        raise InputError(f"{degrees!r} is not an angle. Give degrees, such as 30.")
-    return math.radians(float(degrees))
+def amount_in(words: list[str], usual: float, what: str, unit: str, most: float = math.inf) -> float:
+    """The number that ends an action, if it has one."""
+    if not words:
+        return usual
+    if not words[0].replace(".", "", 1).isdecimal():
+        raise InputError(f"{words[0]!r} is not {what}. Give {unit}, such as {usual:g}.")
+    if float(words[0]) > most:
+        raise InputError(f"{words[0]} is too much. Give at most {most:g} {unit}.")
+    return float(words[0])

@@ -86,7 +86,8 @@ class EmulatedMotor(Record):
         """Unsaved registers are lost, and the turn count is folded to within half a turn of zero."""
         self.registers = self.flash
         self.trip(0)
-        self.zero += math.remainder(self._angle(), math.tau) - self._angle()
+        angle = self._angle()  # Once, since another thread may be moving the shaft.
+        self.zero += math.remainder(angle, math.tau) - angle
 
     def on_command(self, now: float, data: bytes) -> bytes:
         """`take_command`, in bytes."""

@@ -119,6 +119,13 @@ class Plant(Record):
         self.torque_limits = physics.actuator_forcerange[motors]
         """Each motor's least and most, in Nm."""
         self.q[:] = pose
+        hand = physics.jnt_bodyid[first.id + model.tool.after_joint - 1]
+        self._hand = (
+            hand,
+            physics.body_mass[hand],
+            physics.body_ipos[hand].copy(),
+            np.array(model.tool.position),
+        )
         arrays = (
             *(self.q, self.dq, data.ctrl[motors], data.qfrc_applied[dofs], self.motor_torque),
             *(data.sensor(prefix + model.side).data, physics.actuator_biasprm[motors], physics.opt.gravity),
@@ -131,6 +138,12 @@ class Plant(Record):
         """A spring and damper on each joint, anchored at zero; `pull` moves the anchor."""
         self._model.jnt_stiffness[self._joints] = stiffness
         self._model.dof_damping[self._dofs] = np.add(self._viscous, damping)
+
+    def hang(self, mass: float) -> None:
+        """Hangs so many kg at the tool, in place of any earlier weight. Only mass and centre change."""
+        body, own_mass, own_centre, tool = self._hand
+        self._model.body_mass[body] = own_mass + mass
+        self._model.body_ipos[body] = (own_mass * own_centre + mass * tool) / (own_mass + mass)
 
     @compiled
     def set_target(self, joint: int, q: float, dq: float, kp: float, kd: float, torque: float) -> None:

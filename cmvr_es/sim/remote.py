@@ -1,4 +1,4 @@
-"""The sockets that reach simulated motors, and what `cmvr-es emulate` does beside the simulator's thread.
+"""The sockets that reach simulated motors.
 
 In a process of their own, the motors outlive an edge that is killed, as real ones do.
 """
@@ -11,15 +11,10 @@ from collections.abc import Callable
 import can
 import trio
 
-from cmvr_es.base.errors import InputError
 from cmvr_es.devices.frames import BIT_RATE_SWITCH, CLASSIC_SIZE, FD_FLAGS
-from cmvr_es.edges.control import Answer
-from cmvr_es.sim.rig import Rig
 
 _FRAME = struct.Struct("<IBB2x64s")
 """Linux's `struct canfd_frame`: id, length, flags and data."""
-_HAND_POLL = 0.005
-"""Seconds."""
 
 
 class UnixBus(can.BusABC):
@@ -80,16 +75,3 @@ async def accept_wires(listener: socket.socket, plug_in: Callable[[socket.socket
     while True:
         await trio.lowlevel.wait_readable(listener)
         plug_in(listener.accept()[0])
-
-
-async def move_hand(rig: Rig, command: str, _request: Answer) -> Answer:
-    """A control-socket handler, which answers once the hand has arrived."""
-    if rig.is_enabled and command != "release":
-        return {"ok": False, "error": "the motors are enabled. The hand moves only a passive arm."}
-    try:
-        rig.hand.obey(command.split(), tuple(rig.plant.angles[: rig.plant.count]))
-    except InputError as error:
-        return {"ok": False, "error": str(error), "bad_input": True}
-    while rig.hand.is_moving:
-        await trio.sleep(_HAND_POLL)
-    return {"ok": True}

@@ -42,6 +42,8 @@ class RigCore(Record):
     motors: Annotated[Array[EmulatedMotor], MAX_ARM_JOINTS]
     count: int
     """Of the motors."""
+    is_unpowered: bool
+    """The motors are then limp and silent. Any thread may set it."""
     plant: Pointer[Plant]
     hand: Pointer[Hand]
     wearer: Pointer[Operator]
@@ -103,6 +105,8 @@ class RigCore(Record):
         if self.has_drives:
             self.drives.drive(now, plant)
         for joint in range(self.count):
+            if self.is_unpowered:
+                self.motors[joint].trip(0)
             if self.motors[joint].status == 1:
                 self.hand[0].release()
             q, dq, kp, kd, torque = self.motors[joint].target(now)
@@ -120,7 +124,7 @@ class RigCore(Record):
     @entry
     def answer(self, now: float, frame: CanFrame, reply: CanFrame) -> bool:
         """Gives one frame to the motors, and returns whether one replied. They speak only when asked."""
-        if frame.length != 8 or frame.id > _REGISTER_ID:
+        if self.is_unpowered or frame.length != 8 or frame.id > _REGISTER_ID:
             return False
         is_register = frame.id == _REGISTER_ID
         named = frame.data[0] if is_register else frame.id & 0xFF

@@ -37,6 +37,7 @@ class ArmSettings(Table):
 
 class HardwareSettings(Table):
     enabled: StrictBool = False
+    rehearsal: StrictBool = False
     status_whitelist: tuple[Annotated[StrictInt, Field(ge=0, le=15)], ...] = ()
     max_mos_temperature: Celsius | None = None
     max_coil_temperature: Celsius | None = None
@@ -113,6 +114,14 @@ class EdgeSettings(Table):
     @property
     def is_physical(self) -> bool:
         return any(self.arm(side).is_physical for side in self.sides)
+
+    @property
+    def has_interlocks(self) -> bool:
+        """Real motors always do. A rehearsal asks for the same on emulated ones."""
+        return self.is_physical or self.hardware.rehearsal
+
+    def must_be_calibrated(self, side: Side) -> bool:
+        return self.arm(side).is_physical or self.hardware.rehearsal
 
     @property
     def temperature_limits(self) -> tuple[int, int]:

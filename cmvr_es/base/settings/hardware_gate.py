@@ -37,8 +37,8 @@ def _is_ethercat(settings: RobotSettings | UmeSettings, side: Side) -> bool:
 
 
 def missing_for_hardware(settings: RobotSettings | UmeSettings) -> list[str]:
-    """All that is missing, each as `key: fix`. Empty if no arm is physical."""
-    if not settings.is_physical:
+    """All that is missing, each as `key: fix`. Empty if no arm is physical, unless it is a rehearsal."""
+    if not settings.has_interlocks:
         return []
     hardware, missing = settings.hardware, []
     if not hardware.enabled:
@@ -53,11 +53,11 @@ def missing_for_hardware(settings: RobotSettings | UmeSettings) -> list[str]:
             "hardware.motor_timeout_ms: set the drives' own watchdog, such as 100. Without it a dead host "
             "leaves them enabled."
         )
-    for side in settings.sides:
+    for side in filter(settings.must_be_calibrated, settings.sides):
         arm = settings.arm(side)
-        if arm.is_physical and arm.calibration is None and not knows_its_zeros(settings, side):
+        if arm.calibration is None and not knows_its_zeros(settings, side):
             missing.append(f"{side}.calibration: name this arm's calibration file.")
-        if arm.is_physical and arm.peer_calibration_hash is None:
+        if arm.peer_calibration_hash is None:
             missing.append(f"{side}.peer_calibration_hash: give the hash of the other edge's calibration.")
     return missing
 

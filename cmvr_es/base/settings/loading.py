@@ -38,6 +38,24 @@ def _load(schema: type[SettingsT], edge: str, path: Path | None, overrides: Over
     document = read_toml(path, FORMAT_VERSION)
     if (named := edge_named_in(document)) in ("robot", "ume") and named != edge:
         raise InputError(f"{path}: edge: these settings are for {named}-edge. Give {edge}-edge its own.")
+    return _from_document(schema, edge, document, path, overrides, is_shipped)
+
+
+def check_settings(document: Mapping[str, Any], path: Path) -> None:
+    """Raises whatever loading would, if the file at `path` held this."""
+    edge = edge_named_in(document)
+    schema: type[EdgeSettings] = UmeSettings if edge == "ume" else RobotSettings
+    _from_document(schema, edge, deepcopy(dict(document)), path, None, is_shipped=False)
+
+
+def _from_document(
+    schema: type[SettingsT],
+    edge: str,
+    document: dict[str, Any],
+    path: Path,
+    overrides: Overrides,
+    is_shipped: bool,
+) -> SettingsT:
     _override(document, overrides)
     model = _robot_model(document, path) if edge == "robot" else None
     if model is None:

@@ -67,6 +67,8 @@ class SafetyGate(Record):
     """What `track` last found there."""
     intervention: Objection
     intervened_at: float
+    slowed_at: float
+    """When `max_tool_speed` last held a tool back. That is routine, and no intervention."""
     clearance: Clearance
 
     def __init__(self, settings: RobotSettings, models: Sequence[ArmModel], period: float) -> None:
@@ -74,6 +76,7 @@ class SafetyGate(Record):
         self.clearance, self.torque = Clearance(models, settings.gate), ModelTorque(settings, models)
         self.takes_turns = period < _SLOW_LOOP
         self.intervened_at, self.max_tool_speed = -math.inf, settings.gate.max_tool_speed or math.inf
+        self.slowed_at = -math.inf
         for arm, model in enumerate(models):
             self.feed_forwards[arm] = FeedForward(model, settings.arm(model.side))
             for load, mass in enumerate((0.0, settings.gate.unknown_payload)):
@@ -223,7 +226,7 @@ class SafetyGate(Record):
         return clearance.hit < 0
 
     @compiled
-    def _slow_the_tools(self, dt: float) -> None:
+    def _slow_the_tools(self, now: float, dt: float) -> None:
         """Scales all of an arm's joints together, which keeps the tool's direction."""
         wanted = self._limiter.wanted
         for arm in range(self.torque.arm_count):
@@ -234,6 +237,8 @@ class SafetyGate(Record):
                 gaining = body.tool_speed(self.before.dq, first) + most * dt / _TOOL_SPEED_RAMP
                 most = clamp(gaining, _SUDDEN_TOOL_SPEED * most, most)
             share = most / max(most, body.tool_speed(wanted, first))
+            if share < 1.0:
+                self.slowed_at = now
             for joint in range(first, first + body.tool_link):
                 wanted[joint] *= share
 
@@ -244,7 +249,7 @@ class SafetyGate(Record):
         limiter.motion = self.before
         limiter.steer(target, held)
         if self.max_tool_speed < math.inf:
-            self._slow_the_tools(dt)
+            self._slow_the_tools(now, dt)
         for acceleration_scale in _ACCELERATION_SCALES:
             limiter.motion = self.before
             limiter.step(dt, acceleration_scale)

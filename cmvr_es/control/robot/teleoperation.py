@@ -19,6 +19,8 @@ _CONTACT_TIME = 0.1
 """Seconds. Inertia looks like contact too, but only briefly."""
 _LAG = 0.03
 """Seconds by which a joint that is moving may trail its reference. A blocked one is not moving."""
+_LATELY = 2.0
+"""Seconds. The gate holds back a wearer who sways only in part of each sway."""
 _SHUT_WITHIN = 0.1
 _SQUEEZING = 0.06
 """Nm. Any less is spent on the gripper's own dry friction, and does not reach an object."""
@@ -134,6 +136,8 @@ class Teleoperation(Record):
                 aim.q[j], aim.dq[j] = hold.reference, 0.0
         if not self.aligned:
             self.aligned = self.alignment.step(now, engagement, gate.reference())
+            if engagement.over.code == Code.ALIGNING_TOO_LONG:
+                self._blame_the_gate(now, engagement.over, gate)
         engagement.mode = RobotMode.FOLLOWING if self.aligned else RobotMode.ALIGNING
         for j in range(engagement.count):
             joint = engagement.joints[j]
@@ -145,6 +149,15 @@ class Teleoperation(Record):
         """A wearer who is being followed feels it, and backs away. One who is not yet must be told."""
         if not self.aligned and self.alignment.is_overdue():
             engagement.over.copy_within(obstruction, WHILE_ALIGNING)
+
+    @compiled
+    def _blame_the_gate(self, now: float, timeout: Fault, gate: SafetyGate) -> None:
+        """If it was the gate that kept the arm from arriving, holding still would not have helped."""
+        lately = max(self.alignment.began, now - _LATELY)
+        if gate.intervened_at >= lately:
+            timeout.copy_within(gate.intervention.fault, WHILE_ALIGNING)
+        elif gate.slowed_at >= lately:
+            timeout.set(Code.ALIGNING_SLOWED, bound=self.alignment.timeout)
 
     @compiled
     def _take(self, offered: Setpoint, engagement: Engagement, gate: SafetyGate) -> None:

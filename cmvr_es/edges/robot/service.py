@@ -29,7 +29,7 @@ from cmvr_es.wire.stream import Serve
 def verified_effort_source(settings: RobotSettings, arms: Mapping[Side, RobotArm]) -> EffortSource:
     """Every backend must declare the same one and, on hardware, the settings must confirm it."""
     declared = {arm.capabilities.effort_source for arm in arms.values()}
-    confirmed = settings.hardware.effort_verified or not settings.is_physical
+    confirmed = settings.hardware.effort_verified or not settings.has_interlocks
     return declared.pop() if confirmed and len(declared) == 1 else EffortSource.NONE
 
 

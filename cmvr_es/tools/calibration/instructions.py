@@ -11,7 +11,10 @@ import numpy as np
 
 from cmvr_es.base.joints import Side
 from cmvr_es.base.models.description import ArmModel
+from cmvr_es.base.models.loading import load_model
+from cmvr_es.base.models.openarms import openarm_like
 
+PICTURES = "docs/pictures/zero-pose"
 TEST_MOVE = math.radians(30.0)
 _SQUARE = math.radians(3.0)
 """Closer than this to a direction counts as along it."""
@@ -49,6 +52,12 @@ def zero_pose(model: ArmModel) -> list[str]:
         if index != model.gripper:
             axles.setdefault(_axle(link.axis, side), []).append(model.joints[index].name)
     return lines + [f"Axle of {', '.join(names)}: {line}." for line, names in axles.items()]
+
+
+def picture_of(model: ArmModel) -> str | None:
+    """The file in `PICTURES` that shows this arm's zero pose, if any does. A left arm is its mirror image."""
+    name = "exoskeleton" if model == load_model(f"ume_{model.side}") else openarm_like(model)
+    return name and f"{name}.png"
 
 
 def trial_move(model: ArmModel, index: int) -> Move:

@@ -1,4 +1,4 @@
-"""Writes calibration files: whole or not at all, and never at the cost of an earlier one."""
+"""Writes calibration and settings files: whole or not at all, and never at the cost of an earlier one."""
 
 import itertools
 import json
@@ -32,7 +32,7 @@ def save(
     motor_serials: Sequence[int] = (),
     adapter: Adapter | None = None,
 ) -> Path | None:
-    """Returns where the previous file is now kept, if there was one: PATH.1, then PATH.2, and so on."""
+    """Returns what `replace_file` does."""
     text = (
         f"# {title}\n# Joint angle = direction * (motor angle - offset), in radians.\n"
         f"format_version = {FORMAT_VERSION}\n"
@@ -45,16 +45,22 @@ def save(
         text += "\n# The edge enables no motor through any other adapter than this.\n[adapter]\n"
         for key, value in adapter.model_dump(exclude_none=True).items():
             text += f"{key} = {json.dumps(value)}\n"
+    return replace_file(path, text)
+
+
+def replace_file(path: Path, text: str) -> Path | None:
+    """Returns where the previous file is now kept, if there was one: PATH.1, then PATH.2, and so on."""
     path, kept = path.resolve() if path.is_symlink() else path, None
     with _explained(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            (draft := Path(folder, path.name)).write_text(text)
+            (draft := Path(folder, path.name)).write_bytes(text.encode())
             _sync(draft)
             if path.exists():
                 names = (Path(f"{path}.{number}") for number in itertools.count(1))
                 shutil.copy2(path, kept := next(name for name in names if not os.path.lexists(name)))
                 _sync(kept)
+                shutil.copymode(path, draft)
             draft.replace(path)
         _sync(path.parent)
     return kept

@@ -92,7 +92,7 @@ class ArmExamination:
             return
         data_rate = interface.rates.data if interface.rates else None
         yield from (
-            motors := check_motors(setup, reports, self._settings.is_physical, self._commands, data_rate)
+            motors := check_motors(setup, reports, self._settings.has_interlocks, self._commands, data_rate)
         )
         if not motors[0].ok:
             yield from self._blocked(_PLACEMENT, motors[0].name)
@@ -137,7 +137,8 @@ class ArmExamination:
         is_ethercat = isinstance(self._settings, RobotSettings) and self._settings.arm(self._side).ethercat
         by_hand = "cp examples/ethercat/calibration.toml .  # Then give each joint's offset and direction."
         command = by_hand if is_ethercat else self._commands.on_arm("calibrate")
-        if path is None and self._arm.is_physical and not knows_its_zeros(self._settings, self._side):
+        is_needed = self._settings.must_be_calibrated(self._side)
+        if path is None and is_needed and not knows_its_zeros(self._settings, self._side):
             fix = to_type(f"Calibrate the arm, and name the file in {key}:", command)
             return failed(key, "no calibration file is named", fix)
         try:

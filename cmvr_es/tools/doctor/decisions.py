@@ -18,7 +18,7 @@ _UNDECIDED = "the edge will not start without it"
 
 
 def check_hardware(settings: Settings) -> list[Check]:
-    if not settings.is_physical:
+    if not settings.has_interlocks:
         return [skipped("hardware", "no arm is physical")]
     if not (missing := missing_for_hardware(settings)):
         return [passed("hardware", "every decision that real motors need is made")]
@@ -48,7 +48,7 @@ def _split(missing: str) -> tuple[str, str]:
 def _with_example(key: str, advice: str, edge: str) -> str:
     table, _, name = key.partition(".")
     if name == "peer_calibration_hash":
-        source = "`cmvr-es calibrate` and `cmvr-es doctor` print it on the other computer."
+        source = "`cmvr-es calibrate` offers to write it, and `cmvr-es doctor` prints it for the other edge."
         return to_type(f"{advice} {source} Under [{table}]:", f'{name} = "THAT HASH"')
     if "drives' own watchdog" in advice:  # For which the usual example, 0, will not do.
         return advice

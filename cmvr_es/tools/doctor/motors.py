@@ -45,10 +45,10 @@ def has_ranges_of(motor_type: str, report: MotorReport) -> bool:
 
 
 def check_motors(
-    setup: ArmSetup, reports: Reports, is_physical: bool, commands: Commands, data_rate: int | None
+    setup: ArmSetup, reports: Reports, has_interlocks: bool, commands: Commands, data_rate: int | None
 ) -> list[Check]:
     """A check passes only if every motor was there to be checked. `data_rate` is the interface's."""
-    arm = _Arm(setup, reports, is_physical)
+    arm = _Arm(setup, reports, has_interlocks)
     answers = arm.answers()
     if not arm.heard:
         return [answers, *blocked((arm.key(check) for check in MOTOR_CHECKS[1:]), answers.name)]
@@ -74,8 +74,8 @@ def _distinct(values: Iterable[str]) -> str:
 
 
 class _Arm:
-    def __init__(self, setup: ArmSetup, reports: Reports, is_physical: bool) -> None:
-        self._setup, self._hardware, self._is_physical = setup, setup.hardware, is_physical
+    def __init__(self, setup: ArmSetup, reports: Reports, has_interlocks: bool) -> None:
+        self._setup, self._hardware, self._has_interlocks = setup, setup.hardware, has_interlocks
         self._names = dict(enumerate(setup.model.joint_names, start=1))
         self._strays = sorted(reports.keys() - self._names.keys())
         self._partly_heard = [i for i in self._names if i in reports and not reports[i].is_complete]
@@ -227,10 +227,12 @@ class _Arm:
         return passed(key, hottest)
 
     def _unjudged(self, key: str, reading: str, unset: str) -> Check:
-        """Only real motors must have these settings."""
+        """Only real motors, and a rehearsal's, must have these settings."""
         detail = f"{reading}; not judged, as {unset} is not set"
         return (
-            Check(key, Result.BLOCKED, detail, f"Set {unset}.") if self._is_physical else skipped(key, detail)
+            Check(key, Result.BLOCKED, detail, f"Set {unset}.")
+            if self._has_interlocks
+            else skipped(key, detail)
         )
 
     def _list(self, problem: Callable[[int, MotorReport], str | None]) -> str:

@@ -1,7 +1,7 @@
 """Decides whether a fit can be trusted, and turns it into settings."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,14 +42,22 @@ class Fit(NamedTuple):
     residual_before: Vector
     """Each joint's RMS torque, in Nm, that the present settings do not account for."""
     residual_after: Vector
+    unheard_s: float
+    """Of the sweep, for which there are no fresh readings."""
+
+    def settings(self) -> dict[str, Any]:
+        """By dotted key within the arm's table. None is for a key that must go."""
+        values: dict[str, Any] = {f"friction.{key}": list(each) for key, each in self.friction}
+        values["rotor_inertia"] = list(self.rotor_inertia)
+        if self.payload:
+            values |= {"payload.mass": self.payload.mass, "payload.com": list(self.payload.com)}
+        else:
+            values["payload"] = None
+        return values | {"mass_scale": self.mass_scale}
 
     def toml(self) -> str:
         """Lines for the arm's table."""
-        lines = [f"friction.{key} = {list(values)}" for key, values in self.friction]
-        lines.append(f"rotor_inertia = {list(self.rotor_inertia)}")
-        if self.payload:
-            lines += [f"payload.mass = {self.payload.mass}", f"payload.com = {list(self.payload.com)}"]
-        return "\n".join([*lines, f"mass_scale = {self.mass_scale}"])
+        return "\n".join(f"{key} = {value}" for key, value in self.settings().items() if value is not None)
 
 
 def fit_arm(model: ArmModel, present: RobotArmSettings, recording: Recording) -> Fit:
@@ -62,7 +70,16 @@ def fit_arm(model: ArmModel, present: RobotArmSettings, recording: Recording) ->
                 f"the {model.side} arm's fit is refused: it does not have this model's masses, but it does "
                 f"fit OpenArm v1's present ones. So {how_to_choose('openarm_v1', model)}, and run this again."
             ) from refusal
+        if unheard := recording.unheard:
+            raise CmvrError(f"{refusal} But first: {lost_replies(unheard)}") from None
         raise
+
+
+def lost_replies(seconds: float) -> str:
+    return (
+        f"replies were lost for {seconds:.2f} s of the sweep. Check the CAN cable, the link and this "
+        "computer's load, and fit again."
+    )
 
 
 def _fits(model: ArmModel, present: RobotArmSettings, recording: Recording) -> bool:
@@ -95,7 +112,7 @@ def _fit(model: ArmModel, present: RobotArmSettings, recording: Recording) -> Fi
         _rounded(regression.residual(_estimate_of(arm)))
         for arm in (present, present.model_copy(update=values))
     )
-    return Fit(friction, rotors, payload, scale, before, after)
+    return Fit(friction, rotors, payload, scale, before, after, recording.unheard)
 
 
 def _refuse(model: ArmModel, problems: Iterator[str]) -> None:

@@ -17,6 +17,7 @@ from cmvr_es.base.proposals import Reason, Verdict
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.client import LeaseError, LinkError, RejectedError, Robot, RobotState
 from cmvr_es.client.errors import for_the_command_line
+from cmvr_es.client.opening import STATE_RATE_HZ
 from cmvr_es.client.trajectories.checking import Checker
 from cmvr_es.client.trajectories.reading import Trajectory
 from cmvr_es.control.arrival import SAG_WITHIN, TOOL_WITHIN
@@ -39,6 +40,8 @@ TOP_SPEED = 1.5 * float(np.abs(np.diff(_POSES, axis=0)).max()) / min(_LEG_SECOND
 """Rad/s. A move from rest to rest peaks at 1.5 times its mean speed."""
 _APPROACH_SPEED = 0.35
 
+_LONGEST_WAIT = 2.5 / STATE_RATE_HZ
+"""Seconds between readings."""
 _SAG = 2.0
 """By this multiple of the usual tolerance the arm may miss a pose, since its load is not known yet."""
 
@@ -69,6 +72,12 @@ class Recording(NamedTuple):
     q: Array
     dq: Array
     torque: Array
+
+    @property
+    def unheard(self) -> float:
+        """Seconds spent in gaps between readings that are too long to be chance."""
+        gaps = np.diff(self.time)
+        return round(float(gaps[gaps > _LONGEST_WAIT].sum()), 3)
 
 
 def plan_sweep(settings: RobotSettings, side: Side, rest: Vector) -> Sweep:
