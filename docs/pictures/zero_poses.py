@@ -1,5 +1,6 @@
 """Draws each built-in right arm with all its joints at zero, from the front and from its right."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,12 +12,12 @@ from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.models.openarms import OPENARMS
 from cmvr_es.tools.calibration.instructions import picture_of
 
-ARMS = {"ume_right": "Exoskeleton", **OPENARMS}
+ARMS = {"ume_right": "Exoskeleton (blue) on its wearer", **OPENARMS}
 WIDTH, HEIGHT, TOP, BOTTOM = 520, 460, 70, 48
 FINE = 3
 """It is drawn this many times larger and then shrunk, which smooths the edges."""
 INK, AXLE, BODY, LINK, SKIN = "#222222", "#c2410c", "#e5e7eb", "#a8c3e0", "#f3dcc4"
-HALF_AXLE = 0.055
+HALF_AXLE, HAND = 0.055, 0.12
 
 
 class View(NamedTuple):
@@ -39,8 +40,12 @@ class Drawing:
     def __init__(self, image: Image.Image, model: ArmModel, view: View) -> None:
         self.pen, self.model, self.view = ImageDraw.Draw(image), model, view
         corners = [corner for link in model.links for box in link.boxes for corner in box]
-        points = np.array([*corners, *(link.point for link in model.links), model.tool.position])
-        self.top, self.middle = points[:, 2].max() + 0.06, float(np.median(points @ view.across))
+        axles = [np.add(link.point, (0.0, 0.0, -HALF_AXLE)) for link in model.links]
+        points = np.array([*corners, *axles, model.tool.position])
+        self.top, self.middle = (
+            points[:, 2].max() + (0.02 if corners else 0.1),
+            float(np.median(points @ view.across)),
+        )
         self.scale = (HEIGHT - TOP - BOTTOM) / (self.top - points[:, 2].min())
 
     def place(self, point) -> np.ndarray:
@@ -60,7 +65,9 @@ class Drawing:
 
     def box(self, corners, colour: str, outline: str | None = None) -> None:
         low, high = np.sort([self.place(corner) for corner in corners], axis=0)
-        low, high = (np.clip(place, (0, TOP), (self.view.centre + 120, HEIGHT - BOTTOM)) for place in (low, high))
+        low, high = (
+            np.clip(place, (0, TOP), (self.view.centre + 120, HEIGHT - BOTTOM)) for place in (low, high)
+        )
         self.pen.rounded_rectangle([*FINE * low, *FINE * high], 3 * FINE, colour, outline, FINE)
 
     def draw(self) -> None:
@@ -77,11 +84,12 @@ class Drawing:
 
     def wearer_and_linkage(self) -> None:
         model = self.model
-        shoulder, wrist, hand = (self.place(frame.position) for frame in (model.shoulder, model.wrist, model.tool))
+        shoulder, wrist = self.place(model.shoulder.position), self.place(model.wrist.position)
+        hand = self.place(model.wrist.locate((HAND, 0.0, 0.0)))
         self.line(shoulder, wrist, SKIN, 0.07 * self.scale)
         self.line(wrist, hand, SKIN, 0.045 * self.scale)
-        places = [self.place(link.point) for link in model.links]
-        for start, end in zip(places, [*places[1:], hand], strict=True):
+        places = [self.place(link.point) for link in model.links[: model.tool.after_joint]]
+        for start, end in pairwise(places):
             self.line(start, end, LINK, 7)
 
     def axles(self) -> None:
@@ -94,10 +102,11 @@ class Drawing:
             if np.linalg.norm(ends[0] - ends[1]) < 8:
                 self.disc(target := self.place(point), 7, AXLE)
                 self.disc(target, 4, "white")
-                target = target + (-5, 5)  # noqa: RUF005
+                target = np.add(target, (-5, 5))
             else:
                 self.line(*ends, AXLE, 3)
-                target = ends[0] + 0.15 * (ends[1] - ends[0])
+                others = np.array([self.place(other.link.point) for other in joints if other is not joint])
+                target = max(ends, key=lambda end: round(np.linalg.norm(others - end, axis=1).min() / 10))
             row = max(row + 18, target[1] + 14)
             self.line(np.array([self.view.centre - 98, row]), target, INK, 0.7)
             self.text((self.view.centre - 110, row), joint.name, colour=AXLE)
@@ -113,7 +122,9 @@ def main() -> None:
         drawing.text((WIDTH / 2, 18), f"{title}: the right arm's zero pose", 19)
         key = "Orange: each joint's axle, a ring if seen end on. The left arm is the mirror image."
         drawing.text((WIDTH / 2, HEIGHT - 12), key, 13, AXLE)
-        small = image.resize((WIDTH, HEIGHT), Image.Resampling.LANCZOS).quantize(48, Image.Quantize.FASTOCTREE)
+        small = image.resize((WIDTH, HEIGHT), Image.Resampling.LANCZOS).quantize(
+            48, Image.Quantize.FASTOCTREE
+        )
         small.save(folder / picture_of(model), optimize=True)
 
 

@@ -9,6 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest.mock import patch
 
+import pytest
+
+from cmvr_es.base.settings.loading import load_robot_settings
 from cmvr_es.edges.control import default_socket
 from tests.calibrating import calibrate
 from tests.cli.conftest import Outcome
@@ -34,6 +37,12 @@ def edit(path, table, key, value):
     return bool(found)
 
 
+def is_at_home(status):
+    home = pytest.approx(load_robot_settings(Path("rig/robot.toml")).right.home, abs=0.05)
+    arm = status["arms"]["right"]
+    return status["mode"] == "holding" and arm["q"] == home and max(map(abs, arm["dq"])) < 0.05
+
+
 class Rehearsal:
     """The working folder must be the lab's. Only the port and the patient timing are not the guide's.
 
@@ -41,11 +50,11 @@ class Rehearsal:
     """
 
     def __init__(self, lab, cli, stack):
-        self.edges, self.hashes, self.results = {}, {}, {}
-        """By edge: its process, its calibration's hash, and the outcome of its last check."""
+        self.edges, self.results = {}, {}
+        """By edge: its process, and the outcome of its last check."""
         self.steps = _STEP.finditer(GUIDE.read_text())
         self.last_block = ""
-        self._lab, self._cli, self._stack, self._emulators, self._heading = lab, cli, stack, {}, ""
+        self._lab, self._cli, self._stack, self._heading = lab, cli, stack, ""
 
     def up_to_pass(self, heading):
         """Follows the guide to its next pass criterion, which must be under this heading, and returns it."""
@@ -55,6 +64,15 @@ class Rehearsal:
                 return step["criterion"]
             self._take(step)
         raise AssertionError(f"the guide has no further pass criterion for {heading}")
+
+    def up_to(self, words):
+        """Follows the guide to the end of the next block of commands that has these words."""
+        for step in self.steps:
+            assert not step["criterion"], f"this is not checked: {step['criterion']}"
+            self._take(step)
+            if words in (step["commands"] or ""):
+                return
+        raise AssertionError(f"the guide has no further command with {words}")
 
     def finish(self):
         for step in self.steps:
@@ -76,17 +94,14 @@ class Rehearsal:
             if line.startswith("["):
                 table = line.strip("[]")
                 continue
-            line = re.sub(r"HASH FROM rig/(\w+)\.toml", lambda source: self.hashes[source[1]], line)
             was_there = edit(Path(comment.removeprefix("# ")), table, *line.split(" = ", 1))
-            assert was_there or table == "simulation", f"the template has no line for {line}"
+            assert was_there, f"the template has no line for {line}"
 
     def run(self, block):
         """A block that gives one long command to both computers is run on both at once."""
         self.last_block = block
         commands = [words for line in block.splitlines() if (words := shlex.split(line, comments=True))]
-        at_once = all(
-            words[1] in ("doctor", "calibrate", "emulate") and "--show" not in words for words in commands
-        )
+        at_once = all(words[1] in ("doctor", "emulate") for words in commands)
         with ThreadPoolExecutor(2) as pool:
             list((pool.map if at_once else map)(self._run_one, commands))
 
@@ -97,12 +112,17 @@ class Rehearsal:
             case ["init", folder, *_]:
                 self._init(arguments, Path(folder))
             case ["emulate", *_]:
-                if edge in self._emulators:
-                    _stop(self._emulators[edge])
-                self._emulators[edge] = self._lab.run(*arguments)
-                self._emulators[edge].logs("emulating")
+                self._lab.run(*arguments).logs("emulating")
             case ["calibrate", "--settings", settings]:
-                self.hashes[edge] = calibrate(self._lab, Path(settings))["right"]
+                calibrate(self._lab, Path(settings), "--write")  # In place of the reader's `y`.
+            case [
+                "calibrate",
+                "--fit",
+                *_,
+            ]:  # The sweep takes 40 s, so tests/tools/fitting runs it on the mock clock.
+                self.edges["robot"].reaches("holding")
+                with patch("sys.stdin", io.TextIOWrapper(io.BytesIO(b"no\n"))):
+                    self.results[edge] = self._cli(*arguments)
             case ["robot-edge" | "ume-edge", *_]:
                 self.edges[edge] = EdgeProcess(Path(f"{edge}.log"), arguments, default_socket(edge))
                 self._stack.callback(self.edges[edge].kill)
@@ -112,6 +132,8 @@ class Rehearsal:
                     self.edges["ume"].until(lambda status: status["robot_mode"] == "holding")
                 outcome = self._cli(*arguments)
                 assert outcome.status == 0, f"{outcome}\n{self.edges[edge].log}"
+                if command == "home":
+                    self.edges[edge].until(is_at_home)
             case ["doctor", *_]:
                 process = self._lab.run(*arguments)
                 self.results[edge] = Outcome(process.wait(), process.log, "")

@@ -1,4 +1,4 @@
-"""The bring-up tutorial, from `init` to force feedback, on emulated arms whose zeros and signs are hidden."""
+"""The bring-up tutorial, from `init` to the fit, on emulated arms whose zeros and signs are hidden."""
 
 import math
 import re
@@ -9,16 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cmvr_es.base.models.loading import load_model
-from cmvr_es.base.models.rigid_body import RigidBody
-from cmvr_es.base.settings.loading import load_robot_settings
 from tests.calibrating import move_hand
-from tests.cli.rehearsal import Rehearsal
+from tests.cli.rehearsal import Rehearsal, is_at_home
 
 SETTINGS = {edge: Path(f"rig/{edge}.toml") for edge in ("robot", "ume")}
-ELBOW, GRIPPER = 3, 7
-SWING_PERIOD = 2.0
-"""Seconds. The simulated wearer swings every joint."""
+SHOULDER, ELBOW, GRIPPER = 2, 3, 7
 STOPS_FROM_A_STALL = "while aligning|commands paused|Nm when asked for"
 
 
@@ -38,20 +33,22 @@ def test_the_whole_guide_can_be_followed_on_the_emulator(guide):
     follower_alone(guide)
     position_only(guide)
     feedback(guide)
+    fit(guide)
     guide.finish()
     assert guide.edges == {}
 
 
 def bus(guide):
-    may_fail = re.findall(r"`(\S+)`", guide.up_to_pass("1. Bus").partition("may fail")[2])
+    may_fail = re.findall(r"`(\S+)`", guide.up_to_pass("1. Check the bus").partition("may fail")[2])
     for doctor in guide.results.values():
         assert "right.motors: all 8 answer" in doctor.out
         assert set(re.findall(r"^FAIL +(\S+):", doctor.out, re.MULTILINE)) <= set(may_fail), doctor.out
     assert re.search(r"FAIL +right.timeout", guide.results["ume"].out)
 
-    guide.up_to_pass("1. Bus")
+    guide.up_to("flash")
     assert guide.results["ume"].out.count("stored and read back") == 8, guide.results["ume"].out
-    guide.run(guide.last_block)
+    guide.up_to_pass("1. Check the bus")
+    guide.run("\n".join(f"cmvr-es flash --settings {path}" for path in SETTINGS.values()))
     for flash in guide.results.values():
         assert "Every motor already matches" in flash.out
 
@@ -64,74 +61,94 @@ def read_out_and_calibration(guide):
         rows = [re.findall(r"^ *j\d +(\S+)", guide.results[edge].out, re.MULTILINE) for edge in SETTINGS]
         return np.array(rows, dtype=float)
 
-    guide.up_to_pass("2. Passive read-out")
+    guide.up_to_pass("2. Read the joints")
     show = guide.last_block
     turned = abs(degrees_after("zero") - degrees_after("turn j4 forward 30"))
     assert turned == pytest.approx(np.array([[0, 0, 0, 30, 0, 0, 0]] * 2), abs=1)
 
-    guide.up_to_pass("3. Calibration")
+    guide.up_to_pass("3. Calibrate")
     assert degrees_after("zero") == pytest.approx(np.zeros((2, 7)), abs=3)
-    for edge, settings in SETTINGS.items():
+    for edge in SETTINGS:
         assert "OUTSIDE" not in guide.results[edge].out
-        move_hand(settings, "release")
 
 
 def compensation(guide):
-    guide.up_to_pass("4. Gravity compensation at reduced gain")
-    ume, body = guide.edges["ume"], RigidBody(load_model("ume_right"))
-    ume.reaches("floating")
-    watch("floating", ume, seconds=0.5)  # It ramps in.
-    arms = watch("floating", ume)
-    weight = np.mean([body.torque(arm["q"], [0.0] * 8)[0] for arm in arms])
-    carried = np.mean([arm["torque"][0] for arm in arms])
-    assert 0.25 < carried / weight < 0.75
+    guide.up_to_pass("4. Float the exoskeleton")
+    guide.edges["ume"].until(lambda status: arm_of(status)["q"][SHOULDER] > -0.6)
+    watch("floating", guide.edges["ume"])
+
+    guide.up_to_pass("4. Float the exoskeleton")
+    for action in ("turn j3 forward 45", "let-go"):
+        move_hand(SETTINGS["ume"], action)
+    angles = [arm["q"][SHOULDER] for arm in watch("floating", guide.edges["ume"], seconds=1.0)]
+    assert max(angles) < -0.6
+    assert np.ptp(angles) < 0.1
 
 
 def follower_alone(guide):
-    guide.up_to_pass("5. Follower alone")
+    guide.up_to_pass("5. Move the robot alone")
     assert guide.results["robot"].status == 0, guide.results["robot"].out
-    robot, home = guide.edges["robot"], load_robot_settings(SETTINGS["robot"]).right.home
-    at_home = pytest.approx(home, abs=0.05)
-    robot.until(lambda status: status["mode"] == "holding" and status["arms"]["right"]["q"] == at_home)
+    robot = guide.edges["robot"]
+    assert is_at_home(robot.status())
 
-    guide.up_to_pass("5. Follower alone")
+    guide.up_to_pass("5. Move the robot alone")
     robot.reaches("estop")
-    assert watch("estop", robot, seconds=0.5)[-1]["q"] == at_home
+    assert watch("estop", robot)[-1]["q"][ELBOW] == pytest.approx(1.2, abs=0.05)
+
+    guide.up_to_pass("5. Move the robot alone")
+    robot.until(lambda status: not any(arm_of(status)["enabled"]) and arm_of(status)["q"][ELBOW] < 0.5)
+    assert not any(any(arm["enabled"]) for arm in watch(robot.status()["mode"], robot))
+    assert robot.status()["mode"] in ("fault", "estop")
 
 
 def position_only(guide):
-    guide.up_to_pass("6. Position only")
+    guide.up_to("doctor --settings rig/ume.toml")
     assert guide.results["ume"].status == 0, guide.results["ume"].out
-    ume, robot, elbows = guide.edges["ume"], guide.edges["robot"], []
+    guide.up_to_pass("6. Follow without feedback")
+    ume, robot = guide.edges["ume"], guide.edges["robot"]
 
-    def has_copied_a_swing(status):
-        """Counts only the moments when every joint is close. After a stall, one catches up slowly."""
-        arm = status["arms"]["right"]
-        assert set(arm["feedback"]) == {0}
-        if arm["target"] and abs(np.subtract(arm["target"], arm["robot_q"])).max() < math.radians(10):
-            elbows.append((arm["q"][ELBOW], arm["robot_q"][ELBOW]))
-        return len(elbows) >= 20 and np.ptp(elbows, axis=0).min() > 0.4
+    def has_copied(status):
+        return arm_of(status)["robot_q"][ELBOW] == pytest.approx(arm_of(status)["q"][ELBOW], abs=0.05)
 
-    stay_engaged_until(guide, has_copied_a_swing)
-    assert np.corrcoef(np.transpose(elbows))[0, 1] > 0.7
+    before = arm_of(stay_engaged_until(guide, has_copied))["robot_q"][ELBOW]
+    move_hand(SETTINGS["ume"], "turn j4 forward")
+    status = stay_engaged_until(guide, has_copied)
+    assert arm_of(status)["robot_q"][ELBOW] - before > math.radians(15)
+    assert set(arm_of(status)["feedback"]) == {0}
+    assert not robot.status()["effort"]["valid"]
 
-    guide.up_to_pass("6. Position only")
+    guide.up_to_pass("6. Follow without feedback")
     robot.reaches("holding")
     ume.reaches("floating")
 
 
 def feedback(guide):
-    guide.up_to_pass("7. Feedback")
-    felt = []
+    def elbow_effort():
+        return np.mean([arm["effort"][ELBOW] for arm in watch("holding", guide.edges["robot"])])
 
-    def has_squeezed(status):
-        if status["feedback"]["level"] > 0.9:
-            felt.append(status["arms"]["right"]["feedback"][GRIPPER])
-        return len(felt) >= 50 and max(felt) > 0.1  # A right exoskeleton's gripper opens toward positive.
+    guide.up_to("ctl home")
+    unloaded = elbow_effort()
+    promised = re.search(r"by ([\d.]+) Nm", guide.up_to_pass("7. Turn on feedback"))[1]
+    assert abs(elbow_effort() - unloaded) == pytest.approx(float(promised), rel=0.2)
 
-    stay_engaged_until(guide, has_squeezed)
-    assert np.quantile(felt, 0.1) > -0.1
+    guide.up_to_pass("7. Turn on feedback")
+    stay_engaged_until(guide, lambda status: status["feedback"]["level"] > 0.9)
+    move_hand(SETTINGS["ume"], "close")  # A right exoskeleton's gripper opens toward positive.
+    stay_engaged_until(guide, lambda status: arm_of(status)["feedback"][GRIPPER] > 0.1)
+    move_hand(SETTINGS["robot"], "push j4 forward 4")
+    stay_engaged_until(guide, lambda status: arm_of(status)["feedback"][ELBOW] > 0.2)
     assert "oscillat" not in guide.edges["ume"].log
+
+
+def fit(guide):
+    guide.up_to_pass("8. Fit friction and payload")
+    assert guide.results["robot"].err.endswith("the answer was not yes. Nothing moved.\n"), guide.results[
+        "robot"
+    ]
+
+
+def arm_of(status):
+    return status["arms"]["right"]
 
 
 def stay_engaged_until(guide, condition):
@@ -145,10 +162,10 @@ def stay_engaged_until(guide, condition):
                 edge.ask(command)
         return status["mode"] == "engaged" and status["robot_mode"] == "following" and condition(status)
 
-    ume.until(is_met)
+    return ume.until(is_met)
 
 
-def watch(mode, edge, seconds=SWING_PERIOD):
+def watch(mode, edge, seconds=0.5):
     """Samples of the right arm, while the edge stays in this mode."""
     samples, end = [], time.monotonic() + seconds
     while time.monotonic() < end:

@@ -153,7 +153,9 @@ class Teleoperation(Record):
     @compiled
     def _blame_the_gate(self, now: float, timeout: Fault, gate: SafetyGate) -> None:
         """If it was the gate that kept the arm from arriving, holding still would not have helped."""
-        lately = max(self.alignment.began, now - _LATELY)
+        # A gap that was too wide to close in time is the cause, unless the gate is in the way right now.
+        had_time = self.alignment.duration < self.alignment.timeout
+        lately = max(self.alignment.began, now - (_LATELY if had_time else _CONTACT_TIME))
         if gate.intervened_at >= lately:
             timeout.copy_within(gate.intervention.fault, WHILE_ALIGNING)
         elif gate.slowed_at >= lately:

@@ -71,7 +71,7 @@ def fit_arm(model: ArmModel, present: RobotArmSettings, recording: Recording) ->
                 f"fit OpenArm v1's present ones. So {how_to_choose('openarm_v1', model)}, and run this again."
             ) from refusal
         if unheard := recording.unheard:
-            raise CmvrError(f"{refusal} But first: {lost_replies(unheard)}") from None
+            raise CmvrError(f"{refusal} Also, {lost_replies(unheard)}") from None
         raise
 
 

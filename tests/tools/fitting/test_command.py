@@ -50,6 +50,20 @@ def test_the_printed_lines_are_settings(calibrate, loaded_fit, tmp_path):
     assert (arm.friction, arm.rotor_inertia, arm.payload, arm.mass_scale) == loaded_fit[:4]
 
 
+def test_only_write_changes_the_settings_and_an_earlier_fit_is_replaced(calibrate, loaded_fit, tmp_path):
+    earlier = (
+        "[right]\nfriction = { coulomb = 1.0, viscous = 1.0 }\npayload.mass = 2.0\npayload.com = [0, 0, 0]\n"
+    )
+    (path := tmp_path / "robot.toml").write_text(text := ROBOT.read_text().replace("[right]\n", earlier))
+    for flags in ([], ["--json"]):
+        assert calibrate("--fit", *flags, typed="yes\ny\ny\n", settings=path)[0] == 0
+        assert [file.read_text() for file in tmp_path.iterdir()] == [text]
+    written = json.loads(calibrate("--fit", "--json", "--write", settings=path)[1])["settings_written"]
+    arm = load_robot_settings(path).right
+    assert (arm.friction, arm.rotor_inertia, arm.payload, arm.mass_scale) == loaded_fit[:4]
+    assert written == [{"file": str(path), "previous_file": f"{path}.1"}]
+
+
 def test_json_is_one_document(calibrate, loaded_fit):
     status, out, _ = calibrate("--fit", "--json")
     arm = json.loads(out)["arms"]["right"]

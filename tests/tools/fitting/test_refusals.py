@@ -119,3 +119,27 @@ def test_a_poor_fit_is_refused(loaded_sweep, spoil, reason):
     model, present, recording = loaded_sweep
     with pytest.raises(CmvrError, match=reason):
         fit_arm(model, present, spoil(recording))
+
+
+def test_a_fit_that_lost_replies_says_so_whether_or_not_it_is_refused(loaded_sweep, loaded_fit):
+    model, present, recording = loaded_sweep
+    heard = np.abs(recording.time - recording.time[0] - 12.0) > 0.25
+    patchy = Recording(*(values[heard] for values in recording))
+    assert (loaded_fit.unheard_s, fit_arm(model, present, patchy).unheard_s) == (
+        0,
+        pytest.approx(0.5, abs=0.03),
+    )
+    with pytest.raises(CmvrError, match=r"replies were lost for 0\.5"):
+        fit_arm(model, present, brushed(patchy))
+
+
+async def test_a_motor_that_stops_replying_is_named(autojump_clock):
+    async with holding_robot() as world:
+
+        async def lose_replies():
+            await trio.sleep(3.5)
+            world.robot.cables["right"].to_lose[0x14] = 30
+
+        world.nursery.start_soon(lose_replies)
+        with pytest.raises(CmvrError, match="no reply from right_j4"):
+            await sweep_in(world)
