@@ -44,8 +44,11 @@ class Hand(Record):
 
     def obey(self, words: list[str], pose: Vector) -> None:
         """`pose` is where the arm is now."""
-        fill(self.goal, self.goal_for(words, pose))
-        self.is_holding = True
+        if words == ["release"]:
+            self.release()
+        else:
+            fill(self.goal, self.goal_for(words, pose))
+            self.is_holding = True
 
     def goal_for(self, words: list[str], pose: Vector, from_zero: bool = True) -> Vector:
         """A turn starts from the zero pose, or else from `pose`."""

@@ -140,5 +140,5 @@ class Tester:
                 wearer.begin_again()
             return
         rig.plant.stops[:] = self._stops
-        if self._weight or any(rig.plant.pull):
+        if self._weight or any(rig.plant.pull[:]):
             await self._load(0.0, dict.fromkeys(range(rig.plant.count), 0.0))
