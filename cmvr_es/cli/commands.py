@@ -24,6 +24,7 @@ TASKS = {
     },
     "Bring up a rig": {
         "init": Command("init", "Write the settings for a new rig"),
+        "configure": Command("configure", "Set keys in a settings file"),
         "doctor": Command("doctor", "Check a rig without enabling a motor"),
         "flash": Command("flash", "Store the timeout and control mode in the motors"),
         "calibrate": Command("calibrate", "Find zeros and directions, or friction and payload"),
