@@ -3,21 +3,21 @@
 import itertools
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
 
 from cmvr_es.base.errors import InputError
 from cmvr_es.base.files import validate
-from cmvr_es.base.joints import Side
+from cmvr_es.base.joints import Side, Vector
 from cmvr_es.base.models.attachments import GRIP_FORCE
 from cmvr_es.base.models.chain import Tree
 from cmvr_es.base.models.description import FORMAT_VERSION, GRIPPER_RANGE, ArmModel
 from cmvr_es.base.models.mounting import inertia_values, mount_rotation, rounded
 from cmvr_es.base.models.options import ModelOptions
 from cmvr_es.base.models.rigid_body import Array
-from cmvr_es.base.models.robot_file import read_robot_file
+from cmvr_es.base.models.robot_file import RobotFile, read_robot_file
 from cmvr_es.base.models.shapes import always_touching, boxes_around, geom_points
 from cmvr_es.base.models.sizing import likely_torque_limits
 
@@ -29,6 +29,20 @@ _WIDEST_RANGE = 6.3
 _HANGING = ((0.0, 0.0, 1.0), (0.0, 1.0, 0.0), (-1.0, 0.0, 0.0))
 """The shoulder's and the wrist's frame on an arm that hangs straight down."""
 Document = dict[str, Any]
+
+
+class PlacedBody(NamedTuple):
+    """One of the file's bodies, by MuJoCo's number, and the link that it is part of. The torso is 0."""
+
+    number: int
+    link: int
+    closed: Vector
+    opened: Vector
+    """x, y, z and w, x, y, z in the base frame, with the arm's joints at zero and its gripper at each end."""
+
+
+def placed_bodies(file: RobotFile, side: Side, options: ModelOptions) -> list[PlacedBody]:
+    return _Importer(Tree(file), side, options).bodies()
 
 
 def import_model(path: Path, side: Side, options: ModelOptions) -> ArmModel:
@@ -73,6 +87,18 @@ class _Importer:
             "torso": boxes_around(self._points(0)),
             "unchecked_pairs": self._excluded_pairs(),
         } | _human_frames(joints, self._tool(tip)["position"])
+
+    def bodies(self) -> list[PlacedBody]:
+        closed, opened = map(self._poses, sorted((0, 1), key=self._finger_spread))
+        links = range(len(self._chain.joints) + 1)
+        return [PlacedBody(b, link, closed[b], opened[b]) for link in links for b in self._bodies(link)]
+
+    def _poses(self, end: int) -> list[Vector]:
+        self._place(end)
+        poses = np.hstack([self._mounted(self._data.xpos), self._data.xquat])
+        for pose, rotation in zip(poses, self._data.xmat.reshape(-1, 3, 3), strict=True):
+            mujoco.mju_mat2Quat(pose[3:], (self._turn @ rotation).ravel())
+        return [tuple(pose) for pose in poses.tolist()]
 
     def _place(self, end: int) -> None:
         """With the arm's joints at zero, and the gripper at the low (0) or the high (1) end of its range."""
@@ -142,6 +168,9 @@ class _Importer:
         return placed
 
     def _points(self, number: int) -> Array:
+        return self._mounted(geom_points(self._model, self._data, self._bodies(number)))
+
+    def _bodies(self, number: int) -> list[int]:
         """The torso is all that the arm stands on: neither other limbs, nor the scene's floor and objects."""
         model = self._model
         bodies = np.flatnonzero(self._link_of == number)
@@ -151,7 +180,7 @@ class _Importer:
             bodies = bodies[is_part & (model.body_rootid[bodies] == model.body_rootid[mount])]
             if not self._tree.file.velocities:  # A URDF's root link is MuJoCo's world in some versions.
                 bodies = bodies[bodies > 0]
-        return self._mounted(geom_points(model, self._data, bodies.tolist()))
+        return [int(body) for body in bodies]
 
     def _joint(self, number: int, closed_hand: Array) -> Document:
         model, data, joint = self._model, self._data, self._chain.joints[number - 1]

@@ -14,7 +14,7 @@ from cmvr_es.base.models.options import DEFAULT_OPTIONS, ModelOptions
 
 _FILES = {file.stem: file for file in Path(__file__).parent.glob("*.toml")}
 _FOR_ANY_MODEL = {"mount_position", "mount_rpy", "added_gripper"}
-_ROBOT_FILES = (".urdf", ".xml", ".mjcf", ".xacro")
+ROBOT_FILES = (".urdf", ".xml", ".mjcf", ".xacro")
 
 
 def built_in_followers() -> list[str]:
@@ -34,7 +34,7 @@ def load_model(name: str, side: Side = "right", options: ModelOptions = DEFAULT_
 
 def _load(name: str, side: Side, options: ModelOptions) -> ArmModel:
     suffix = Path(name).suffix.lower()
-    if suffix in _ROBOT_FILES:
+    if suffix in ROBOT_FILES:
         return import_model(Path(name), side, options)
     if not (path := Path(name) if suffix == ".toml" else _FILES.get(name) or _FILES.get(f"{name}_{side}")):
         known = ", ".join([*built_in_followers(), "openarm_left", "openarm_right", "ume_left", "ume_right"])

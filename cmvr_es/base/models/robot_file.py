@@ -1,4 +1,4 @@
-"""Compiles a URDF or an MJCF with MuJoCo, with its collision shapes and nothing that is only drawn."""
+"""Compiles a URDF or an MJCF with MuJoCo, with either its collision shapes or its visual ones."""
 
 import math
 import os
@@ -37,13 +37,14 @@ class RobotFile(NamedTuple):
     """If not, each link weighs what its shapes would in water."""
 
 
-def read_robot_file(path: Path, mesh_folders: Sequence[Path]) -> RobotFile:
+def read_robot_file(path: Path, mesh_folders: Sequence[Path], visual: bool = False) -> RobotFile:
+    """A link with only one kind of shape has that. `visual` is for drawing: the masses may be wrong."""
     root = _parse(path)
     with explained(path):
         if root.tag == "mujoco":
-            model = _compiled(_mjcf(path, mesh_folders))
+            model = _compiled(_mjcf(path, mesh_folders, visual))
             return RobotFile(path, model, {}, dict(_coupled_joints(model)), has_masses=True)
-        model = _compiled(_urdf(root, path, mesh_folders))
+        model = _compiled(_urdf(root, path, mesh_folders, visual))
         return RobotFile(path, model, dict(_velocities(root)), dict(_mimics(root)), _has_masses(root))
 
 
@@ -82,12 +83,13 @@ def _parse(path: Path) -> Element:
     return root
 
 
-def _urdf(root: Element, path: Path, mesh_folders: Sequence[Path]) -> mujoco.MjSpec:
+def _urdf(root: Element, path: Path, mesh_folders: Sequence[Path], visual: bool) -> mujoco.MjSpec:
     robot = Element("robot", name="arm")
     options = {"strippath": "false", "fusestatic": "false", "discardvisual": "true"}
     ElementTree.SubElement(ElementTree.SubElement(robot, "mujoco"), "compiler", options)
     for link in root.findall("link"):
-        shapes = link.findall("collision") or link.findall("visual")
+        touched, drawn = link.findall("collision"), link.findall("visual")
+        shapes = (drawn or touched) if visual else (touched or drawn)
         kept = ElementTree.SubElement(robot, "link", name=link.get("name", ""))
         kept.extend(link.findall("inertial"))
         for shape in shapes:
@@ -138,7 +140,7 @@ def _is_binary_stl(path: Path) -> bool:
     return path.suffix.lower() == ".stl" and path.stat().st_size == 84 + 50 * faces and faces <= _MOST_FACES
 
 
-def _mjcf(path: Path, mesh_folders: Sequence[Path]) -> mujoco.MjSpec:
+def _mjcf(path: Path, mesh_folders: Sequence[Path], visual: bool) -> mujoco.MjSpec:
     # MuJoCo picks its parser by the file's ending, so any other is read as text.
     is_xml = path.suffix == ".xml"
     spec = (
@@ -147,8 +149,9 @@ def _mjcf(path: Path, mesh_folders: Sequence[Path]) -> mujoco.MjSpec:
     spec.compiler.fusestatic = False
     for body in spec.bodies:
         drawn = [geom for geom in body.geoms if not (geom.contype or geom.conaffinity)]
-        for geom in drawn if len(drawn) < len(body.geoms) else ():
-            if body.explicitinertial or not geom.density or geom.mass == 0.0:
+        touched = [geom for geom in body.geoms if geom.contype or geom.conaffinity]
+        for geom in (touched if visual else drawn) if drawn and touched else ():
+            if visual or body.explicitinertial or not geom.density or geom.mass == 0.0:
                 spec.delete(geom)
     used = {geom.meshname for geom in spec.geoms}
     for mesh in spec.meshes:

@@ -30,6 +30,7 @@ class View:
             install = f"{sys.executable} -m pip install 'cmvr-es[view]'"
             raise CmvrError(f"--view needs viser, which is not installed. Run: {install}")
         self._stage, self._port = stage, port or 0
+        self._first_line = stage.model_dump_json().encode() + b"\n"  # Now, since meshes make it slow.
         self._wearer = Wearer(stage)
         self.dragged = self._wearer.dragged
         """Set once a person moves the simulated wearer from the page. Any script must then stop."""
@@ -74,7 +75,7 @@ class View:
     ) -> None:
         assert process.stdin is not None
         assert process.stdout is not None
-        await process.stdin.send_all(self._stage.model_dump_json().encode() + b"\n")
+        await process.stdin.send_all(self._first_line)
         if not (address := await process.stdout.receive_some()):
             return
         announce(f"3D view: {address.decode().strip()}")

@@ -1,4 +1,4 @@
-"""An arm as solids, from its model file: its boxes if it has any, or else its motors and a limb."""
+"""An arm as solids: its meshes if it has any, or else its boxes, or else its motors and a limb."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,6 +7,7 @@ import numpy as np
 from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.models.rigid_body import Array, RigidBody
 from cmvr_es.sim.scene_model import finger_gap
+from cmvr_es.tools.view.meshes import Part
 from cmvr_es.tools.view.props import HandPart
 from cmvr_es.tools.view.solids import Solid, ball, box, rod
 
@@ -17,21 +18,33 @@ _DAMPING = 0.03
 
 class Figure:
     def __init__(
-        self, model: ArmModel, origin: Sequence[float] = (0.0, 0.0, 0.0), hand: Sequence[HandPart] = ()
+        self,
+        model: ArmModel,
+        origin: Sequence[float] = (0.0, 0.0, 0.0),
+        hand: Sequence[HandPart] = (),
+        meshes: Sequence[Part] = (),
     ) -> None:
-        """`origin` is where the model's base stands in the scene. A `hand` replaces the boxes around one."""
-        self.model, self.body, self._origin = model, RigidBody(model), np.array(origin)
-        boxes = [(n, box(*corners)) for n, link in enumerate(model.links, 1) for corners in link.boxes]
-        self._parts = boxes or [*_skeleton(model), *_limb(model)]
-        self._hand = hand
-        if hand:
-            self._parts = [(n, part) for n, part in self._parts if n < model.tool.after_joint]
+        """`origin` is where its base stands in the scene. A `hand` replaces the last link's shapes."""
+        self.model, self.body, self._origin, self._hand = model, RigidBody(model), np.array(origin), hand
+        last, links = model.tool.after_joint, range(1, len(model.links) + 1)
+        drawn = [part for part in meshes if part.link and not (hand and part.link >= last)]
+        self._fingers = [part for part in drawn if part.closed != part.opened]
+        self._parts = [(p.link, solid) for p in drawn if p.closed == p.opened for solid in p.at(0.0)]
+        bare = [n for n in links if not (hand and n >= last) and all(part.link != n for part in drawn)]
+        self._parts += [(n, box(*corners)) for n in bare for corners in model.links[n - 1].boxes]
+        if drawn and not (hand or self._fingers or last in bare) and model.gripper is not None:
+            self._parts.append((last, box(*model.links[last - 1].boxes[-1])))  # One that the settings added.
+        if not (meshes or any(link.boxes for link in model.links)):
+            self._parts = [(n, part) for n, part in (*_skeleton(model), *_limb(model)) if n in bare]
 
     def solids(self, q: Sequence[float]) -> list[Solid]:
         body, model, parts = self.body, self.model, list(self._parts)
+        gap = finger_gap(model, q[model.gripper or 0])
         for solid, axis in self._hand:
-            opened = np.multiply(axis, finger_gap(model, q[model.gripper or 0]))
-            parts.append((model.tool.after_joint, solid.moved(np.eye(3), opened)))
+            parts.append((model.tool.after_joint, solid.moved(np.eye(3), np.multiply(axis, gap))))
+        for finger in self._fingers:
+            opening = gap / finger_gap(model, model.lower[model.gripper or 0])
+            parts += [(finger.link, solid) for solid in finger.at(opening)]
         body.place(q)
         return [part.moved(body.rotations[n], body.translations[n] + self._origin) for n, part in parts]
 

@@ -34,7 +34,6 @@ class _Hand:
         self.gizmo = server.scene.add_transform_controls(
             f"/hand_{side}", 0.2, depth_test=False, visible=False
         )
-        self.slider = server.gui.add_slider(f"Close {side} grip", 0.0, 1.0, 0.01, 0.0, order=-1.0)
 
     def show(self) -> None:
         if self.moved_to:
@@ -43,7 +42,6 @@ class _Hand:
         if not self.is_held:  # A handle that was let go out of reach comes back to the hand.
             self.gizmo.position, self.gizmo.wxyz = map(np.array, self.steering.hand)
         self.gizmo.visible = True
-        self.slider.value = round(self.steering.closure, 2)  # type: ignore[misc]  # viser hides the setter.
 
 
 class Handles:
@@ -56,11 +54,20 @@ class Handles:
         self._waiting: deque[Callable[[], None]] = deque(maxlen=_MOST_WAITING)
         for hand in self._hands.values():
             hand.gizmo.on_update(self._queued(partial(self._drag, hand)))
-            hand.slider.on_update(self._queued(partial(self._slide, hand)))
         for key, (way, offset) in _KEYS.items():
             command = server.gui.add_command(f"Hand {way}", hotkey=key)
             command.on_trigger(self._queued(partial(self._nudge, offset)))
         server.gui.add_command("Close or open the grip", hotkey="G").on_trigger(self._queued(self._toggle))
+
+    @property
+    def closures(self) -> dict[Side, float]:
+        """For the page's sliders, once there is a pose."""
+        return {side: hand.steering.closure for side, hand in self._hands.items() if hand.gizmo.visible}
+
+    def slide(self, side: Side, closure: float) -> None:
+        if hand := self._hands.get(side):
+            self._last = hand
+            self._waiting.append(partial(hand.steering.close, closure))
 
     def update(self, poses: Mapping[Side, Vector]) -> Iterator[Wish]:
         if poses.keys() != self._hands.keys():
@@ -90,10 +97,6 @@ class Handles:
         self._last, hand.is_held = hand, event.phase != "end"
         pose = Pose(tuple(hand.gizmo.position.tolist()), tuple(hand.gizmo.wxyz.tolist()))
         return partial(setattr, hand, "moved_to", pose)
-
-    def _slide(self, hand: _Hand, _: object) -> Callable[[], None]:
-        self._last = hand
-        return partial(hand.steering.close, hand.slider.value)
 
     def _nudge(self, offset: Vector, _: object) -> Callable[[], None]:
         return partial(self._last.steering.nudge, offset)

@@ -1,15 +1,21 @@
-"""The viser server: keeps each browser's scene equal to the newest picture."""
+"""The viser server: keeps each browser's scene equal to the newest picture, and the arms within its frame."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import viser
 
 from cmvr_es.base.proposals import Shape
+from cmvr_es.tools.view.feed import Feed
+from cmvr_es.tools.view.framing import Framing
 from cmvr_es.tools.view.scene import Picture, Role
-from cmvr_es.tools.view.solids import Solid
+from cmvr_es.tools.view.solids import Mesh, Solid
 from cmvr_es.tools.view.stage import Stage
 
-Handle = viser.BoxHandle | viser.IcosphereHandle | viser.CylinderHandle
-_GRID = (205, 208, 214)
+Handle = viser.BoxHandle | viser.IcosphereHandle | viser.CylinderHandle | viser.MeshHandle
+_Name = tuple[Role, Mesh | Shape, int]
+"""Never a peer's own, and reused, so that the browser's scene stays bounded."""
 
 
 class _PrivateServer(viser.ViserServer):
@@ -20,52 +26,63 @@ class _PrivateServer(viser.ViserServer):
 class Page:
     def __init__(self, stage: Stage, host: str, port: int) -> None:
         self.server = server = _PrivateServer(host, port, label="cmvr-es", verbose=False)
+        self.feed, self._framing = Feed(server), Framing(stage)
         server.gui.configure_theme(show_logo=False, show_share_button=False)
-        server.gui.main_panel.dock_right()
         _light_and_floor(server.scene, stage.floor)
-        middle, side = -0.25 if stage.leaders else 0.1, -1.0 if "right" in stage.followers else 1.0
-        server.initial_camera.position = (middle + 0.55, 2.2 * side, stage.floor + 1.15)
-        server.initial_camera.look_at = (middle, 0.15 * side, stage.floor + 0.45)
-        server.initial_camera.fov = 0.62
-        self._legend = server.gui.add_html("")
-        self._handles: dict[str, Handle] = {}
-        self._shown: dict[str, Solid] = {}
+        camera = server.initial_camera
+        camera.position, camera.look_at = self._framing.position, self._framing.look_at
+        camera.fov = self._framing.field_of_view(1.0)
+        self._handles: dict[_Name, Handle] = {}
+        self._shown: dict[_Name, Solid] = {}
 
-    def show(self, picture: Picture, legend: str) -> None:
-        # Names are never a peer's own, and are reused, so that the browser's scene stays bounded.
-        wanted = {
-            f"/{role.name.lower()}/{solid.shape}{number}": (role, solid)
-            for role, solids in picture.solids.items()
-            for number, solid in enumerate(solids)
-        }
+    def show(self, picture: Picture, frame: Mapping[str, Any]) -> None:
+        wanted = dict(_named(picture))
         with self.server.atomic():
             for name in self._shown.keys() - wanted.keys():
                 self._handles[name].visible = False
-            for name, (role, solid) in wanted.items():
+            for name, solid in wanted.items():
                 if self._shown.get(name) != solid:
-                    self._place(self._handles.get(name) or self._add(name, role, solid.shape), solid)
-            self._legend.content = legend
-        self._shown = {name: solid for name, (_, solid) in wanted.items()}
+                    self._place(self._handles.get(name) or self._add(name), solid)
+            self.feed.send(frame)
+        self._shown = wanted
+        self._framing.include(picture.arms)
+        for client in self.server.get_clients().values():
+            if client.camera.image_width and client.camera.image_height:
+                client.camera.fov = self._framing.field_of_view(client.camera.aspect)
 
-    def _add(self, name: str, role: Role, shape: Shape) -> Handle:
-        """Of unit size."""
-        scene, colour, opacity = self.server.scene, role.colour, role.opacity if role.opacity < 1.0 else None
+    def _add(self, name: _Name) -> Handle:
+        """Of unit size, unless it is a mesh."""
+        (role, form, _), scene, path = name, self.server.scene, f"/solid{len(self._handles)}"
+        look: dict[str, Any] = {"color": role.colour, "opacity": role.opacity if role.opacity < 1.0 else None}
+        if role is Role.TARGET:  # Only its far side, which the follower hides wherever the two agree.
+            look["side"] = "back"
         handle: Handle
-        if shape is Shape.BOX:
-            handle = scene.add_box(name, colour, opacity=opacity)
-        elif shape is Shape.SPHERE:
-            handle = scene.add_icosphere(name, 0.5, colour, opacity=opacity)
+        if isinstance(form, Mesh):
+            handle = scene.add_mesh_simple(path, *form.arrays(), flat_shading=True, **look)
+        elif form is Shape.BOX:
+            handle = scene.add_box(path, **look)
+        elif form is Shape.SPHERE:
+            handle = scene.add_icosphere(path, 0.5, **look)
         else:
-            handle = scene.add_cylinder(name, 0.5, 1.0, colour, opacity=opacity)
+            handle = scene.add_cylinder(path, 0.5, 1.0, **look)
         self._handles[name] = handle
         return handle
 
     @staticmethod
     def _place(handle: Handle, solid: Solid) -> None:
-        length, width, height = solid.size
+        length, width, height = (1.0, 1.0, 1.0) if solid.mesh else solid.size
         handle.scale = (length, width, height)
         handle.position, handle.wxyz = np.array(solid.position), np.array(solid.orientation)
         handle.visible = True
+
+
+def _named(picture: Picture) -> Iterator[tuple[_Name, Solid]]:
+    for role, solids in picture.solids.items():
+        counts: dict[Mesh | Shape, int] = {}
+        for solid in solids:
+            form = solid.mesh or solid.shape
+            counts[form] = counts.get(form, 0) + 1
+            yield (role, form, counts[form]), solid
 
 
 def _light_and_floor(scene: viser.SceneApi, z: float) -> None:
@@ -77,5 +94,5 @@ def _light_and_floor(scene: viser.SceneApi, z: float) -> None:
     along = [((-1.2, y, z), (0.8, y, z)) for y in np.linspace(-0.6, 0.6, 7)]
     across = [((x, -0.6, z), (x, 0.6, z)) for x in np.linspace(-1.2, 0.8, 11)]
     scene.add_line_segments(
-        "/floor", np.array(along + across), _GRID, thickness=1.0, thickness_units="screen"
+        "/floor", np.array(along + across), Role.FLOOR.colour, thickness=1.0, thickness_units="screen"
     )

@@ -6,19 +6,10 @@ import mujoco
 import numpy as np
 
 from cmvr_es.base.joints import Side, Vector
-from cmvr_es.base.proposals import Shape
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.sim.scene_model import ROBOT, scene_model
+from cmvr_es.tools.view.meshes import is_mesh, solids_of
 from cmvr_es.tools.view.solids import Solid
-
-_GEOM = mujoco.mjtGeom
-_ROUND = {
-    int(_GEOM.mjGEOM_SPHERE): Shape.SPHERE,
-    int(_GEOM.mjGEOM_ELLIPSOID): Shape.SPHERE,
-    int(_GEOM.mjGEOM_CYLINDER): Shape.CYLINDER,
-    int(_GEOM.mjGEOM_CAPSULE): Shape.CYLINDER,
-}
-"""Any other shape is drawn as the box around it."""
 
 
 class HandPart(NamedTuple):
@@ -28,7 +19,7 @@ class HandPart(NamedTuple):
 
 
 class Props(NamedTuple):
-    """Only what can be touched."""
+    """What can be touched, and any mesh."""
 
     ground: list[Solid]
     """Of the world itself, such as the table."""
@@ -48,24 +39,29 @@ def props_of(settings: RobotSettings) -> Props:
             if (name := model.joint(joint).name).startswith(f"{ROBOT}{side}_") and name.endswith("_finger"):
                 body = model.jnt_bodyid[joint]
                 palms[model.body_parentid[body]], fingers[body] = side, (side, data.xaxis[joint].tolist())
-    for geom, body in enumerate(model.geom_bodyid):
-        if model.geom_type[geom] == _GEOM.mjGEOM_PLANE or not (
-            model.geom_contype[geom] or model.geom_conaffinity[geom]
-        ):
-            continue
-        centre, half = model.geom_aabb[geom].reshape(2, 3).tolist()
-        shape, size = _ROUND.get(int(model.geom_type[geom]), Shape.BOX), tuple(2.0 * x for x in half)
-        solid = Solid(shape, size, centre).moved(data.geom_xmat[geom].reshape(3, 3), data.geom_xpos[geom])
+    for body in range(model.nbody):
+        place = data.xmat[body].reshape(3, 3), data.xpos[body]
+        solids = [solid.moved(*place) for solid in solids_of(model, _drawn(model, body))]
         root = model.body(model.body_rootid[body])
         if body in palms or body in fingers:
             side, axis = fingers.get(body) or (palms[body], (0.0, 0.0, 0.0))
-            props.hands.setdefault(side, []).append(HandPart(solid, tuple(axis)))
-        elif root.name.startswith(ROBOT) or model.geom(geom).name.startswith(ROBOT):
+            props.hands.setdefault(side, []).extend(HandPart(solid, tuple(axis)) for solid in solids)
+        elif root.name.startswith(ROBOT):
             continue
         elif root.jntnum[0] and model.jnt_type[root.jntadr[0]] == mujoco.mjtJoint.mjJNT_FREE:
             back = np.transpose(data.xmat[root.id].reshape(3, 3))
             parts = props.objects.setdefault(root.name or f"object_{root.id}", [])
-            parts.append(solid.moved(back, -back @ data.xpos[root.id]))
+            parts.extend(solid.moved(back, -back @ data.xpos[root.id]) for solid in solids)
         else:
-            (props.fixtures if body else props.ground).append(solid)
+            (props.fixtures if body else props.ground).extend(solids)
     return props
+
+
+def _drawn(model: mujoco.MjModel, body: int) -> list[int]:
+    """A body's meshes that touch nothing are how it looks, and its other shapes only stand in for them."""
+    geoms = np.flatnonzero(model.geom_bodyid == body).tolist()
+    touchable = [geom for geom in geoms if model.geom_contype[geom] or model.geom_conaffinity[geom]]
+    visual = [geom for geom in geoms if geom not in touchable and is_mesh(model, geom)]
+    if body:
+        return visual or touchable
+    return [geom for geom in visual + touchable if not model.geom(geom).name.startswith(ROBOT)]

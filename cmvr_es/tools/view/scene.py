@@ -21,7 +21,6 @@ CONTACT_FORCE = 4.0
 """Newtons. Less than this is not drawn: it may be friction, or an error in the model."""
 FELT_FORCE = 0.5
 _METRES_A_NEWTON, _LONGEST_FORCE = 0.02, 0.5
-_GHOST_MARGIN = 0.006
 _PREVIEW_SPEED = 6.0
 
 
@@ -30,18 +29,19 @@ class Role(Enum):
 
     LEADER = ("leader", (0, 114, 178), 1.0)
     FOLLOWER = ("follower", (230, 159, 0), 1.0)
-    TARGET = ("target", (0, 190, 140), 0.3)
-    CONTACT = ("contact", (225, 20, 40), 1.0)
-    FELT = ("felt", (200, 0, 200), 1.0)
+    TARGET = ("target", (0, 190, 140), 0.45)
+    CONTACT = ("contact force", (225, 20, 40), 1.0)
+    FELT = ("felt force", (200, 0, 200), 1.0)
     OBJECT = ("object", (150, 45, 30), 1.0)
-    FIXTURE = ("", (50, 140, 200), 0.6)
-    GROUND = ("", (194, 163, 122), 1.0)
+    FIXTURE = ("fixture", (70, 110, 100), 0.6)
+    GROUND = ("table or ground", (194, 163, 122), 1.0)
     OBSTACLE = ("obstacle", (130, 70, 190), 0.7)
     KEEP_OUT = ("keep-out zone", (225, 90, 160), 0.3)
     WORKSPACE = ("workspace", (86, 180, 233), 1.0)
     WALL = ("simulated wall", (120, 150, 180), 0.25)
     STALE = ("stale", (130, 130, 130), 0.4)
-    BODY = ("", (150, 157, 168), 1.0)
+    BODY = ("body or stand", (150, 157, 168), 1.0)
+    FLOOR = ("floor, in 0.2 m squares", (205, 208, 214), 1.0)
 
     def __init__(self, label: str, colour: tuple[int, int, int], opacity: float) -> None:
         self.label, self.colour, self.opacity = label, colour, opacity
@@ -54,6 +54,8 @@ class Picture(NamedTuple):
     """Newtons, for each arm that is in contact."""
     felt: dict[Side, float]
     """Newtons at each of the wearer's hands."""
+    arms: list[Solid]
+    """Those that must stay in frame."""
 
 
 class _Preview:
@@ -79,14 +81,13 @@ class Scene:
         self._stage = stage
         hands = stage.props.hands if stage.props else {}
         self._followers = {
-            side: Figure(model, hand=hands.get(side, ())) for side, model in stage.followers.items()
+            side: Figure(model, hand=hands.get(side, ()), meshes=stage.meshes[side])
+            for side, model in stage.followers.items()
         }
         self._leaders = {side: Figure(model, stage.leader_origin) for side, model in stage.leaders.items()}
         self._previews = {side: _Preview(stage, side) for side in stage.copied}
-        torso = {corners for model in stage.followers.values() for corners in model.torso}
-        self._bodies = [box(*corners) for corners in sorted(torso)] + (
-            _wearer(stage.leader_origin) if stage.leaders else []
-        )
+        bases = {solid for side in stage.followers for solid in _base(stage, side)}
+        self._bodies = [*bases, *(_wearer(stage.leader_origin) if stage.leaders else ())]
 
     def picture(self, seen: Snapshot, now: float) -> Picture:
         solids: dict[Role, list[Solid]] = defaultdict(list, {Role.BODY: self._bodies})
@@ -95,11 +96,12 @@ class Scene:
             solids[Role.LEADER if leader_live else Role.STALE] += self._leaders[side].solids(q)
         for side, q in seen.follower.q.items():
             solids[Role.FOLLOWER if follower_live else Role.STALE] += self._followers[side].solids(q)
+        arms = [solid for role in (Role.LEADER, Role.FOLLOWER, Role.STALE) for solid in solids.get(role, ())]
 
         target_live = leader_live if self._leaders else follower_live
         target = (seen.target or self._preview(seen)) if target_live else {}
         for side, q in target.items():
-            solids[Role.TARGET] += [part.grown(_GHOST_MARGIN) for part in self._followers[side].solids(q)]
+            solids[Role.TARGET] += self._followers[side].solids(q)
 
         forces = {}
         for side in seen.effort.keys() & seen.follower.q.keys() if follower_live else ():
@@ -121,7 +123,7 @@ class Scene:
             solids[Role.STALE if role in (Role.OBSTACLE, Role.OBJECT) and not follower_live else role].append(
                 solid
             )
-        return Picture(dict(solids), target, forces, felt)
+        return Picture(dict(solids), target, forces, felt, arms)
 
     def _preview(self, seen: Snapshot) -> dict[Side, Vector]:
         """A robot that follows the hand has none, since `engage` leaves it where it is."""
@@ -151,6 +153,11 @@ class Scene:
             )
             half = 0.45 + max(map(abs, bases))
             yield Role.WALL, box((x, -half, floor), (x + 0.01, half, floor + 0.85))
+
+
+def _base(stage: Stage, side: Side) -> list[Solid]:
+    meshes = [solid for part in stage.meshes[side] if not part.link for solid in part.at(0.0)]
+    return meshes or [box(*corners) for corners in stage.followers[side].torso]
 
 
 def _arrow(start: Array, force: Array, diameter: float) -> list[Solid]:

@@ -12,7 +12,7 @@ from cmvr_es.tools.view.child import HOST
 from cmvr_es.tools.view.handles import Handles
 from cmvr_es.tools.view.legend import legend
 from cmvr_es.tools.view.page import Page
-from cmvr_es.tools.view.scene import Picture, Scene
+from cmvr_es.tools.view.scene import Scene
 from cmvr_es.tools.view.snapshot import STALE_AFTER, Snapshot
 from cmvr_es.tools.view.stage import Stage
 
@@ -28,27 +28,31 @@ def serve(port: int) -> None:
     with redirect_stdout(sys.stderr):  # viser prints a banner.
         page = Page(stage, HOST, port)
     handles = Handles(page.server, stage) if stage.draggable else None
+    if handles:
+        page.feed.on_grip = handles.slide
     print(f"http://{HOST}:{page.server.get_port()}", flush=True)
 
-    def draw() -> None:
+    def draw(has_ended: bool = False) -> None:
         now = time.monotonic()
         picture = scene.picture(seen, now)
-        page.show(picture, legend(stage, seen, picture, now))
+        frame = {
+            "title": stage.title,
+            "html": legend(stage, seen, picture, now),
+            "seen_at": seen.seen_at(now),
+            "ended": has_ended,
+            "grips": handles.closures if handles else {},
+        }
+        page.show(picture, frame)
         for wish in handles.update(seen.leader.q) if handles else ():
             print(wish.model_dump_json(), flush=True)
 
-    watched = False
     for line in lines:
         if line:
-            seen.take(json.loads(line), time.monotonic())
+            seen.take(json.loads(line))
         if page.server.get_clients():
             draw()
-        elif watched:
-            page.show(Picture({}, {}, {}, {}), "")  # Or the next browser would begin with an old pose.
-        watched = bool(page.server.get_clients())
-    if watched:
-        seen.end()
-        draw()
+    if page.server.get_clients():
+        draw(has_ended=True)
         page.server.flush()
         time.sleep(_FAREWELL)
 

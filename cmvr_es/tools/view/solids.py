@@ -1,17 +1,29 @@
 """The few shapes that a scene is made of. Metres, in the robot's base frame."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import mujoco
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from cmvr_es.base.joints import Vector
 from cmvr_es.base.proposals import Shape
 
 UPRIGHT: Vector = (1.0, 0.0, 0.0, 0.0)
+
+
+class Mesh(NamedTuple):
+    """Triangles, packed so that they are cheap to send and to compare."""
+
+    vertices: bytes
+    faces: bytes
+
+    def arrays(self) -> tuple[NDArray[np.float32], NDArray[np.uint32]]:
+        vertices, faces = np.frombuffer(self.vertices, np.float32), np.frombuffer(self.faces, np.uint32)
+        return vertices.reshape(-1, 3), faces.reshape(-1, 3)
 
 
 class Solid(NamedTuple):
@@ -21,25 +33,34 @@ class Solid(NamedTuple):
     position: Vector
     orientation: Vector = UPRIGHT
     """w, x, y, z."""
+    mesh: Mesh | None = None
+    """Drawn instead of the shape, which encloses it."""
+
+    @property
+    def radius(self) -> float:
+        return math.hypot(*self.size) / 2.0
 
     def moved(self, rotation: ArrayLike, translation: ArrayLike) -> "Solid":
         matrix, turn, orientation = np.asarray(rotation, dtype=float), np.empty(4), np.empty(4)
         mujoco.mju_mat2Quat(turn, matrix.ravel())
         mujoco.mju_mulQuat(orientation, turn, np.array(self.orientation))
         position = matrix @ self.position + np.asarray(translation)
-        return Solid(self.shape, self.size, _vector(position), _vector(orientation))
+        return self._replace(position=_vector(position), orientation=_vector(orientation))
 
     def placed(self, pose: Vector) -> "Solid":
         """From a body's frame, given as x, y, z and then w, x, y, z."""
         mujoco.mju_quat2Mat(rotation := np.empty(9), np.array(pose[3:]))
         return self.moved(rotation.reshape(3, 3), pose[:3])
 
-    def grown(self, margin: float) -> "Solid":
-        return self._replace(size=tuple(length + 2.0 * margin for length in self.size))
-
 
 def box(low: ArrayLike, high: ArrayLike) -> Solid:
     return Solid(Shape.BOX, _vector(np.subtract(high, low)), _vector(np.add(low, high) / 2.0))
+
+
+def surface(vertices: NDArray[np.float64], faces: NDArray[np.int32]) -> Solid:
+    around = box(vertices.min(axis=0), vertices.max(axis=0))
+    centred = (vertices - around.position).astype(np.float32)
+    return around._replace(mesh=Mesh(centred.tobytes(), faces.astype(np.uint32).tobytes()))
 
 
 def ball(centre: ArrayLike, diameter: float) -> Solid:

@@ -1,8 +1,9 @@
 """What the view must know of a rig beyond its status documents."""
 
+import socket
 from typing import Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from cmvr_es.algorithms.pairing import pair
 from cmvr_es.base.identity import follower_model, local_arm
@@ -11,6 +12,7 @@ from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.settings.common import SIMULATED
 from cmvr_es.base.settings.robot import RobotSettings
 from cmvr_es.base.settings.ume import UmeSettings
+from cmvr_es.tools.view.meshes import Part, parts_of
 from cmvr_es.tools.view.props import Props, props_of
 
 _BEHIND, _SHOULDER_HEIGHT = 0.8, 0.71
@@ -20,7 +22,12 @@ _CLEAR_OF_GUARD = 0.1
 
 
 class Stage(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    title: str = ""
     followers: dict[Side, ArmModel] = {}
+    meshes: dict[Side, list[Part]] = {}
+    """Of each follower, if its file has any."""
     leaders: dict[Side, ArmModel] = {}
     """Empty at the robot, which is never told the leader's own joints."""
     copied: list[Side] = []
@@ -33,7 +40,8 @@ class Stage(BaseModel):
 
     @classmethod
     def of(cls, *edges: RobotSettings | UmeSettings) -> Self:
-        stage = cls()
+        names = " and ".join(f"{settings.edge}-edge" for settings in edges)
+        stage = cls(title=f"{names} on {socket.gethostname()}")
         for settings in edges:
             local = {side: local_arm(settings, side).model for side in settings.sides}
             if isinstance(settings, RobotSettings):
@@ -51,6 +59,11 @@ class Stage(BaseModel):
                 ]
                 if _are_both_simulated(edges):
                     stage.draggable = {side: _free_range(settings, local[side]) for side in local}
+        settings = edges[-1]
+        for side in settings.sides:
+            arm = settings.arm(side)
+            name = settings.arm(side).follower_model if isinstance(settings, UmeSettings) else arm.model
+            stage.meshes[side] = parts_of(name, side, arm.description)
         return stage
 
     @property

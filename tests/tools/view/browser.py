@@ -26,7 +26,7 @@ _FLAGS = [
 ]
 # At its full frame rate, drawing in software takes every processor that it can get.
 _FEW_FRAMES = """
-window.requestAnimationFrame = draw => setTimeout(() => draw(performance.now()), 300);
+window.requestAnimationFrame = draw => setTimeout(() => draw(performance.now()), 150);
 window.cancelAnimationFrame = clearTimeout;
 """
 
@@ -42,12 +42,24 @@ class Browser:
     def open(self, address):
         self.driver.get(f"{address}/?fixedDpr=1")  # Or viser blurs the picture to keep its frame rate.
 
+    def text(self, element):
+        return self.driver.execute_script(f"return document.getElementById('{element}')?.innerText ?? ''")
+
     def legend(self):
-        return self.driver.execute_script("return document.getElementById('legend')?.innerText ?? ''")
+        return self.text("legend")
+
+    def area(self, element):
+        """Left, top, right and bottom, in pixels."""
+        box = self.driver.execute_script(
+            f"return document.getElementById('{element}').getBoundingClientRect()"
+        )
+        return tuple(round(box[edge]) for edge in ("left", "top", "right", "bottom"))
 
     def close_notices(self):
         """viser warns that WebGL is in software."""
-        self.driver.execute_script("document.querySelectorAll('[role=alert] button').forEach(b => b.click())")
+        self.driver.execute_script(
+            "document.querySelectorAll('#root [role=alert] button').forEach(b => b.click())"
+        )
 
     def screenshot(self):
         return Image.open(io.BytesIO(self.driver.get_screenshot_as_png())).convert("RGB")

@@ -53,8 +53,8 @@ async def look(rig, stage):
     documents, seen = {edge: await rig.ask(edge, "status") for edge in ("robot", "ume")}, Snapshot()
     for document in documents.values():
         document["arms"]["right"]["age_ms"] = 0.0  # The command line adds it.
-    seen.take(documents, 0.0)
-    return documents, seen, Scene(stage).picture(seen, 0.0)
+    seen.take(documents)
+    return documents, seen, Scene(stage).picture(seen, trio.current_time())
 
 
 @pytest.mark.slow
@@ -84,7 +84,7 @@ async def test_a_drag_into_the_wall_is_felt_and_a_wild_one_trips_nothing(autojum
         assert rig.truth("robot", "right").q[-1] == pytest.approx(0.0, abs=0.1)
         hand, force = picture.solids[Role.FELT]
         assert force.position[0] < hand.position[0] - 0.02
-        assert "Felt, right" in legend(stage, seen, picture, 0.0)
+        assert "Felt, right" in legend(stage, seen, picture, trio.current_time())["details"]
 
         wearer.hear(
             Wish(arm="right", q=(0.3, 0.0, 3.0, 3.0, 3.0, 0.0, 0.0, 3.0)).model_dump_json(), documents

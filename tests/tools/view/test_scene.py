@@ -13,6 +13,7 @@ from cmvr_es.base.errors import CmvrError, InputError
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.cli.viewing import view_from
 from cmvr_es.sim.operator import WALL_X
+from cmvr_es.tools.view.framing import Framing
 from cmvr_es.tools.view.legend import legend
 from cmvr_es.tools.view.scene import Role, Scene
 from cmvr_es.tools.view.snapshot import STALE_AFTER, Snapshot
@@ -47,9 +48,9 @@ def documents():
 
 def look(documents, *edges, after=0.0):
     stage, seen = Stage.of(*(SETTINGS[edge] for edge in edges)), Snapshot()
-    seen.take({edge: documents[edge] for edge in edges}, 0.0)
-    picture = Scene(stage).picture(seen, after)
-    return picture, legend(stage, seen, picture, after)
+    seen.take({edge: documents[edge] for edge in edges})
+    picture = Scene(stage).picture(seen, now := documents["robot"]["time"] + after)
+    return picture, "".join(legend(stage, seen, picture, now).values())
 
 
 @pytest.mark.parametrize("edges", [("robot",), ("ume",), ("robot", "ume")])
@@ -61,6 +62,7 @@ def test_contact_is_drawn_toward_the_wall_and_only_when_there_is_some(documents,
     direction = np.subtract(force.position, tool.position)
     assert direction[0] > 0.8 * np.linalg.norm(direction)
     assert "Contact, right" in words
+    assert all(role.label and f"</i>{role.label}<" in words for role in picture.solids)
     assert Role.CONTACT not in look(documents["passive"], *edges)[0].solids
 
 
@@ -86,8 +88,9 @@ async def test_a_robot_that_follows_the_hand_has_no_preview(autojump_clock, mode
             document = world.ume.edge.document()
             for arm in document["arms"].values():
                 arm["age_ms"] = 0.0
-            seen.take({"ume": document}, 0.0)
-            return (picture := scene.picture(seen, 0.0)), legend(stage, seen, picture, 0.0)
+            seen.take({"ume": document})
+            picture = scene.picture(seen, document["time"])
+            return picture, "".join(legend(stage, seen, picture, document["time"]).values())
 
         await trio.sleep(0.2)
         assert draw()[0].solids.keys() == {Role.BODY, Role.LEADER, Role.FOLLOWER}
@@ -113,6 +116,36 @@ def test_an_old_pose_is_grey_and_has_no_target_or_contact(documents):
     picture, words = look(documents["pressing"], "robot", "ume", after=STALE_AFTER + 0.1)
     assert picture.solids.keys() == {Role.BODY, Role.STALE}
     assert words.count("STALE") == 2
+
+
+def test_a_repeated_document_does_not_count_as_news(documents):
+    seen, robot = Snapshot(), documents["pressing"]["robot"]
+    seen.take({"robot": robot})
+    seen.take({"robot": robot})
+    assert seen.seen_at(robot["time"] + 5.0) == robot["time"]
+
+
+def test_the_exoskeletons_page_shows_that_the_robot_is_stopped(documents):
+    stopped = copy.deepcopy(documents["passive"])
+    stopped["ume"]["robot_mode"] = "estop"
+    assert "<b>EMERGENCY STOP</b> robot-edge, before " in look(stopped, "ume")[1]
+
+
+@pytest.mark.parametrize("aspect", [0.5, 1.2, 2.5])
+@pytest.mark.parametrize("model", ["openarm_right", "fr3"])
+def test_the_frame_holds_both_arms_wherever_they_reach(model, aspect):
+    stage, seen = Stage.of(load_ume_settings(None, {"right.follower_model": model})), Snapshot()
+    scene, framing, random = Scene(stage), Framing(stage), np.random.default_rng(0)
+    forward = (framing.look_at - framing.position) / math.dist(framing.look_at, framing.position)
+    right = np.cross(forward, (0, 0, 1)) / math.hypot(*forward[:2])
+    for _ in range(10):
+        for party, arms in ((seen.leader, stage.leaders), (seen.follower, stage.followers)):
+            party.q["right"] = tuple(random.uniform(arms["right"].lower, arms["right"].upper))
+        framing.include(solids := scene.picture(seen, 0.0).arms)
+        rays = np.array([solid.position for solid in solids]) - framing.position
+        half_height = rays @ forward * math.tan(framing.field_of_view(aspect) / 2)
+        assert np.all(abs(rays @ np.cross(right, forward)) < half_height)
+        assert np.all(abs(rays @ right) < aspect * half_height)
 
 
 def test_a_pose_that_is_not_finite_is_not_drawn(documents):
