@@ -16,7 +16,7 @@ from cmvr_es.tools.view.wearing import Wish
 
 _NUDGE = 0.01
 """Metres."""
-_KEYS: dict[Any, tuple[str, Vector]] = {  # viser's camera has W, A, S, D, Q, E and the arrows.
+KEYS: dict[Any, tuple[str, Vector]] = {  # viser's camera has W, A, S, D, Q, E and the arrows.
     "I": ("forward", (_NUDGE, 0.0, 0.0)),
     "K": ("back", (-_NUDGE, 0.0, 0.0)),
     "J": ("left", (0.0, _NUDGE, 0.0)),
@@ -54,7 +54,7 @@ class Handles:
         self._waiting: deque[Callable[[], None]] = deque(maxlen=_MOST_WAITING)
         for hand in self._hands.values():
             hand.gizmo.on_update(self._queued(partial(self._drag, hand)))
-        for key, (way, offset) in _KEYS.items():
+        for key, (way, offset) in KEYS.items():
             command = server.gui.add_command(f"Hand {way}", hotkey=key)
             command.on_trigger(self._queued(partial(self._nudge, offset)))
         server.gui.add_command("Close or open the grip", hotkey="G").on_trigger(self._queued(self._toggle))

@@ -32,9 +32,10 @@ def legend(stage: Stage, seen: Snapshot, picture: Picture, now: float) -> dict[s
     key = "".join(_key(role) for role in Role if role in (*_ALWAYS_LISTED, *picture.solids))
     remarks = "".join(f"<div>{_text(line)}</div>" for line in _remarks(seen, picture))
     hint = _HOW_TO_DRAG if stage.draggable else _READ_ONLY
-    stops = {edge: each.last for edge, each in seen.stops.items() if each.last and each.is_in_force}
+    stops = [(edge, each.last) for edge, each in seen.stops.items() if each.last and each.is_in_force]
+    stops.sort(key=lambda each: each[1].mode not in _HEADINGS)  # A latch first: it caused the other.
     return {
-        "stops": "".join(_banner(edge, stop) for edge, stop in stops.items()),
+        "stops": "".join(_banner(edge, stop) for edge, stop in stops),
         "summary": f'<section><h1>{_text(stage.title)}</h1>{modes}</section><section id="key">{key}</section>'
         f"<section><small>{hint}</small></section>",
         "details": f"<section>{remarks}</section>{_angles(stage, seen, picture, now)}",

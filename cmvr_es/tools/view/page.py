@@ -54,7 +54,7 @@ class Page:
         """Of unit size, unless it is a mesh."""
         (role, form, _), scene, path = name, self.server.scene, f"/solid{len(self._handles)}"
         look: dict[str, Any] = {"color": role.colour, "opacity": role.opacity if role.opacity < 1.0 else None}
-        if role is Role.TARGET:  # Only its far side, which the follower hides wherever the two agree.
+        if role is Role.TARGET:  # Only its far side, so that it does not tint the follower.
             look["side"] = "back"
         handle: Handle
         if isinstance(form, Mesh):

@@ -21,6 +21,8 @@ CONTACT_FORCE = 4.0
 """Newtons. Less than this is not drawn: it may be friction, or an error in the model."""
 FELT_FORCE = 0.5
 _METRES_A_NEWTON, _LONGEST_FORCE = 0.02, 0.5
+_SAME_PLACE = 0.005
+"""Metres."""
 _PREVIEW_SPEED = 6.0
 
 
@@ -94,14 +96,18 @@ class Scene:
         leader_live, follower_live = seen.leader.age(now) is None, seen.follower.age(now) is None
         for side, q in seen.leader.q.items():
             solids[Role.LEADER if leader_live else Role.STALE] += self._leaders[side].solids(q)
-        for side, q in seen.follower.q.items():
-            solids[Role.FOLLOWER if follower_live else Role.STALE] += self._followers[side].solids(q)
+        followers = {side: self._followers[side].solids(q) for side, q in seen.follower.q.items()}
+        for arm in followers.values():
+            solids[Role.FOLLOWER if follower_live else Role.STALE] += arm
         arms = [solid for role in (Role.LEADER, Role.FOLLOWER, Role.STALE) for solid in solids.get(role, ())]
 
         target_live = leader_live if self._leaders else follower_live
         target = (seen.target or self._preview(seen)) if target_live else {}
         for side, q in target.items():
-            solids[Role.TARGET] += self._followers[side].solids(q)
+            ghost = self._followers[side].solids(q)
+            if side in followers:  # Where the two coincide, their surfaces would flicker.
+                ghost = [a for a, b in zip(ghost, followers[side], strict=True) if a.gap(b) > _SAME_PLACE]
+            solids[Role.TARGET] += ghost
 
         forces = {}
         for side in seen.effort.keys() & seen.follower.q.keys() if follower_live else ():

@@ -13,6 +13,8 @@ from cmvr_es.base.joints import Vector
 from cmvr_es.base.proposals import Shape
 
 UPRIGHT: Vector = (1.0, 0.0, 0.0, 0.0)
+MOST_FACES = 3000
+"""In one mesh. A maker's have ten times as many, which a browser with no GPU takes seconds to draw."""
 
 
 class Mesh(NamedTuple):
@@ -40,6 +42,11 @@ class Solid(NamedTuple):
     def radius(self) -> float:
         return math.hypot(*self.size) / 2.0
 
+    def gap(self, other: "Solid") -> float:
+        """At most how far any of its points is from where it is on `other`, the same solid elsewhere."""
+        angle = 2.0 * math.acos(min(1.0, abs(float(np.dot(self.orientation, other.orientation)))))
+        return math.dist(self.position, other.position) + angle * self.radius
+
     def moved(self, rotation: ArrayLike, translation: ArrayLike) -> "Solid":
         matrix, turn, orientation = np.asarray(rotation, dtype=float), np.empty(4), np.empty(4)
         mujoco.mju_mat2Quat(turn, matrix.ravel())
@@ -58,6 +65,7 @@ def box(low: ArrayLike, high: ArrayLike) -> Solid:
 
 
 def surface(vertices: NDArray[np.float64], faces: NDArray[np.int32]) -> Solid:
+    vertices, faces = _simplified(vertices, faces)
     around = box(vertices.min(axis=0), vertices.max(axis=0))
     centred = (vertices - around.position).astype(np.float32)
     return around._replace(mesh=Mesh(centred.tobytes(), faces.astype(np.uint32).tobytes()))
@@ -79,6 +87,21 @@ def cage(low: Vector, high: Vector) -> Iterator[Solid]:
     for a, b in itertools.combinations(itertools.product(*zip(low, high, strict=True)), 2):
         if np.count_nonzero(np.subtract(a, b)) == 1:
             yield rod(a, b, 0.006)
+
+
+def _simplified(
+    vertices: NDArray[np.float64], faces: NDArray[np.int32]
+) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
+    """Merges the vertices in each cell of a grid, which is made coarser until few enough faces are left."""
+    points, kept, cells = vertices, faces, 64.0
+    while len(kept) > MOST_FACES:
+        grid = ((vertices - vertices.min(axis=0)) * cells / np.ptp(vertices, axis=0).max()).astype(int)
+        _, cell_of, counts = np.unique(grid @ (1, 100, 10_000), return_inverse=True, return_counts=True)
+        points = np.column_stack([np.bincount(cell_of, axis) / counts for axis in vertices.T])
+        kept = cell_of[faces].astype(np.int32)
+        kept = np.unique(kept[np.all(kept != np.roll(kept, 1, axis=1), axis=1)], axis=0)
+        cells *= 0.85
+    return points, kept
 
 
 def _vector(values: ArrayLike) -> Vector:

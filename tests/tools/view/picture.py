@@ -26,9 +26,11 @@ def photograph(address, ume, robot, path):
         engage(ume, robot)
         robot.until(lambda status: status["arms"]["right"]["simulation"]["contact_force_n"] > 5)
         ume.wait_for(lambda: "Contact, right" in browser.legend())
+        ume.wait_for(lambda: not browser.text("age"))
         browser.screenshot()  # The first may show a scene that is still loading.
         picture = browser.screenshot()
-        assert "Leader: engaged" in browser.legend(), f"It stopped. Try a quieter computer.\n{ume.log}"
+        is_live = "Leader: engaged" in browser.legend() and picture.getpixel((2, 2)) == (255, 255, 255)
+        assert is_live, f"It stopped, or fell behind. Try a quieter computer.\n{ume.log}"
         picture.save(path, optimize=True)
 
 

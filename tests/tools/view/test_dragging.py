@@ -9,6 +9,7 @@ import trio
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.sim.operator import PRESSING
 from cmvr_es.testing import open_rig
+from cmvr_es.tools.view.handles import KEYS
 from cmvr_es.tools.view.legend import legend
 from cmvr_es.tools.view.scene import Role, Scene
 from cmvr_es.tools.view.snapshot import Snapshot
@@ -85,6 +86,8 @@ async def test_a_drag_into_the_wall_is_felt_and_a_wild_one_trips_nothing(autojum
         hand, force = picture.solids[Role.FELT]
         assert force.position[0] < hand.position[0] - 0.02
         assert "Felt, right" in legend(stage, seen, picture, trio.current_time())["details"]
+        hint = legend(stage, seen, picture, trio.current_time())["summary"]
+        assert all(f"<kbd>{key}</kbd> {way}" in hint for key, (way, _) in KEYS.items())
 
         wearer.hear(
             Wish(arm="right", q=(0.3, 0.0, 3.0, 3.0, 3.0, 0.0, 0.0, 3.0)).model_dump_json(), documents

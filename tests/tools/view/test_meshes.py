@@ -10,6 +10,7 @@ from cmvr_es.base.models.options import ModelOptions
 from cmvr_es.base.settings.loading import load_robot_settings
 from cmvr_es.tools.view.figure import Figure
 from cmvr_es.tools.view.meshes import parts_of
+from cmvr_es.tools.view.solids import MOST_FACES, surface
 from cmvr_es.tools.view.stage import Stage
 
 WEDGE = np.array([(0, 0, 0), (0.04, 0, 0), (0, 0.02, 0), (0, 0, 0.2)])
@@ -54,6 +55,13 @@ def test_the_visual_meshes_follow_the_joints_the_fingers_and_the_mount(urdf):
     for solid, name in zip(solids, ("upper", "fore", "finger"), strict=True):
         x, y, z = (WEDGE @ data.body(name).xmat.reshape(3, 3).T + data.body(name).xpos).T
         assert are_the_same_points(corners(solid), np.column_stack([-y, x, z]) + OPTIONS.mount_position)
+
+
+def test_a_fine_mesh_is_thinned_and_keeps_its_shape():
+    ball = trimesh.creation.icosphere(5, radius=0.1)
+    thinned = trimesh.Trimesh(*surface(ball.vertices, ball.faces).mesh.arrays())
+    assert len(thinned.faces) <= MOST_FACES < len(ball.faces)
+    assert thinned.volume == pytest.approx(ball.volume, rel=0.03)
 
 
 def test_a_missing_visual_mesh_is_named_and_does_not_stop_the_view(urdf, caplog):
