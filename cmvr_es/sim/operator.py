@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from cmvr_es.base.channels import Channel
 from cmvr_es.base.compiled import compiled
-from cmvr_es.base.joints import Side, Vector, smoothstep
+from cmvr_es.base.joints import Side, Vector, smoothstep, zeros
 from cmvr_es.base.native import address_of, size_of
 from cmvr_es.base.records import ArmJoints, Floats, Record, fill
 
@@ -18,6 +18,11 @@ READY: Vector = (0.45, 0.0, 0.4, 0.8, 0.0, 0.0, -0.3, -0.65)
 SWING: Vector = (0.2, 0.25, 0.25, 0.4, 0.3, 0.25, 0.25, 0.3)
 PRESSING: Vector = (0.3, 0.0, -0.62, 0.75, 0.0, 0.0, -0.3, -0.65)
 _SWING_HZ = 0.5
+_RAISED: Vector = (0.02, 0.88, -0.15, 0.25, 0.0, 0.0, 0.0, 0.0)
+_PHASES: Vector = (1.72, 2.1, 4.35, 2.53, 6.05, 3.79, 3.28, 4.2)
+"""The swing's middle, from `READY`, and each joint's phase. The hand loops up and out in front of the body."""
+_WIDE_PHASES: Vector = tuple(2.4 * joint for joint in range(len(READY)))
+"""About `READY` itself, these throw the hand from behind the back to the front."""
 
 WALL_X = 0.5
 """Metres in front of the robot: clear of the free swing, and well short of the press."""
@@ -53,6 +58,8 @@ class Operator(Record):
     """A robot that follows their hand takes their pose at the engage for its own, so they keep `READY`."""
     swing: float
     """Scales `SWING`."""
+    raised: ArmJoints
+    phases: ArmJoints
     still_from: float
     """When the swing has died away. It takes half a second to."""
     began: float
@@ -66,6 +73,11 @@ class Operator(Record):
     def __init__(self, side: Side, scenario: str, waits_to_swing: bool = False) -> None:
         self.mirror, self.grip, self.swing = 1.0 if side == "right" else -1.0, 1.0, 1.0
         fill(self.last_goal, (self.mirror * angle for angle in READY))
+        if scenario == "wide":
+            self.swing_wide()
+        else:
+            fill(self.raised, _RAISED)
+            fill(self.phases, _PHASES)
         self.still_from = -math.inf if scenario == "still" else math.inf
         self.waits_to_swing, self.began = waits_to_swing, math.nan
         self.waits_to_reach = scenario == "wall" or waits_to_swing
@@ -86,6 +98,10 @@ class Operator(Record):
     @aim.setter
     def aim(self, aim: Aim) -> None:
         self._aim, self.is_led = aim, True
+
+    def swing_wide(self) -> None:
+        fill(self.raised, zeros(_JOINTS))
+        fill(self.phases, _WIDE_PHASES)
 
     def begin_again(self) -> None:
         """Back to their script, which starts at `READY`."""
@@ -136,8 +152,9 @@ class Operator(Record):
         reaching = now - self.followed_since - FREE_UNTIL if math.isfinite(self.followed_since) else 0.0
         reach, _ = smoothstep(reaching / (PRESSING_FROM - FREE_UNTIL))
         calm, _ = smoothstep(reaching / _CALMING)
-        size = smoothstep(min(elapsed, 2.0 * (self.still_from - now)))[0] * (1.0 - calm)
+        size = smoothstep(min(elapsed, 2.0 * (self.still_from - now)))[0] * (1.0 - calm) * self.swing
         phase = 2.0 * math.pi * _SWING_HZ * elapsed
         for joint in range(_JOINTS):
-            ready, swing = READY[joint], size * self.swing * SWING[joint] * math.sin(phase + 2.4 * joint)
+            ready, swing = READY[joint], size * SWING[joint] * math.sin(phase + self.phases[joint])
+            swing += size * self.raised[joint]
             self.goal[joint] = self.mirror * (ready + reach * (PRESSING[joint] - ready) + swing)

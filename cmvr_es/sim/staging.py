@@ -174,6 +174,7 @@ class _Director:
 
 def _script(model: ArmModel, scenario: str, swing: float) -> Array:
     wearer = Operator(model.side, scenario)
+    wearer.swing_wide()  # It goes furthest forward and back, and the campaign uses the same stage.
     wearer.waits_to_reach, wearer.swing = False, swing
     seconds = STEADY_FROM if scenario == "wall" else _FREE_SECONDS
     return np.array([wearer.aim(time) for time in np.arange(0.0, seconds, _STEP).tolist()])

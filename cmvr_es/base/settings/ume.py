@@ -108,7 +108,7 @@ class ImuSettings(Table):
 class UmeSimulationSettings(Table):
     base_tilt: Annotated[StrictFloat, Field(ge=-1, le=1)] = 0.0
     base_sway: Annotated[StrictFloat, Field(ge=0, le=0.5)] = 0.0
-    scenario: Annotated[Literal["free", "wall", "still"], AnyCase] = "free"
+    scenario: Annotated[Literal["free", "wide", "wall", "still"], AnyCase] = "free"
 
 
 class UmeSettings(EdgeSettings):

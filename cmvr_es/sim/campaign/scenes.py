@@ -113,6 +113,7 @@ def settings_for(
     ume: Keys = {
         "loop.rate_hz": rate,
         "loop.ramp_s": 0.15,
+        "simulation.scenario": "wide",  # The scenes are laid out around it, and seeds replay it.
         "link.command_rate_hz": rate / 2,
         "link.state_rate_hz": rate / 2,
         "feedback.ramp_in_s": 0.1,
