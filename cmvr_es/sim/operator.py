@@ -18,9 +18,9 @@ READY: Vector = (0.45, 0.0, 0.4, 0.8, 0.0, 0.0, -0.3, -0.65)
 SWING: Vector = (0.2, 0.25, 0.25, 0.4, 0.3, 0.25, 0.25, 0.3)
 PRESSING: Vector = (0.3, 0.0, -0.62, 0.75, 0.0, 0.0, -0.3, -0.65)
 _SWING_HZ = 0.5
-_RAISED: Vector = (0.02, 0.88, -0.15, 0.25, 0.0, 0.0, 0.0, 0.0)
-_PHASES: Vector = (1.72, 2.1, 4.35, 2.53, 6.05, 3.79, 3.28, 4.2)
-"""The swing's middle, from `READY`, and each joint's phase. The hand loops up and out in front of the body."""
+_RAISED: Vector = (0.12, 0.72, -0.17, 0.22, 0.0, 0.0, 0.0, 0.0)
+_PHASES: Vector = (2.84, 0.6, 4.27, 2.04, 5.43, 3.47, 4.38, 4.2)
+"""The swing's middle, from `READY`, and each joint's phase. The hand loops in front of the body."""
 _WIDE_PHASES: Vector = tuple(2.4 * joint for joint in range(len(READY)))
 """About `READY` itself, these throw the hand from behind the back to the front."""
 

@@ -24,6 +24,7 @@ class Motion(NamedTuple):
     tool: np.ndarray
     speeds: np.ndarray
     force: np.ndarray
+    is_held_back: np.ndarray
 
 
 async def watch(scenario, side="right", follower=None):
@@ -36,7 +37,8 @@ async def watch(scenario, side="right", follower=None):
         for _ in range(round(SECONDS / STEP)):
             worn, arm = rig.truth("ume", side), rig.truth("robot", side)
             hand, tool = wearer.tool_pose(worn.q)[0], robot.tool_pose(arm.q)[0]
-            samples.append((hand, tool, arm.dq, arm.contact_force))
+            gate = (await rig.ask("robot", "status"))["gate"]
+            samples.append((hand, tool, arm.dq, arm.contact_force, gate["verdict"] != "pass"))
             await trio.sleep(STEP)
     return Motion(*map(np.array, zip(*samples, strict=True)))
 
@@ -49,6 +51,7 @@ async def test_the_wearer_works_in_front_of_the_body(autojump_clock, scenario, s
     assert motion.tool[:, 0].min() > 0.03
     assert not motion.force[: round(FREE_UNTIL / STEP)].any()
     assert motion.force.any() == (scenario == "wall")
+    assert not motion.is_held_back[: round(FREE_UNTIL / STEP) if scenario == "wall" else None].any()
 
 
 async def test_that_is_no_easier_to_follow_than_the_wide_swing(autojump_clock):
