@@ -17,7 +17,7 @@ _ALWAYS_LISTED = (Role.FOLLOWER, Role.TARGET, Role.CONTACT, Role.FLOOR)
 _HEADINGS = {"estop": "EMERGENCY STOP", "fault": "FAULT"}
 _READ_ONLY = "Read-only: this page cannot stop an arm."
 _HOW_TO_DRAG = (
-    "Drag the handle on the blue hand: red is forward, green is left and blue is up. Or use the keys "
+    "Drag the hand's red, green and blue axes to move it, and their arcs to turn it. Or use the keys "
     "<kbd>I</kbd> forward, <kbd>K</kbd> back, <kbd>J</kbd> left, <kbd>L</kbd> right, <kbd>U</kbd> up, "
     "<kbd>O</kbd> down and <kbd>G</kbd> grip. This page cannot stop an arm."
 )

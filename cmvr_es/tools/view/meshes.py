@@ -13,6 +13,7 @@ from cmvr_es.base.joints import Side, Vector
 from cmvr_es.base.models.importing import PlacedBody, placed_bodies
 from cmvr_es.base.models.loading import ROBOT_FILES
 from cmvr_es.base.models.options import ModelOptions
+from cmvr_es.base.models.rigid_body import Array
 from cmvr_es.base.models.robot_file import read_robot_file
 from cmvr_es.base.proposals import Shape
 from cmvr_es.tools.view.solids import Solid, surface
@@ -55,7 +56,8 @@ def is_mesh(model: mujoco.MjModel, geom: int) -> bool:
 
 def solids_of(model: mujoco.MjModel, geoms: Iterable[int]) -> list[Solid]:
     """Of one body, in its frame. Its meshes are joined, since makers split them by colour into dozens."""
-    solids, vertices, faces = [], [], []
+    solids, faces = [], []
+    vertices: list[Array] = []
     for geom in geoms:
         mujoco.mju_quat2Mat(turn := np.empty(9), model.geom_quat[geom])
         rotation, position = turn.reshape(3, 3), model.geom_pos[geom]
@@ -63,7 +65,7 @@ def solids_of(model: mujoco.MjModel, geoms: Iterable[int]) -> list[Solid]:
             mesh = model.geom_dataid[geom]
             own_faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
             own_vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
-            faces.append(own_faces + sum(map(len, vertices)))
+            faces.append(own_faces + sum(len(each) for each in vertices))
             vertices.append(own_vertices @ rotation.T + position)
         elif model.geom_type[geom] != _GEOM.mjGEOM_PLANE:
             centre, half = model.geom_aabb[geom].reshape(2, 3).tolist()

@@ -57,7 +57,7 @@ class Picture(NamedTuple):
     felt: dict[Side, float]
     """Newtons at each of the wearer's hands."""
     arms: list[Solid]
-    """Those that must stay in frame."""
+    """What must stay in frame: the arms, and any contact."""
 
 
 class _Preview:
@@ -116,6 +116,7 @@ class Scene:
             if (newtons := float(np.linalg.norm(force))) >= CONTACT_FORCE:
                 forces[side] = newtons
                 solids[Role.CONTACT] += _arrow(tool, force, 0.08)
+                arms += solids[Role.CONTACT]
 
         felt = {}
         for side in seen.feedback.keys() & seen.leader.q.keys() if leader_live else ():

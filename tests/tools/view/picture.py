@@ -1,63 +1,66 @@
-"""For bin/picture-view: photographs the 3D view of two simulated edges, while the robot presses on a wall.
+"""For bin/picture-view: photographs the 3D view while the robot presses on a wall, as in `demo --view`.
 
-It is the scene of `demo --view`, with the tests' patient watchdogs, which drawing in software cannot trip.
+The edges run on simulated time, and the page is held at one moment of that run, since drawing in software may
+be too slow to keep up with a live one.
 """
 
 import sys
+import time
 
 import trio
+import trio.testing
 
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
-from cmvr_es.edges.control import ask
-from cmvr_es.sim.operator import WALL_X
-from cmvr_es.tools.view.child import FRAME_PERIOD, View
+from cmvr_es.sim.operator import STEADY_FROM, WALL_X
+from cmvr_es.testing import open_rig
+from cmvr_es.tools.view.child import View
 from cmvr_es.tools.view.stage import Stage
-from tests.processes import engage, open_lab
+from tests.processes import eventually
 from tests.tools.view.browser import open_browser
 
-SIZE = (1100, 540)
+SIZE = (1150, 600)
+ROBOT, UME = {"simulation.wall_x": WALL_X}, {"simulation.scenario": "wall"}
 
 
-def photograph(address, ume, robot, path):
+async def press_on_the_wall():
+    async with open_rig(ROBOT, UME) as rig:
+        await rig.engage()
+        await trio.sleep(STEADY_FROM)
+        documents = {edge: await rig.ask(edge, "status") for edge in ("robot", "ume")}
+    for document in documents.values():
+        document["arms"]["right"]["age_ms"] = 0.0  # The command line adds it.
+    return documents
+
+
+def photograph(address, path):
     with open_browser(*SIZE) as browser:
         browser.open(address)
-        ume.wait_for(browser.legend)
+        eventually(lambda: "Contact, right" in browser.legend(), browser.legend)
         browser.close_notices()
-        engage(ume, robot)
-        robot.until(lambda status: status["arms"]["right"]["simulation"]["contact_force_n"] > 5)
-        ume.wait_for(lambda: "Contact, right" in browser.legend())
-        ume.wait_for(lambda: not browser.text("age"))
-        browser.screenshot()  # The first may show a scene that is still loading.
-        picture = browser.screenshot()
-        is_live = "Leader: engaged" in browser.legend() and picture.getpixel((2, 2)) == (255, 255, 255)
-        assert is_live, f"It stopped, or fell behind. Try a quieter computer.\n{ume.log}"
-        picture.save(path, optimize=True)
+        time.sleep(2.0)  # For them to fade, and for the scene to load.
+
+        def with_no_banner():
+            return picture if (picture := browser.screenshot()).getpixel((2, 2)) == (255, 255, 255) else None
+
+        eventually(with_no_banner).save(path, optimize=True)
 
 
-async def serve_and_photograph(stage, edges, path):
-    documents = {}
+async def serve_and_photograph(documents, path):
+    def held():
+        return {edge: document | {"time": time.monotonic()} for edge, document in documents.items()}
 
-    async def poll():
-        while True:
-            documents.update({name: await ask(edge.control, "status") for name, edge in edges.items()})
-            await trio.sleep(FRAME_PERIOD)
-
+    stage = Stage.of(load_robot_settings(None, ROBOT), load_ume_settings(None, UME))
+    stage.title = "robot-edge and ume-edge"  # Without this computer's name.
     announce, announced = trio.open_memory_channel(1)
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(poll)
-        nursery.start_soon(View(stage, None).run, lambda: documents, announce.send_nowait)
-        address = (await announced.receive()).split()[-1]
-        await trio.to_thread.run_sync(photograph, address, edges["ume"], edges["robot"], path)
+        nursery.start_soon(View(stage, None).run, held, announce.send_nowait)
+        await trio.to_thread.run_sync(photograph, (await announced.receive()).split()[-1], path)
         nursery.cancel_scope.cancel()
 
 
 def main(path):
-    with open_lab() as lab:
-        lab.overrides["robot"] |= {"simulation.wall_x": WALL_X, "servo.rate_hz": 400}
-        lab.overrides["ume"] |= {"simulation.scenario": "wall", "loop.rate_hz": 400}
-        stage = Stage.of(load_robot_settings(lab.settings("robot")), load_ume_settings(lab.settings("ume")))
-        edges = {name: lab.edge(name).ready() for name in ("robot", "ume")}
-        trio.run(serve_and_photograph, stage, edges, path)
+    documents = trio.run(press_on_the_wall, clock=trio.testing.MockClock(autojump_threshold=0))
+    trio.run(serve_and_photograph, documents, path)
     print(f"wrote {path}")
 
 
