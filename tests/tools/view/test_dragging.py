@@ -9,6 +9,7 @@ import trio
 from cmvr_es.base.settings.loading import load_robot_settings, load_ume_settings
 from cmvr_es.sim.operator import PRESSING
 from cmvr_es.testing import open_rig
+from cmvr_es.tools.view.handles import KEYS
 from cmvr_es.tools.view.legend import legend
 from cmvr_es.tools.view.scene import Role, Scene
 from cmvr_es.tools.view.snapshot import Snapshot
@@ -53,8 +54,8 @@ async def look(rig, stage):
     documents, seen = {edge: await rig.ask(edge, "status") for edge in ("robot", "ume")}, Snapshot()
     for document in documents.values():
         document["arms"]["right"]["age_ms"] = 0.0  # The command line adds it.
-    seen.take(documents, 0.0)
-    return documents, seen, Scene(stage).picture(seen, 0.0)
+    seen.take(documents)
+    return documents, seen, Scene(stage).picture(seen, trio.current_time())
 
 
 @pytest.mark.slow
@@ -84,7 +85,9 @@ async def test_a_drag_into_the_wall_is_felt_and_a_wild_one_trips_nothing(autojum
         assert rig.truth("robot", "right").q[-1] == pytest.approx(0.0, abs=0.1)
         hand, force = picture.solids[Role.FELT]
         assert force.position[0] < hand.position[0] - 0.02
-        assert "Felt, right" in legend(stage, seen, picture, 0.0)
+        assert "Felt, right" in legend(stage, seen, picture, trio.current_time())["details"]
+        hint = legend(stage, seen, picture, trio.current_time())["summary"]
+        assert all(f"<kbd>{key}</kbd> {way}" in hint for key, (way, _) in KEYS.items())
 
         wearer.hear(
             Wish(arm="right", q=(0.3, 0.0, 3.0, 3.0, 3.0, 0.0, 0.0, 3.0)).model_dump_json(), documents
