@@ -14,7 +14,7 @@ from cmvr_es.cli.console import JsonFlag, print_json
 from cmvr_es.cli.progress import progress_bar
 from cmvr_es.recording.reader import Recording
 from cmvr_es.tools.report.document import document
-from cmvr_es.tools.report.page import DOCTYPE, page
+from cmvr_es.tools.report.page import OPENING, page
 from cmvr_es.tools.report.run import Run
 from cmvr_es.tools.report.terminal import show
 from cmvr_es.wire.values import text
@@ -39,8 +39,10 @@ def report(
     with progress_bar("Reading", sum(recording.size for recording in recordings)) as progress:
         run = Run(recordings, progress)
     if html:
+        written = page(run)
+        _check_page(html)  # Again, since reading can take minutes.
         with _explained(html):
-            html.write_text(page(run), encoding="utf-8")
+            html.write_text(written, encoding="utf-8")
     if as_json:
         print_json(document(run))
         return
@@ -51,16 +53,17 @@ def report(
 
 
 def _check_page(path: Path) -> None:
-    """Only a page may be replaced: `--html runs/*.mcap` would otherwise cost a recording."""
+    """Only a report may be replaced: a slip would otherwise cost a recording, or someone's own page."""
     with _explained(path):
         start = b""
         if path.is_file() or path.is_dir():
             with path.open("rb") as file:
-                start = file.read(len(DOCTYPE)).lower()
+                start = file.read(len(OPENING))
         path.parent.stat()
-    if path.suffix.lower() == ".mcap" or start not in (b"", DOCTYPE.encode()):
+    if path.suffix.lower() == ".mcap" or start not in (b"", OPENING.encode()):
         raise InputError(
-            f"--html {path}: that is not a page, so it is left as it is. Write --html report.html."
+            f"--html {path}: that is not a page that cmvr-es report wrote, so it is left as it is. "
+            "Name a new file that ends in .html."
         )
 
 

@@ -47,7 +47,7 @@ def labels_path(recording: Recording) -> Path:
 
 
 def apply_labels(recording: Recording, spans: Iterable[Span]) -> None:
-    labels = _read(recording)
+    labels = read_labels(recording)
     for span in spans:
         for name, value in labels.get(span.number, {}).items():
             setattr(span, name, value)
@@ -60,7 +60,7 @@ def relabel(recording: Recording, numbers: Iterable[int], changes: Mapping[str, 
     try:
         with recording.path.open("rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)  # Or two at once could lose each other's labels.
-            labels = _read(recording)
+            labels = read_labels(recording)
             labels |= {number: {**labels.get(number, {}), **changes} for number in numbers}
             document = {
                 "format_version": FORMAT_VERSION,
@@ -77,7 +77,8 @@ def relabel(recording: Recording, numbers: Iterable[int], changes: Mapping[str, 
         ) from None
 
 
-def _read(recording: Recording) -> dict[int, dict[str, Any]]:
+def read_labels(recording: Recording) -> dict[int, dict[str, Any]]:
+    """For each episode's number, the fields of its `Span` that were changed."""
     if not os.path.lexists(path := labels_path(recording)):
         return {}
     fix = "Mend it, or remove it to go by the recording's own marks."

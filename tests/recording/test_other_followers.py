@@ -34,9 +34,8 @@ def run(request, tmp_path_factory):
 
     async def record():
         robot, ume = following(model, arms)
-        async with recorded_world(
-            folder, robot, ume | {"imu.port": "sim", "simulation.base_sway": 0.1}
-        ) as world:
+        ume |= {"imu.port": "sim", "simulation.base_sway": 0.1, "simulation.scenario": "wide"}
+        async with recorded_world(folder, robot, ume) as world:
             await trio.sleep(0.05)
             assert await world.engage() is None
             await trio.sleep(1.0)

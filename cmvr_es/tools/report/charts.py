@@ -1,71 +1,80 @@
 """Which of a run's signals go into which chart."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from cmvr_es.tools.report import svg, wording
+from cmvr_es.tools.report import svg, timeline, wording
 from cmvr_es.tools.report.bounded import Envelope
-from cmvr_es.tools.report.loop import LOAD, PERIOD
+from cmvr_es.tools.report.loop import LOAD, PAUSE, PERIOD
 from cmvr_es.tools.report.motion import Signal
 from cmvr_es.tools.report.run import Run
-from cmvr_es.tools.report.stutters import Cause
 from cmvr_es.tools.report.summary import EdgeSummary
 from cmvr_es.tools.report.svg import Band, Trace
 
-_LEFT = 116
-"""Pixels. The timeline and the plots under it share their time axis."""
+_SLOW_TRIP, _OVERLOAD = 50.0, 200.0
+"""In ms and percent. Anything greater is told in words, so that it does not flatten its chart."""
+_MOST_TOLD = 3
 _MOST_SHADED = 40
 """With more stutters than this, shading them would hide the plot."""
 _SOURCES = {Signal.LEADER: "ume", Signal.FOLLOWER: "robot", Signal.EFFORT: "robot", Signal.FEEDBACK: "ume"}
 
 
-def timeline(run: Run) -> str:
-    rows = []
-    for edge, spells in run.modes.items():
-        modes = [Band(s.start, s.end, f"mode-{s.mode}", s.mode, _tip(s.start, s.mode)) for s in spells]
-        rows.append((wording.EDGES[edge], modes + _gaps(run, edge)))
-    episodes = [
-        Band(e.start, e.end, f"episode-{e.quality}", f"{e.number} {e.task}", f"{e.number}: {e.quality}")
-        for e in run.episodes
-    ]
-    rows.append(("Episodes", episodes))
-    for cause in Cause:
-        found = [stutter for stutter in run.stutters if stutter.cause is cause]
-        rows.append(
-            (
-                wording.CAUSES[cause],
-                [Band(s.start, s.end, cause, "", _tip(s.start, s.evidence)) for s in found],
-            )
-        )
-    rows.append(("Stops", [Band(s.time, s.time, "stop", "", _tip(s.time, s.reason)) for s in run.stops]))
-    return svg.lanes([row for row in rows if row[1]], run.duration, _LEFT)
+class _Peak(NamedTuple):
+    value: float
+    time: float
+    edge: str
 
 
 def health(run: Run) -> list[str]:
     summaries = run.summaries.values()
-    plots = (
-        ("Loop period, ms", [_trace(run, s, s.loop.history, PERIOD, 1000.0, s.edge) for s in summaries], 5.0),
-        ("Round trip, ms", [_trace(run, s, s.link.history, 0, 1000.0, s.edge) for s in summaries], 5.0),
-        (
-            "Load, % of the period",
-            [_trace(run, s, s.loop.history, LOAD, 100.0, s.edge) for s in summaries],
-            100.0,
-        ),
-    )
-    return [
-        svg.plot(
-            title,
-            traces,
-            _shading(run),
-            run.duration,
-            least_span=span,
-            width=svg.WIDE,
-            left=_LEFT,
-            from_zero=True,
-        )
-        for title, traces, span in plots
+    periods = [_trace(run, s, s.loop.history, PERIOD, 1000.0, s.edge) for s in summaries]
+    trips = [_trace(run, s, s.link.history, 0, 1000.0, s.edge) for s in summaries]
+    loads = [_trace(run, s, s.loop.history, LOAD, 100.0, s.edge) for s in summaries]
+    longest_period = 1000.0 * (PAUSE + max(1.0 / s.recording.header.rate_hz for s in summaries))
+    usual_trip = 1000.0 * max(s.link.round_trips.percentile(50) or 0.0 for s in summaries)
+    pauses = [
+        Band(peak.time - peak.value / 1000.0, peak.time, "pause", *_pause_in_words(peak))
+        for peak in _peaks(periods, longest_period)
     ]
+
+    def chart(
+        title: str, traces: list[Trace], span: float, ceiling: float, bands: list[Band], told: list[str]
+    ) -> str:
+        more = f"; and {len(told) - _MOST_TOLD:,} more" if len(told) > _MOST_TOLD else ""
+        alarm = f"Off the scale: {'; '.join(told[:_MOST_TOLD])}{more}." if told else ""
+        return svg.plot(
+            title, traces, bands, run.duration, least_span=span, from_zero=True, ceiling=ceiling, alarm=alarm
+        )
+
+    def capped(title: str, traces: list[Trace], span: float, ceiling: float, unit: str) -> str:
+        told = [f"up to {p.value:,.0f}{unit}, at {wording.seconds(p.time)}" for p in _peaks(traces, ceiling)]
+        return chart(title, traces, span, ceiling, _shading(run), told[:1])
+
+    return [
+        chart(
+            "Loop period, ms", periods, 5.0, longest_period, _shading(run) + pauses, [p.tip for p in pauses]
+        ),
+        capped("Round trip, ms", trips, 5.0, max(_SLOW_TRIP, 4.0 * usual_trip), " ms"),
+        capped("Load, % of the period", loads, 100.0, _OVERLOAD, "%"),
+    ]
+
+
+def _peaks(traces: list[Trace], ceiling: float) -> list[_Peak]:
+    """The greatest comes first."""
+    peaks = (
+        _Peak(float(trace.high[n]), float(trace.times[n]), trace.style)
+        for trace in traces
+        for n in np.flatnonzero(trace.high > ceiling)
+    )
+    return sorted(peaks, reverse=True)
+
+
+def _pause_in_words(peak: _Peak) -> tuple[str, str]:
+    """A label, and the whole story."""
+    length, began = wording.lasting(peak.value / 1000.0), max(0.0, peak.time - peak.value / 1000.0)
+    return length, f"the {wording.EDGES[peak.edge].lower()} paused for {length} at {wording.seconds(began)}"
 
 
 def positions(run: Run) -> list[str]:
@@ -138,16 +147,5 @@ def _trace(
 
 def _shading(run: Run) -> list[Band]:
     stutters = run.stutters if len(run.stutters) <= _MOST_SHADED else []
-    return [Band(s.start, s.end, f"shade {s.cause}", "", wording.blame(s)) for s in stutters] + _gaps(run)
-
-
-def _gaps(run: Run, edge: str | None = None) -> list[Band]:
-    return [
-        Band(gap.start, gap.end, "gap", "", _tip(gap.start, f"{gap.ticks:,} ticks were not recorded"))
-        for gap in run.gaps
-        if edge in (None, gap.edge)
-    ]
-
-
-def _tip(time: float, what: str) -> str:
-    return f"{wording.seconds(time)}: {what}"
+    shades = [Band(s.start, s.end, f"shade {s.cause}", "", wording.blame(s)) for s in stutters]
+    return shades + timeline.gaps(run)

@@ -34,9 +34,19 @@ def document(run: Run) -> Document:
             _span(gap.start, gap.end) | {"edge": gap.edge, "ticks": gap.ticks, "others": gap.others}
             for gap in run.gaps
         ],
+        "camera_gaps": [
+            _span(gap.start, gap.end) | {"camera": gap.camera, "reason": gap.reason}
+            for gap in run.camera_gaps
+        ],
         "episodes": [
             _span(e.start, e.end)
-            | {"number": e.number, "task": e.task, "quality": e.quality, "flaws": e.flaws}
+            | {
+                "number": e.number,
+                "task": e.task,
+                "success": e.success,
+                "quality": e.quality,
+                "flaws": e.flaws,
+            }
             | _motion(e.tally)
             for e in run.episodes
         ],

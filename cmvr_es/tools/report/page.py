@@ -4,16 +4,21 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from importlib.resources import files
 
-from cmvr_es.tools.report import charts, wording
+from cmvr_es.tools import colours
+from cmvr_es.tools.report import charts, timeline, verdict, wording
 from cmvr_es.tools.report.run import Run
 from cmvr_es.tools.report.svg import safe
 
-DOCTYPE = "<!doctype html"
-_ROWS = 100
-_HEAD = """<html lang="en">
+OPENING = """<!doctype html>
+<html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>cmvr-es report: """
+"""Every release's pages begin with this, which is how `--html` knows that it may replace one."""
+_ROWS = 100
+_FEW_COLUMNS, _FEW_LETTERS = 3, 24
+"""On a phone, a table with more columns becomes a list. A cell with more letters may break anywhere."""
 _HATCHING = """<svg class="patterns" aria-hidden="true">
 <pattern id="hatch" width="6" height="6" patternUnits="userSpaceOnUse" patternTransform="rotate(45)">
 <rect width="2" height="6"/></pattern></svg>"""
@@ -21,9 +26,11 @@ _HATCHING = """<svg class="patterns" aria-hidden="true">
 
 def page(run: Run) -> str:
     style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
-    title = f"<title>cmvr-es report: {safe(wording.sources(run))}</title>"
+    style += f":root {{ --ume: rgb{colours.LEADER}; --robot: rgb{colours.FOLLOWER}; }}"
     body = "\n".join([_HATCHING, _verdict(run), _events(run), _motion(run), _timing(run), _provenance(run)])
-    return f"{DOCTYPE}>\n{_HEAD}\n{title}\n<style>{style}</style>\n<main>{body}</main></html>\n"
+    return (
+        f"{OPENING}{safe(wording.sources(run))}</title>\n<style>{style}</style>\n<main>{body}</main></html>\n"
+    )
 
 
 def _verdict(run: Run) -> str:
@@ -41,8 +48,9 @@ def _verdict(run: Run) -> str:
     return "".join(
         [
             f'<p class="note">cmvr-es report · {safe(wording.sources(run))}</p>',
-            f"<h1>{safe(wording.headline(run))}</h1>",
-            *(f'<p class="alarm">{safe(alarm)}</p>' for alarm in wording.alarms(run)),
+            f"<h1>{safe(verdict.headline(run))}</h1>",
+            f'<p class="subhead">{safe(verdict.subhead(run))}</p>',
+            *(f'<p class="alarm">{safe(alarm)}</p>' for alarm in verdict.alarms(run)),
             *(
                 f"<p>{_swatch(cause)}<b>{wording.CAUSES[cause]}.</b> {safe(advice)}</p>"
                 for cause, advice in wording.advice(run)
@@ -57,13 +65,14 @@ def _events(run: Run) -> str:
     answers = ", ".join(f"{n:,} {verdict}" for verdict, n in run.nearest("robot").gate.answers.most_common())
     return "".join(
         [
-            _heading(run, "Timeline", {}, "Point at a bar for its story."),
-            _grid("one", [charts.timeline(run)]),
-            _table(wording.stutters(run)),
+            _heading(run, "Timeline", timeline.key(run), ""),
+            _grid("one", timeline.lanes(run)),
             _table(wording.stops(run)),
+            _table(wording.stutters(run)),
             _table(wording.episodes(run), "Tracking is the RMS error, contact included. Effort is the peak."),
             _table(wording.interventions(run), answers and f"Its answers to the planner: {answers}."),
             _table(wording.gaps(run)),
+            _table(wording.camera_gaps(run)),
             _heading(run, "Loops and link", edges, "Each trace spans the least and the greatest value."),
             _grid("one", charts.health(run)),
         ]
@@ -110,7 +119,7 @@ def _provenance(run: Run) -> str:
 
 def _heading(run: Run, title: str, key: dict[str, str], note: str) -> str:
     key = key | ({"gap": "Not recorded"} if run.gaps else {})
-    legend = "".join(f"<span>{_swatch(style)}{safe(name)}</span>" for style, name in key.items())
+    legend = "".join(f'<span class="key">{_swatch(style)}{safe(name)}</span> ' for style, name in key.items())
     return f'<h2>{title}</h2><p class="note">{legend}{safe(note)}</p>'
 
 
@@ -128,15 +137,17 @@ def _table(table: wording.Table, note: str = "") -> str:
     if not table.rows:
         return ""
 
+    def cell(tag: str, column: str, words: str) -> str:
+        style = "number" if column.startswith(">") else "prose" if len(words) > _FEW_LETTERS else "word"
+        return f'<{tag} class="{style}" data-column="{safe(column.lstrip(">"))}">{safe(words)}</{tag}>'
+
     def row(tag: str, cells: Iterable[str]) -> str:
-        styles = (' class="number"' if column.startswith(">") else "" for column in table.columns)
-        return (
-            f"<tr>{''.join(f'<{tag}{s}>{safe(c)}</{tag}>' for s, c in zip(styles, cells, strict=True))}</tr>"
-        )
+        return f"<tr>{''.join(cell(tag, *pair) for pair in zip(table.columns, cells, strict=True))}</tr>"
 
     rows, left_out = table.shortened(_ROWS)
     note += f" These are the first and last; --json has {left_out:,} more." if left_out else ""
     head = row("th", (column.lstrip(">") for column in table.columns))
     body = "".join(row("td", cells) for cells in rows)
     caption = f'<p class="note">{safe(note)}</p>' if note else ""
-    return f'<h2>{table.title}</h2>{caption}<div class="rows"><table>{head}{body}</table></div>'
+    style = "many" if len(table.columns) > _FEW_COLUMNS else "few"
+    return f'<h2>{table.title}</h2>{caption}<table class="{style}"><thead>{head}</thead>{body}</table>'

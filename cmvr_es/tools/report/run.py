@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cmvr_es.base.errors import InputError
 from cmvr_es.recording.episodes import Span
@@ -22,6 +22,7 @@ class Episode(NamedTuple):
     start: float
     end: float
     discarded: bool
+    success: bool | None
     tally: Tally
     stutters: int
     flaws: list[str]
@@ -53,6 +54,11 @@ class Run:
         self.stops = sorted(stop._replace(time=at(stop.time)) for s, at in edges for stop in s.stops)
         self.warnings = sorted(line._replace(time=at(line.time)) for s, at in edges for line in s.warnings)
         self.gaps = sorted(g._replace(start=at(g.start), end=at(g.end)) for s, at in edges for g in s.gaps)
+        self.camera_gaps = [
+            replace(gap, start=at(s.clamp(gap.start)), end=at(s.clamp(gap.end)))
+            for s, at in edges
+            for gap in s.camera_gaps
+        ]
         self.modes = {
             s.edge: [replace(spell, start=at(spell.start), end=at(spell.end)) for spell in s.modes]
             for s, at in edges
@@ -78,31 +84,52 @@ class Run:
         return sum(
             entries.omitted
             for s in self.summaries.values()
-            for entries in (s.clues, s.stops, s.gaps, s.modes, s.warnings, s.gate.interventions)
+            for entries in (
+                s.clues,
+                s.stops,
+                s.gaps,
+                s.camera_gaps,
+                s.modes,
+                s.warnings,
+                s.gate.interventions,
+            )
         )
 
     def _episodes(self) -> list[Episode]:
-        """A mark may have gone to both edges. The robot's account is preferred, unless it is cut off."""
+        """A mark may have gone to both edges. The robot's account is preferred, unless it is cut off.
+
+        A label counts whichever file it was given to, and the preferred one's has the last word.
+        """
         marked = [
             (summary, *episode) for summary in self.summaries.values() for episode in summary.episodes()
         ]
         episodes: list[Episode] = []
-        for summary, span, tally in sorted(marked, key=lambda one: (one[1].cut_off, one[0].edge != "robot")):
+        for summary, span, tally in sorted(marked, key=lambda one: _preference(*one[:2])):
             new = self._episode(summary, span, tally)
-            if not any(old.edge != new.edge and _mostly_shared(old, new) for old in episodes):
-                episodes.append(new)
+            twins = [n for n, old in enumerate(episodes) if old.edge != new.edge and _mostly_shared(old, new)]
+            if not twins:
+                episodes.append(new._replace(**self._labels(new)))
+            for n in twins if new.number else ():
+                old = episodes[n]
+                result = {"success": new.success if old.success is None else old.success}
+                episodes[n] = old._replace(**result | self._labels(new) | self._labels(old))
         return sorted(episodes, key=lambda episode: episode.start)
+
+    def _labels(self, episode: Episode) -> dict[str, Any]:
+        return self.nearest(episode.edge).labels.get(episode.number, {})
 
     def _episode(self, summary: EdgeSummary, span: Span, tally: Tally) -> Episode:
         at = self.clocks[summary.edge]
-        start, end = (at(min(max(time, summary.start), summary.end)) for time in (span.start, span.stop))
+        start, end = (at(summary.clamp(time)) for time in (span.start, span.stop))
         stutters = sum(s.start < end and s.end >= start for s in self.stutters)
         gaps = sum(gap.start < end and gap.end > start for gap in self.gaps)
+        blind = sum(gap.start < end and gap.end > start for gap in self.camera_gaps)
         stop = next((stop for stop in self.stops if start < stop.time < end), None)
         idle = tally.ticks - tally.following
         flaws = {
             "the file lacks its start or its end": span.cut_off,
             counted(gaps, "gap"): gaps,
+            counted(blind, "camera gap"): blind,
             counted(stutters, "stutter"): stutters,
             f"stopped: {stop and stop.reason}": stop,
             "the robot never followed": not tally.following,
@@ -111,12 +138,25 @@ class Run:
         }
         found = [flaw for flaw, present in flaws.items() if present]
         return Episode(
-            span.number, span.task, summary.edge, start, end, span.discarded, tally, stutters, found
+            span.number,
+            span.task,
+            summary.edge,
+            start,
+            end,
+            span.discarded,
+            span.success,
+            tally,
+            stutters,
+            found,
         )
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _preference(summary: EdgeSummary, span: Span) -> tuple[bool, ...]:
+    return not span.number, span.cut_off, summary.edge != "robot"
 
 
 def _mostly_shared(one: Episode, other: Episode) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cmvr_es.recording.episodes import Span, Spans
+from cmvr_es.recording.labels import read_labels
 from cmvr_es.recording.reader import Progress, Recording
 from cmvr_es.recording.schema import Message, Topic
 from cmvr_es.tools.report.bounded import Capped
@@ -30,6 +31,17 @@ class Stop(NamedTuple):
     time: float
     edge: str
     mode: str
+    reason: str
+    was: str
+    """The mode before it."""
+
+
+@dataclass
+class CameraGap:
+    start: float
+    end: float
+    """Infinite if no picture came again."""
+    camera: str
     reason: str
 
 
@@ -58,6 +70,8 @@ class EdgeSummary:
         self.gate = GateWatch(recording.header, self.clues)
         self.modes, self.stops = Capped[Spell](4000), Capped[Stop]()
         self.gaps, self.warnings = Capped[Gap](), Capped[Logged](200)
+        self.camera_gaps, self.labels = Capped[CameraGap](), read_labels(recording)
+        self._open_gaps: dict[str, CameraGap] = {}
         self.start = self.end = recording.header.started_at
         self._spans, self._tallies = Spans(), dict[int, Tally]()
         self._spell = Spell(-math.inf, -math.inf, "")
@@ -69,8 +83,13 @@ class EdgeSummary:
     def ends_engaged(self) -> bool:
         return bool(self._before and self._before.outputs.engagement)
 
+    def clamp(self, time: float) -> float:
+        """To the stretch that the file's ticks cover."""
+        return min(max(time, self.start), self.end)
+
     def episodes(self) -> list[tuple[Span, Tally]]:
-        marked = [span for span in self._spans.all() if span.number]
+        """As they were marked, without `labels`. A file with no marks is one only once it has a label."""
+        marked = [span for span in self._spans.all() if span.number or span.number in self.labels]
         return [(span, self._tallies.get(span.number, self.motion.since_mark)) for span in marked]
 
     def _read(self, progress: Progress | None) -> None:
@@ -90,6 +109,8 @@ class EdgeSummary:
                         Gap(message.after, message.time, self.edge, message.ticks, message.others)
                     )
                     self.link.gap(message.others)
+                case Topic.CAMERA_GAP:
+                    self._camera_gap(message)
                 case Topic.EVENT if message.level != "INFO":
                     self.warnings.append(Logged(message.time, self.edge, message.level, message.text))
         self.link.finish()
@@ -113,7 +134,7 @@ class EdgeSummary:
         latched = outputs.mode in LATCHES and outputs.mode != self._spell.mode
         released = before is not None and before.outputs.engagement and not outputs.engagement
         if latched or released:
-            self.stops.append(Stop(tick.time, self.edge, outputs.mode, outputs.reason))
+            self.stops.append(Stop(tick.time, self.edge, outputs.mode, outputs.reason, self._spell.mode))
         if released and "link watchdog" in outputs.reason:
             self.link.watchdog_tripped(tick.time)
         unbroken = before is not None and tick.index == before.index + 1
@@ -122,6 +143,15 @@ class EdgeSummary:
         if not unbroken or outputs.mode != self._spell.mode:
             self._spell = Spell(tick.time, tick.time, outputs.mode)
             self.modes.append(self._spell)
+
+    def _camera_gap(self, message: Message) -> None:
+        """One gap is told when it begins, when its reason changes, and when it ends."""
+        if (gap := self._open_gaps.pop(message.camera, None)) is None or gap.start != message.after:
+            self.camera_gaps.append(gap := CameraGap(message.after, math.inf, message.camera, message.reason))
+        if message.HasField("until"):
+            gap.end = message.until
+        else:
+            self._open_gaps[message.camera] = gap
 
     def _mark(self, mark: Message) -> None:
         """An episode's ticks are those since the mark before its end, or since the file began."""

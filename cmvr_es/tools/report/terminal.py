@@ -6,7 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from cmvr_es.base.texts import printable
-from cmvr_es.tools.report import wording
+from cmvr_es.tools.report import verdict, wording
 from cmvr_es.tools.report.run import Run
 
 _ROWS = 10
@@ -18,6 +18,7 @@ def show(run: Run, console: Console) -> None:
         wording.timing,
         wording.sequences,
         wording.gaps,
+        wording.camera_gaps,
         wording.interventions,
         wording.episodes,
         wording.stops,
@@ -30,9 +31,11 @@ def show(run: Run, console: Console) -> None:
         console.print(
             Text(f"Tracking error {wording.tracking(whole)} RMS; peak effort {wording.effort(whole)}.")
         )
-    for alarm in wording.alarms(run):
+    for alarm in verdict.alarms(run):
         console.print(Text(printable(alarm), "red"))
-    console.print(Text(wording.headline(run), "bold"))
+    console.print(Text(printable(verdict.headline(run)), "bold"))
+    if subhead := verdict.subhead(run):
+        console.print(Text(subhead))
     for cause, advice in wording.advice(run):
         console.print(Text.assemble((f"{wording.CAUSES[cause]}: ", "bold"), advice))
 

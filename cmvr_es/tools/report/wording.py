@@ -1,14 +1,12 @@
 """A run in sentences and tables of plain text, which the terminal and the page both show."""
 
 import math
-from collections import Counter
 from typing import NamedTuple
 
 from cmvr_es.tools.report.bounded import Histogram
 from cmvr_es.tools.report.motion import Tally
-from cmvr_es.tools.report.run import Run, counted
+from cmvr_es.tools.report.run import Run
 from cmvr_es.tools.report.stutters import Cause, Stutter, ms
-from cmvr_es.tools.report.summary import LATCHES
 
 EDGES = {"ume": "Exoskeleton", "robot": "Robot"}
 CAUSES = {
@@ -29,6 +27,7 @@ ADVICE = {
     Cause.GATE: "The Safety Gate slowed, held or refused the motion. Stay further from that limit.",
 }
 _NOTHING = "-"
+_RESULTS = {True: "success", False: "failure", None: _NOTHING}
 
 
 class Table(NamedTuple):
@@ -42,47 +41,6 @@ class Table(NamedTuple):
         if len(self.rows) <= most:
             return self.rows, 0
         return self.rows[: most // 2] + self.rows[-(most // 2) :], len(self.rows) - most // 2 * 2
-
-
-def headline(run: Run) -> str:
-    if not any(summary.loop.ticks for summary in run.summaries.values()):
-        return "The recording ends before its first tick."
-    causes = Counter(stutter.cause for stutter in run.stutters).most_common()
-    if not causes:
-        moved = any(s.mode in ("aligning", "following", "engaged") for m in run.modes.values() for s in m)
-        return "No stutters." if moved else "The robot was never engaged."
-    named = ", ".join(CAUSES[cause].lower() + (f" ({n})" if len(causes) > 1 else "") for cause, n in causes)
-    return f"{counted(len(run.stutters), 'stutter')}: {named}."
-
-
-def alarms(run: Run) -> list[str]:
-    """Why the arm stopped against anyone's will, and what the files lack."""
-    lines = []
-    latches = [stop for stop in run.stops if stop.mode in LATCHES]
-    unwilled = [s for s in run.stops if s.mode in LATCHES or s.reason.startswith("link ")]
-    for stop in sorted({*unwilled[:1], *latches[:1]}):
-        what = f"latched {stop.mode}" if stop.mode in LATCHES else "stopped"
-        lines.append(f"The {EDGES[stop.edge].lower()} {what} at {seconds(stop.time)}: {stop.reason}")
-    for edge, summary in run.summaries.items():
-        whose, recording = f"The {EDGES[edge].lower()}'s file", summary.recording
-        if because := recording.header.saved_because:
-            lines.append(f"{whose} is a flight dump, saved because: {because}")
-        if recording.damaged:
-            lines.append(
-                f"{recording.path.name} is damaged, and the parts that could not be read were skipped."
-            )
-        elif recording.truncated:
-            when = seconds(run.clocks[edge](summary.end)) + (
-                ", while engaged" if summary.ends_engaged else ""
-            )
-            lines.append(
-                f"{whose} is truncated at {when}: it is damaged, unfinished, or its edge was killed."
-            )
-        if summary.gaps.total:
-            lines.append(f"{whose} has {counted(summary.gaps.total, 'gap')}, where the recorder fell behind.")
-    if run.omitted:
-        lines.append(f"Some lists grew too long: {run.omitted:,} entries from their middles are not counted.")
-    return lines
 
 
 def sources(run: Run) -> str:
@@ -106,7 +64,7 @@ def blame(stutter: Stutter) -> str:
 
 def stutters(run: Run) -> Table:
     rows: list[tuple[str, ...]] = [
-        (seconds(s.start), _lasting(s.end - s.start), blame(s), s.evidence) for s in run.stutters
+        (seconds(s.start), lasting(s.end - s.start), blame(s), s.evidence) for s in run.stutters
     ]
     return Table("Stutters", (">At", ">For", "Likely cause", "Evidence"), rows)
 
@@ -118,18 +76,24 @@ def stops(run: Run) -> Table:
 
 def interventions(run: Run) -> Table:
     rows: list[tuple[str, ...]] = [
-        (seconds(i.start), _lasting(i.end - i.start), i.verdict, i.reason, i.detail)
-        for i in run.interventions
+        (seconds(i.start), lasting(i.end - i.start), i.verdict, i.reason, i.detail) for i in run.interventions
     ]
     return Table("Gate interventions", (">At", ">For", "Verdict", "Reason", "Detail"), rows)
 
 
 def gaps(run: Run) -> Table:
     rows: list[tuple[str, ...]] = [
-        (seconds(g.start), _lasting(g.end - g.start), EDGES[g.edge], f"{g.ticks:,}", f"{g.others:,}")
+        (seconds(g.start), lasting(g.end - g.start), EDGES[g.edge], f"{g.ticks:,}", f"{g.others:,}")
         for g in run.gaps
     ]
     return Table("Gaps in the recording", (">At", ">For", "Edge", ">Ticks dropped", ">Other messages"), rows)
+
+
+def camera_gaps(run: Run) -> Table:
+    rows: list[tuple[str, ...]] = [
+        (seconds(g.start), lasting(g.end - g.start), g.camera, g.reason) for g in run.camera_gaps
+    ]
+    return Table("Camera gaps", (">At", ">For", "Camera", "Reason"), rows)
 
 
 def warnings(run: Run) -> Table:
@@ -141,12 +105,12 @@ def episodes(run: Run) -> Table:
     rows: list[tuple[str, ...]] = [
         (
             *(str(e.number), e.task or _NOTHING, seconds(e.start), seconds(e.end - e.start)),
-            *(tracking(e.tally), effort(e.tally)),
+            *(tracking(e.tally), effort(e.tally), _RESULTS[e.success]),
             f"flawed: {'; '.join(e.flaws)}" if e.quality == "flawed" else e.quality,
         )
         for e in run.episodes
     ]
-    return Table("Episodes", (">#", "Task", ">At", ">For", ">Tracking", ">Effort", "Quality"), rows)
+    return Table("Episodes", (">#", "Task", ">At", ">For", ">Tracking", ">Effort", "Result", "Quality"), rows)
 
 
 def timing(run: Run) -> Table:
@@ -193,7 +157,7 @@ def seconds(time: float) -> str:
     return f"{time:,.2f} s"
 
 
-def _lasting(duration: float) -> str:
+def lasting(duration: float) -> str:
     return _NOTHING if not duration else ms(duration) if duration < 1.0 else seconds(duration)
 
 

@@ -12,6 +12,7 @@ from cmvr_es.base.joint_records import Target
 from cmvr_es.base.joints import Side, Vector, zeros
 from cmvr_es.base.models.rigid_body import Array, Dynamics
 from cmvr_es.base.proposals import Shape
+from cmvr_es.tools import colours
 from cmvr_es.tools.view.figure import Figure
 from cmvr_es.tools.view.snapshot import Snapshot
 from cmvr_es.tools.view.solids import Solid, ball, box, cage, rod
@@ -28,8 +29,8 @@ _PREVIEW_SPEED = 6.0
 class Role(Enum):
     """Its name in the legend, its colour and its opacity."""
 
-    LEADER = ("leader", (0, 114, 178), 1.0)
-    FOLLOWER = ("follower", (230, 159, 0), 1.0)
+    LEADER = ("leader", colours.LEADER, 1.0)
+    FOLLOWER = ("follower", colours.FOLLOWER, 1.0)
     TARGET = ("target", (0, 190, 140), 0.3)
     CONTACT = ("contact", (225, 20, 40), 1.0)
     FELT = ("felt", (200, 0, 200), 1.0)

@@ -11,6 +11,13 @@ from cmvr_es.recording.entries import Logged
 from tests.tools.report.runs import engaged
 
 TASK = '<img src=x onerror="a()">[/bold]&'
+FIRST_RELEASE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>cmvr-es report: 9.00 s from old.mcap</title>
+"""
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +69,6 @@ def test_the_summary_says_why_the_arm_stopped(report):
 @pytest.mark.parametrize("files", [["ume.mcap"], ["robot.mcap"], ["ume.mcap", "robot.mcap"]])
 def test_the_page_loads_nothing_and_keeps_text_as_text(report, tmp_path, files):
     path = tmp_path / "page.html"
-    path.write_text("<!DOCTYPE html>an earlier page")
     assert report(*files, "--html", path)[0] == 0
     tags, texts, parser = [], [], HTMLParser()
     parser.handle_starttag, parser.handle_data = lambda *tag: tags.append(tag), texts.append
@@ -71,6 +77,25 @@ def test_the_page_loads_nothing_and_keeps_text_as_text(report, tmp_path, files):
     assert not {name for _, attributes in tags for name, _ in attributes} & {"src", "href", "onerror"}
     assert {"Timeline", "right_j4, degrees", "right_gripper, Nm", "Distributions", "Sequences"} <= set(texts)
     assert ({TASK, "</table><script>?[2J"} <= set(texts)) == ("ume.mcap" in files)
+
+
+def test_a_page_of_this_release_or_the_first_is_replaced(report, tmp_path):
+    (path := tmp_path / "page.html").write_text(FIRST_RELEASE)
+    for edge in ("ume", "robot"):
+        assert report(f"{edge}.mcap", "--html", path)[0] == 0
+        assert f"from {edge}.mcap" in path.read_text()
+
+
+@pytest.mark.parametrize(
+    "start", ["<!doctype html>", "<!DOCTYPE html>", FIRST_RELEASE.partition("<title>")[0]]
+)
+def test_someone_elses_page_is_left_alone(report, tmp_path, start):
+    (path := tmp_path / "index.html").write_text(
+        theirs := f"{start}<title>Notes on cmvr-es report: 1</title>"
+    )
+    status, _, err = report("ume.mcap", "--html", path)
+    assert (status, path.read_text()) == (2, theirs)
+    assert "Name a new file" in err
 
 
 @pytest.mark.parametrize("name", ["robot.mcap", "renamed.html", "link.html", "new.mcap", ".", "no/page.html"])

@@ -9,7 +9,7 @@ from cmvr_es.base.messages import Command, State
 from cmvr_es.recording.entries import Framed
 from cmvr_es.recording.recorder import tap
 from cmvr_es.recording.writer import RecordingWriter
-from cmvr_es.tools.report import wording
+from cmvr_es.tools.report import verdict
 from cmvr_es.tools.report.page import page
 from tests.recordings import Tape, entries_of
 from tests.tools.report.runs import engaged, reported, run_of
@@ -121,7 +121,7 @@ async def test_a_file_that_is_cut_anywhere_is_reported_as_far_as_it_goes(autojum
     for size in (whole.index(b"zstd"), len(whole) * 2 // 5, whole.index(b"cmvr-es.end")):
         (tmp_path / "cut.mcap").write_bytes(whole[:size])
         run = run_of(tmp_path, "cut")
-        assert "is truncated" in wording.alarms(run)[0]
+        assert "is truncated" in verdict.alarms(run)[0]
         assert "nan" not in page(run).replace("tabular-nums", "")
         durations.append(run.duration)
     assert 0.0 == durations[0] < durations[1] < durations[2] == reported(tmp_path, "ume")["duration_s"]
@@ -140,8 +140,9 @@ async def test_a_flight_dump_says_why_the_arm_stopped(autojump_clock, tmp_path):
         tape.finish = lambda: None
     (tmp_path / "dump.mcap").replace(tmp_path / "robot.mcap")
     for edges in (("robot",), ("robot", "ume")):
-        alarms = wording.alarms(run_of(tmp_path, *edges))
-        assert "The robot latched fault" in alarms[0]
-        assert "local watchdog" in alarms[0]
+        run = run_of(tmp_path, *edges)
+        alarms = verdict.alarms(run)
+        (latch,) = (line for line in (verdict.headline(run), *alarms) if "The robot latched fault" in line)
+        assert "local watchdog" in latch
         assert alarms[-1].endswith("a flight dump, saved because: a fault")
     assert reported(tmp_path, "robot")["edges"]["robot"]["sequences"]["lost"] == 0
