@@ -49,7 +49,9 @@ def health(run: Run) -> list[str]:
         )
 
     def capped(title: str, traces: list[Trace], span: float, ceiling: float, unit: str) -> str:
-        told = [f"up to {p.value:,.0f}{unit}, at {wording.seconds(p.time)}" for p in _peaks(traces, ceiling)]
+        told = [
+            f"up to {p.value:,.0f}{unit}, near {wording.seconds(p.time)}" for p in _peaks(traces, ceiling)
+        ]
         return chart(title, traces, span, ceiling, _shading(run), told[:1])
 
     return [
@@ -72,9 +74,9 @@ def _peaks(traces: list[Trace], ceiling: float) -> list[_Peak]:
 
 
 def _pause_in_words(peak: _Peak) -> tuple[str, str]:
-    """A label, and the whole story."""
+    """A label, and the whole story. Its time is only as exact as the bins of the trace."""
     length, began = wording.lasting(peak.value / 1000.0), max(0.0, peak.time - peak.value / 1000.0)
-    return length, f"the {wording.EDGES[peak.edge].lower()} paused for {length} at {wording.seconds(began)}"
+    return length, f"the {wording.EDGES[peak.edge].lower()} paused for {length} near {wording.seconds(began)}"
 
 
 def positions(run: Run) -> list[str]:

@@ -147,7 +147,8 @@ def _band(band: Band, x: Scale, height: float) -> str:
     if not band.label or needs > width / 100 * _ROOM["wide"]:
         return bar
     style = "inside" + " wide" * (needs > width / 100 * _ROOM["narrow"])
-    return f'{bar}<text class="{style}" x="{start:.2f}%" dx="4" y="15">{safe(band.label)}</text>'
+    place = f'x="{start:.2f}%" dx="4" y="{height / 2 + 4:g}"'
+    return f'{bar}<text class="{style}" {place}>{safe(band.label)}</text>'
 
 
 def _rect(x: float, y: float, width: float, height: float, style: str, tip: str) -> str:

@@ -83,7 +83,7 @@ async def test_a_planners_zigzag_is_a_rough_proposal(autojump_clock, tmp_path, s
 
 @pytest.mark.slow
 async def test_a_shaking_leader_is_a_rough_proposal(autojump_clock, tmp_path):
-    async with engaged(tmp_path) as world:
+    async with engaged(tmp_path, ume={"simulation.scenario": "wide"}) as world:
         wearer = world.ume.cables["right"].rig.wearer
         aim = wearer.aim
         wearer.aim = lambda now: tuple(
