@@ -110,6 +110,7 @@ def test_the_page_turns_grey_by_itself_however_the_feed_fails(browser):
 def test_a_phone_shows_both_arms_and_the_key_and_a_peers_words_stay_text(browser):
     with open_lab() as lab:
         lab.overrides["ume"] |= {"simulation.scenario": "still"}
+        lab.overrides["robot"] |= {"planner.heartbeat_ms": 500}  # The browser takes every processor.
         robot, ume = lab.edge("robot", "--view"), lab.edge("ume", "--view")
         addresses = [view_address(ume), view_address(robot)]
 
