@@ -1,5 +1,6 @@
 """The rclpy node: topics and services. ROS calls come in the executor's thread, and go on to Trio's."""
 
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -29,6 +30,8 @@ from cmvr_es.integrations.ros.trajectories import JointNames
 
 _DEPTH = 10
 """Not 1, even for proposals: a newer one must not push out a stop."""
+_SENDING = 0.001
+"""Seconds in which Trio's thread sends a proposal."""
 
 
 class BridgeNode:
@@ -127,6 +130,7 @@ class BridgeNode:
     def _on_proposal(self, message: Any, info: Any) -> None:
         publication = Publication(info.get("publication_sequence_number"), info["source_timestamp"] * 1e-9)
         self.soon(self.bridge.propose, message, self.now(), publication)
+        time.sleep(_SENDING)  # The executor would otherwise hold the GIL, to rebuild its wait set.
 
     def _on_world(self, message: Any) -> None:
         self.soon(self.bridge.see, message.markers)
