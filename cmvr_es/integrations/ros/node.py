@@ -23,14 +23,14 @@ from cmvr_es.base.models.description import ArmModel
 from cmvr_es.base.models.exporting import BASE_LINK, as_urdf
 from cmvr_es.client import CmvrError, RobotState
 from cmvr_es.client.kinematics import Kinematics
-from cmvr_es.integrations.ros.bridge import Bridge, Options
+from cmvr_es.integrations.ros.bridge import FLOOD_RATE, Bridge, Options
 from cmvr_es.integrations.ros.newcomer import Publication
 from cmvr_es.integrations.ros.report import Level, Report
 from cmvr_es.integrations.ros.trajectories import JointNames
 
 _DEPTH = 10
 """Not 1, even for proposals: a newer one must not push out a stop."""
-_SENDING = 0.001
+_SENDING = 0.002
 """Seconds in which Trio's thread sends a proposal."""
 
 
@@ -45,6 +45,7 @@ class BridgeNode:
         self.bridge = Bridge(self._names, options, self)
         self._token = trio.lowlevel.current_trio_token()
         self._logged: tuple[object, ...] = ()
+        self._proposed_at = 0.0
 
         self._states = node.create_publisher(JointState, "robot_joint_states", _DEPTH)
         self._reports = node.create_publisher(DiagnosticArray, "controller_status", _DEPTH)
@@ -128,9 +129,11 @@ class BridgeNode:
                 self.node.get_logger().warning(text)
 
     def _on_proposal(self, message: Any, info: Any) -> None:
-        publication = Publication(info.get("publication_sequence_number"), info["source_timestamp"] * 1e-9)
+        before, self._proposed_at = self._proposed_at, info["source_timestamp"] * 1e-9
+        publication = Publication(info.get("publication_sequence_number"), self._proposed_at)
         self.soon(self.bridge.propose, message, self.now(), publication)
-        time.sleep(_SENDING)  # The executor would otherwise hold the GIL, to rebuild its wait set.
+        if self._proposed_at - before > 1.0 / FLOOD_RATE:  # A flood must be read at full speed to be seen.
+            time.sleep(_SENDING)  # The executor would otherwise hold the GIL, to rebuild its wait set.
 
     def _on_world(self, message: Any) -> None:
         self.soon(self.bridge.see, message.markers)
