@@ -111,8 +111,8 @@ class Run:
                 episodes.append(new._replace(**self._labels(new)))
             for n in twins if new.number else ():
                 old = episodes[n]
-                result = {"success": new.success if old.success is None else old.success}
-                episodes[n] = old._replace(**result | self._labels(new) | self._labels(old))
+                merged = old._replace(success=new.success) if old.success is None else old
+                episodes[n] = merged._replace(**self._labels(new) | self._labels(old))
         return sorted(episodes, key=lambda episode: episode.start)
 
     def _labels(self, episode: Episode) -> dict[str, Any]:
