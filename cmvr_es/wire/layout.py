@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 import betterproto2
 
-Shape = Mapping[str, "int | Shape"]
-"""Field names, in order. Each has 1 for a scalar, the length of a string or a repeated field, or a shape."""
+Shape = Mapping[str, "int | Shape | list[Shape]"]
+"""Field names, in order. Each has 1 for a scalar, the length of a string or a list of numbers, a message's
+shape, or a list of those."""
 
 _SCALARS = {  # The struct code and the protobuf wire type.
     betterproto2.TYPE_DOUBLE: ("d", 1),
@@ -21,6 +22,7 @@ _SCALARS = {  # The struct code and the protobuf wire type.
     betterproto2.TYPE_FIXED32: ("I", 5),
     betterproto2.TYPE_BOOL: ("?", 0),
     betterproto2.TYPE_ENUM: ("B", 0),
+    betterproto2.TYPE_UINT32: ("B", 0),  # Only below 128.
 }
 
 
@@ -51,7 +53,10 @@ class Layout:
 
 def _pieces(message: type[betterproto2.Message], shape: Shape) -> list[_Piece]:
     metadata, pieces = message._betterproto, []  # type: ignore[arg-type]
-    for name, size in shape.items():
+    occurrences = (
+        (name, size) for name, each in shape.items() for size in (each if isinstance(each, list) else [each])
+    )
+    for name, size in occurrences:
         field = metadata.meta_by_field_name[name]
         if isinstance(size, Mapping):
             content, wire_type = _pieces(metadata.cls_by_field[name], size), 2

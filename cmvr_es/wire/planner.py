@@ -14,7 +14,7 @@ _MAX_LABEL = 40
 
 def wire_control(frame: p.ControlFrame) -> pb.ControlFrame:
     return pb.ControlFrame(
-        planner_time_us=min(max(0, round(frame.time * 1e6)), 2**64 - 1),
+        planner_time_us=planner_time_us(frame),
         mode=wire_enum(pb.ControlMode, frame.mode),
         quality=wire_enum(pb.Quality, frame.quality),
         proposals=[_wire_proposal(proposal) for proposal in frame.proposals],
@@ -24,6 +24,10 @@ def wire_control(frame: p.ControlFrame) -> pb.ControlFrame:
         constraints=pb.Constraints(*frame.constraints),
         world=_wire_world(frame.world) if frame.world else None,
     )
+
+
+def planner_time_us(frame: p.ControlFrame) -> int:
+    return min(max(0, round(frame.time * 1e6)), 2**64 - 1)
 
 
 def plain_control(frame: pb.ControlFrame) -> p.ControlFrame:
@@ -45,9 +49,9 @@ def _wire_proposal(proposal: p.Proposal) -> pb.Proposal:
     points = proposal.points
     return pb.Proposal(
         time=[point.time for point in points],
-        position=_end_to_end([point.q for point in points]),
-        velocity=_end_to_end([point.dq for point in points]),
-        acceleration=_end_to_end([point.ddq for point in points]),
+        position=end_to_end([point.q for point in points]),
+        velocity=end_to_end([point.dq for point in points]),
+        acceleration=end_to_end([point.ddq for point in points]),
         cost=proposal.cost,
     )
 
@@ -57,7 +61,7 @@ def _plain_proposal(proposal: pb.Proposal) -> p.Proposal:
     return p.Proposal(tuple(p.Point(time, *vectors) for time, vectors in rows), proposal.cost)
 
 
-def _end_to_end(rows: Sequence[Vector]) -> list[float]:
+def end_to_end(rows: Sequence[Vector]) -> list[float]:
     """Rows of unequal length must not divide evenly, or the reader would cut them into other, valid rows."""
     values = list(joined(rows))
     if len(set(map(len, rows))) > 1 and len(values) % len(rows) == 0:
@@ -91,7 +95,7 @@ def _wire_world(world: p.WorldState) -> pb.WorldState:
             position=list(obstacle.position),
             velocity=list(obstacle.velocity),
             path_time=[waypoint.time for waypoint in obstacle.path],
-            path_position=_end_to_end([waypoint.position for waypoint in obstacle.path]),
+            path_position=end_to_end([waypoint.position for waypoint in obstacle.path]),
             lifetime=obstacle.lifetime,
         )
         for obstacle in world.obstacles

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 
 from cmvr_es.base import messages as m
 from cmvr_es.base.errors import ProtocolError
-from cmvr_es.base.proposals import ControlFrame
+from cmvr_es.base.proposals import PASSED, Answer, ControlFrame
 from cmvr_es.wire import codec
 from cmvr_es.wire.cyclic import ClientCodec, RobotCodec
 from cmvr_es.wire.screen import MAX_VALUES
@@ -101,6 +101,35 @@ def test_once_its_shape_is_known_a_cyclic_message_needs_no_general_codec(body_ty
         with monkeypatch.context() as patch:
             patch.delattr(codec, "pb")
             assert way.fast_decode(way.fast_encode(frame)) == frame
+
+
+def ascii_statuses():
+    for frame in frames(m.Status, 60):
+        findings = [f._replace(detail="slowed", joint="j2") for f in frame.body.answer.findings]
+        answer = Answer(frame.body.answer.sequence, PASSED, len(findings) or None, tuple(findings))
+        yield frame._replace(body=frame.body._replace(answer=answer, reason="following"))
+
+
+def test_a_planners_chunks_and_repeated_answers_need_no_general_codec(monkeypatch):
+    chunks = [frame._replace(body=frame.body._replace(world=None)) for frame in frames(ControlFrame)]
+    for chunk, status in zip(chunks, ascii_statuses(), strict=False):
+        client = ClientCodec()
+        client.decode(RobotCodec().encode(status))
+        with monkeypatch.context() as patch:
+            patch.delattr(codec, "pb")
+            assert client.decode(RobotCodec().encode(status)) == status
+            sent = client.encode(chunk)
+        assert codec.decode_client_frame(sent) == chunk
+
+
+def test_any_one_byte_of_a_status_means_the_same_on_both_paths():
+    frame = next(f for f in ascii_statuses() if f.body.answer.findings and len(f.body.state.q) == 1)
+    good, client = RobotCodec().encode(frame), ClientCodec()
+    for at in range(len(good)):
+        for byte in (0x00, 0x1B, 0x63, 0xC3):
+            client.decode(good)
+            data = good[:at] + bytes([byte]) + good[at + 1 :]
+            assert repr(outcome(client.decode, data)) == repr(outcome(codec.decode_robot_frame, data))
 
 
 @cyclic_bodies
