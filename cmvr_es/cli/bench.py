@@ -126,7 +126,7 @@ def show(result: Mapping[str, Any], console: Console) -> None:
         )
     if result["missed"]:
         console.print(
-            "Close other programs and try again. docs/performance.md says how to prepare a computer."
+            "Close other programs and try again. docs/how-to/operate.md says how to prepare a computer."
         )
 
 

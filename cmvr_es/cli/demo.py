@@ -51,7 +51,7 @@ _BLUNDER_AT, _TAKE_OVER_AT = 0.3, 0.6
 """As shares of the planner scenario's length."""
 _TOO_SLOW = (
     "This computer is too slow or too busy to run both edges at their rate, so a watchdog may stop the arms. "
-    "Close other programs, and see docs/performance.md."
+    "Close other programs, and see docs/how-to/operate.md."
 )
 
 
