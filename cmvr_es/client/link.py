@@ -102,7 +102,7 @@ class Link:
         return receipt, await self.until(lambda: receipt.status)
 
     async def send(self, body: ClientBody) -> Receipt:
-        async with self._sending:
+        async with self._turn_to_send():
             receipt = Receipt(self._session.sequences.sent + 1)
             if isinstance(body, ControlFrame):
                 receipt.replaces = not body.is_world_only
@@ -116,6 +116,20 @@ class Link:
         if self._failure:
             raise self._failure
         return receipt
+
+    @asynccontextmanager
+    async def _turn_to_send(self) -> AsyncIterator[None]:
+        """The lock's own `async with` would let every other task run before the message leaves."""
+        await trio.lowlevel.checkpoint_if_cancelled()
+        try:
+            self._sending.acquire_nowait()
+        except trio.WouldBlock:
+            await self._sending.acquire()
+        try:
+            yield
+        finally:
+            self._sending.release()
+        await trio.lowlevel.cancel_shielded_checkpoint()
 
     async def until(self, condition: Callable[[], T | None]) -> T:
         """Returns its first true value. Waiting here is the sign of life that keeps up the heartbeat."""

@@ -120,6 +120,7 @@ def encodable(frame: ControlFrame) -> ControlFrame:
 
 
 def _member(kind: type[Member], value: str) -> Member:
-    if value not in list(kind):
-        raise InputError(f"{kind.__name__.lower()} is {value!r}. Use one of {', '.join(kind)}.")
-    return kind(value)
+    try:
+        return kind(value)
+    except ValueError:
+        raise InputError(f"{kind.__name__.lower()} is {value!r}. Use one of {', '.join(kind)}.") from None

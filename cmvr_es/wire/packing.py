@@ -124,7 +124,8 @@ def pack_control(frame: m.ClientFrame, control: p.ControlFrame) -> bytes:
     sizes, values = [], []
     for points, cost in control.proposals:
         times = [point.time for point in points]
-        q, dq, ddq = (end_to_end([point[column] for point in points]) for column in (1, 2, 3))
+        q = end_to_end([point.q for point in points])
+        dq, ddq = end_to_end([point.dq for point in points]), end_to_end([point.ddq for point in points])
         sizes.append((len(times), len(q), len(dq), len(ddq)))
         values += [cost, *times, *q, *dq, *ddq]
     return _control_layout(*sizes).pack(
@@ -213,7 +214,5 @@ def unpack_status(data: bytes, shape: StatusShape) -> m.RobotFrame | None:
 
 def _finding(values: Iterator[Any]) -> p.Finding:
     verdict, reason, value, bound, detail, joint = islice(values, 6)
-    return p.Finding(
-        *(_VERDICTS.get(verdict, p.Verdict.REJECTED), _REASONS.get(reason, p.Reason.UNSPECIFIED)),
-        *(text(detail.decode()), text(joint.decode()), value, bound),
-    )
+    known = _VERDICTS.get(verdict, p.Verdict.REJECTED), _REASONS.get(reason, p.Reason.UNSPECIFIED)
+    return p.Finding(*known, text(detail.decode()), text(joint.decode()), value, bound)

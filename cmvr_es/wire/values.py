@@ -52,7 +52,8 @@ def plain_state(state: pb.State) -> m.State:
 
 def text(value: object) -> str:
     """A peer's words go to terminals and logs, so control characters must not survive."""
-    return "".join(char if char.isprintable() else "?" for char in str(value)[:MAX_TEXT])
+    words = str(value)[:MAX_TEXT]
+    return words if words.isprintable() else "".join(char if char.isprintable() else "?" for char in words)
 
 
 def vector(values: Iterable[float]) -> Vector:

@@ -223,7 +223,7 @@ class Bridge:
         self._link_problem, self._world_sent, self._sequence = "", 0, 0
         self._has_tried.set()
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._send_proposals, robot, nursery)
+            nursery.start_soon(self._send_next, robot, nursery)
             nursery.start_soon(self._supervise, robot)
             state = None
             while True:
@@ -254,31 +254,34 @@ class Bridge:
             elif now - self._world_sent_at >= _WORLD_GAP and (world := self._world_if_due()):
                 await robot.update_world(world)
 
-    async def _send_proposals(self, robot: Robot, nursery: trio.Nursery) -> None:
-        """It does not wait for answers, so that a proposal is never held up by the one before."""
-        free_at = -math.inf
-        while True:
-            while not self._newest:
-                await self._arrived.park()
-            if self._goal_turn.locked():
-                async with self._goal_turn:  # The goal's stop must go first.
-                    pass
-            try:
-                await self._take_lease(robot)
-            except RefusedError as error:
-                self._halt(error.finding)
-            if newest := self._newest:
-                self._newest, self._motions = None, self._motions + 1
-                nursery.start_soon(self._send, robot, *newest)
-                obstacles = 0 if self._world.messages == self._world_sent else len(self._world.obstacles())
-                cost = newest[0].cost(len(self._names.ours), obstacles)
-                free_at = max(free_at, trio.current_time() - 0.25) + cost / _BUDGET
-                await trio.sleep_until(free_at)
+    async def _send_next(self, robot: Robot, nursery: trio.Nursery, free_at: float = -math.inf) -> None:
+        """Sends one proposal, and leaves the next to a new task, which need not wait for this answer."""
+        await trio.sleep_until(free_at)
+        while not (newest := await self._take_proposal(robot)):
+            pass
+        obstacles = 0 if self._world.messages == self._world_sent else len(self._world.obstacles())
+        cost = newest[0].cost(len(self._names.ours), obstacles)
+        free_at = max(free_at, trio.current_time() - 0.25) + cost / _BUDGET
+        nursery.start_soon(self._send_next, robot, nursery, free_at)
+        await self._send(robot, *newest)
+
+    async def _take_proposal(self, robot: Robot) -> tuple[Trajectory, float] | None:
+        """Waits for one, and for the lease. None if a stop came meanwhile."""
+        while not self._newest:
+            await self._arrived.park()
+        if self._goal_turn.locked():
+            async with self._goal_turn:  # The goal's stop must go first.
+                pass
+        try:
+            await self._take_lease(robot)
+        except RefusedError as error:
+            self._halt(error.finding)
+        newest, self._newest = self._newest, None
+        return newest
 
     async def _send(self, robot: Robot, trajectory: Trajectory, arrived_at: float) -> None:
+        self._motions += 1
         try:
-            if self._lease.locked_by:
-                return
             since, delay = None, 0.0
             # From rest, a first point at time zero is where to start, and the robot must see it as such.
             if trajectory.age is not None and (trajectory.points[0].time or self._motions > 1):

@@ -3,13 +3,14 @@
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import trio
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from geometry_msgs.msg import PoseStamped
 from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.event_handler import PublisherEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.task import Future
 from rclpy.time import Time
@@ -47,16 +48,19 @@ class BridgeNode:
         self._logged: tuple[object, ...] = ()
         self._proposed_at = 0.0
 
-        self._states = node.create_publisher(JointState, "robot_joint_states", _DEPTH)
-        self._reports = node.create_publisher(DiagnosticArray, "controller_status", _DEPTH)
+        # A subscriber that does not match says so itself, and each handler here would delay every proposal.
+        unwatched = PublisherEventCallbacks(use_default_callbacks=False)
+        create_publisher = partial(node.create_publisher, event_callbacks=unwatched)
+        self._states = create_publisher(JointState, "robot_joint_states", _DEPTH)
+        self._reports = create_publisher(DiagnosticArray, "controller_status", _DEPTH)
         self._tools, first = [], 0
         for model in models:
-            publisher = node.create_publisher(PoseStamped, f"{model.side}/tool_pose", _DEPTH)
+            publisher = create_publisher(PoseStamped, f"{model.side}/tool_pose", _DEPTH)
             self._tools.append(
                 (publisher, Kinematics(model), slice(first, first := first + len(model.joints)))
             )
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        node.create_publisher(String, "robot_description", latched).publish(String(data=as_urdf(models)))
+        create_publisher(String, "robot_description", latched).publish(String(data=as_urdf(models)))
 
         node.create_subscription(JointTrajectory, "action_proposal", self._on_proposal, _DEPTH)
         node.create_subscription(MarkerArray, "world_state", self._on_world, _DEPTH)
@@ -113,7 +117,7 @@ class BridgeNode:
             name=f"{self.node.get_name()}: controller",
             message=str(report.message),
             hardware_id="cmvr-es",
-            values=[KeyValue(key=key, value=value) for key, value in report.values().items()],
+            values=[_key_value(*pair) for pair in report.values().items()],
         )
         self._reports.publish(DiagnosticArray(header=self.header(), status=[status]))
         self._log(report)
@@ -144,6 +148,12 @@ class BridgeNode:
             return response
 
         return serve
+
+
+@lru_cache(maxsize=64)
+def _key_value(key: str, value: str) -> Any:
+    """Most do not change from one status to the next, and a ROS message is slow to make."""
+    return KeyValue(key=key, value=value)
 
 
 async def _attempt(call: Callable[[], Awaitable[str]]) -> tuple[bool, str]:

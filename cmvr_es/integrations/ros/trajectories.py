@@ -81,10 +81,12 @@ class Trajectory(NamedTuple):
         return 5.0 + 1.2 * obstacles + len(self.points) * (4 + 3 * joints) / 50.0
 
     def _spread(self, values: Vector, others: Vector) -> Vector:
+        if not values:
+            return ()
         whole = list(others)
-        for index, value in zip(self.joints, values, strict=False):
+        for index, value in zip(self.joints, values, strict=True):
             whole[index] = value
-        return tuple(whole) if values else ()
+        return tuple(whole)
 
 
 def seconds(time: Any) -> float:
