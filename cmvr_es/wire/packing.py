@@ -113,7 +113,7 @@ def _control_layout(*sizes: tuple[int, ...]) -> Layout:
     lists = ("time", "position", "velocity", "acceleration")
     control: Shape = {
         **_scalars("planner_time_us", "mode", "quality", "basis", "action", "strategy"),
-        "constraints": _scalars(*p.Constraints._fields),
+        "constraints": _scalars("max_speed", "max_acceleration", "stopping_distance"),
         "proposals": [{"cost": 1, **dict(zip(lists, size, strict=True))} for size in sizes],
     }
     return Layout(pb.ClientFrame, {**_ENVELOPE, "control": control})
