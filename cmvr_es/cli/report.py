@@ -32,7 +32,10 @@ def report(
 ) -> None:
     """Explain a run: why the arm stuttered or stopped, and how good each episode is."""
     if len(files) > 2:
-        raise InputError(f"That is {len(files)} files. Name one, or the two that the edges made of one run.")
+        raise InputError(
+            f"That is {len(files)} files. Name one, or the two that the edges made of one run. "
+            "Each name has the time at which its edge started."
+        )
     if html:
         _check_page(html)
     recordings = [Recording(file) for file in files]

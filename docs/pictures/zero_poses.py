@@ -93,23 +93,25 @@ class Drawing:
             self.line(start, end, LINK, 7)
 
     def axles(self) -> None:
-        """Each is named in a column on the left. One that is seen end on is a ring."""
+        """Each is named at its freer end. One that is seen end on is a ring, with its name inside."""
         joints = [joint for joint in self.model.joints[: self.model.tool.after_joint] if joint.link]
-        row = 0.0
-        for joint in sorted(joints, key=lambda joint: -round(joint.link.point[2], 3)):
+        names = []
+        for joint in joints:
             point, half = np.array(joint.link.point), HALF_AXLE * np.array(joint.link.axis)
-            ends = sorted((self.place(point - half), self.place(point + half)), key=tuple)
+            ends = self.place(point - half), self.place(point + half)
             if np.linalg.norm(ends[0] - ends[1]) < 8:
-                self.disc(target := self.place(point), 7, AXLE)
-                self.disc(target, 4, "white")
-                target = np.add(target, (-5, 5))
-            else:
-                self.line(*ends, AXLE, 3)
-                others = np.array([self.place(other.link.point) for other in joints if other is not joint])
-                target = max(ends, key=lambda end: round(np.linalg.norm(others - end, axis=1).min() / 10))
-            row = max(row + 18, target[1] + 14)
-            self.line(np.array([self.view.centre - 98, row]), target, INK, 0.7)
-            self.text((self.view.centre - 110, row), joint.name, colour=AXLE)
+                names.append((joint.name, self.place(point), True))
+                continue
+            self.line(*ends, AXLE, 3)
+            others = np.array([self.place(other.link.point) for other in joints if other is not joint])
+            end = max(ends, key=lambda end: round(np.linalg.norm(others - end, axis=1).min() / 10))
+            outward = end - self.place(point)
+            names.append((joint.name, end + 9 * outward / np.linalg.norm(outward), False))
+        for name, place, is_ring in names:
+            if is_ring:
+                self.disc(place, 12, AXLE)
+                self.disc(place, 9.5, "white")
+            self.text(place, name)
 
 
 def main() -> None:

@@ -8,8 +8,10 @@ import re
 import shlex
 import shutil
 import signal
+import time
 from pathlib import Path
 
+import pyarrow.dataset
 import pytest
 import tomlkit
 
@@ -110,6 +112,15 @@ def test_collect_train_and_deploy(lab, cli, terminal):
     terminal.keyboard.write(b"e")
     policy.logs("has lost the robot")
     keyboard.wait_for(lambda: terminal.shows(b"tool at"))
+    robot.until(lambda status: (status["lease"], status["mode"]) == ("teleoperator", "following"))
+    time.sleep(0.3)  # Some frames of the person's.
+    robot.signal(signal.SIGTERM)
+    assert robot.wait() == 0
+
+    succeed(cli, next(commands))
+    rows = pyarrow.dataset.dataset("data/corrected/data").to_table(["episode_index", "source"]).to_pylist()
+    sources = [row["source"] for row in rows if row["episode_index"] == rows[-1]["episode_index"]]
+    assert (2 in sources, sources[-1]) == (True, 1)
 
     assert next(commands)[1] == "examples/pick/learn.py"  # tests/test_pick_example.py runs it.
     assert next(commands, None) is None

@@ -71,10 +71,13 @@ def _robot_rows(status: Document) -> list[Text]:
     if verdict != "pass":
         verdict = f"{verdict.upper()}: {gate['detail'] or gate['reason']}"
     around = [f"{len(gate['obstacles'])} obstacles", f"external stop {gate['estop_input']}"]
+    usable = f"{'valid' if effort['valid'] else 'not valid'} ({effort['source']})"
     return [
         labelled("gate", f"pass  ({', '.join(around)})" if verdict == "pass" else (verdict, "bold yellow")),
         labelled(
-            "effort", f"{'valid' if effort['valid'] else 'not valid'} ({effort['source']})", _pedal(status)
+            "effort",
+            "not verified, so not fed back" if effort["source"] == "none" else usable,
+            _pedal(status),
         ),
     ]
 
