@@ -9,6 +9,7 @@ import shlex
 import shutil
 import signal
 import time
+from itertools import groupby
 from pathlib import Path
 
 import pyarrow.dataset
@@ -120,7 +121,7 @@ def test_collect_train_and_deploy(lab, cli, terminal):
     succeed(cli, next(commands))
     rows = pyarrow.dataset.dataset("data/corrected/data").to_table(["episode_index", "source"]).to_pylist()
     sources = [row["source"] for row in rows if row["episode_index"] == rows[-1]["episode_index"]]
-    assert (2 in sources, sources[-1]) == (True, 1)
+    assert [source for source, _ in groupby(filter(None, sources))] == [2, 1]  # The policy, then the person.
 
     assert next(commands)[1] == "examples/pick/learn.py"  # tests/test_pick_example.py runs it.
     assert next(commands, None) is None
