@@ -176,6 +176,8 @@ _CONTEXTS = {
     ESTOP_LATCHED: "estop is latched ({}): send clear first",
     REFUSED: "the robot refused: {}",
 }
+FREE_IT_BY_HAND = "if it is stuck there, support it, send torque-off at the robot and move it clear by hand"
+"""An arm that was switched on against something can be so wedged that the gate finds no step out."""
 
 
 class Fault(Record):
@@ -251,7 +253,8 @@ class Fault(Record):
         words = self.code.wording.format_map(figures)
         for bit, frame in _CONTEXTS.items():
             words = frame.format(words) if self.context & bit else words
-        return words
+        is_inside = self.code is Code.TOO_NEAR and value < 0.0
+        return f"{words}, or {FREE_IT_BY_HAND}" if is_inside and self.context & WHILE_ALIGNING else words
 
 
 class Objection(Record):

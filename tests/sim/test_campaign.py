@@ -53,6 +53,7 @@ def test_rare_combinations_are_survived(seed):
         pytest.param(3141, id="switched on in mid-fall, it rings across the torso"),
         pytest.param(6093, id="clear seats a joint whose reference is still braking"),
         pytest.param(6746, id="an engagement lasts for one tick"),
+        pytest.param(7495, id="switched on in mid-fall, it is wedged behind the torso"),
         pytest.param(8201, id="the lightest joint is let go at its full feedback"),
         pytest.param(9134, id="a heavy hand is aligned briskly toward the torso"),
         pytest.param(9919, id="a hand that has passed the torso swings back into it"),

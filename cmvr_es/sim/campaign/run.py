@@ -13,6 +13,7 @@ from trio._core import _run as trio_scheduler
 
 from cmvr_es.algorithms.pairing import pair
 from cmvr_es.base.compiled import prepare
+from cmvr_es.base.faults import FREE_IT_BY_HAND
 from cmvr_es.base.models.loading import load_model
 from cmvr_es.base.pacing import sleeper
 from cmvr_es.base.settings.loading import load_ume_settings
@@ -49,6 +50,8 @@ _OF_OPENARM = {
 _RECORDED_FAULTS = PLANNER_FAULTS | WEARER_FAULTS | DRIVE_FAULTS | CLUTCH_FAULTS
 FAULTS_A_RUN = 3
 _WAY_OUT_TIME, _LONGEST_RUN = 10.0, 120.0
+_HANGING_TIME = 3.0
+"""Seconds in which an arm is lowered and then hangs clear. Nobody moves it by hand here."""
 _COMMANDS = [control for control in Control if control not in (Control.CLUTCH, Control.UNCLUTCH)]
 _Scene = Callable[[Random, Path], tuple[RobotSettings, UmeSettings]]
 
@@ -224,6 +227,9 @@ async def _go_on(world: World, seconds: float) -> bool:
             await world.ume.command(Control.ENGAGE)
             with trio.move_on_at(deadline):
                 await world.until(lambda: world.ume.mode != "aligning", seconds)
+                if world.robot.mode == "holding" and FREE_IT_BY_HAND in world.robot.reason:
+                    await world.robot.command(Control.TORQUE_OFF)
+                    await trio.sleep(_HANGING_TIME)
         if not following():
             await trio.sleep(0.05)
     return following()

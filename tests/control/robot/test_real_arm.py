@@ -174,3 +174,11 @@ def test_a_heavy_declared_load_is_not_swung_into_the_torso():
     heavy = dict.fromkeys(("simulation.payload", "right.payload", "left.payload"), PAYLOAD | {"mass": 1.2})
     swings = [random_swing(seed, 0.5)._replace(settings=heavy, by_planner=False) for seed in range(1, 48, 4)]
     assert min(perform(swing).least for swing in swings) > 0.0
+
+
+def test_an_arm_that_is_wedged_behind_the_torso_goes_no_deeper_and_says_how_to_free_it():
+    wedged, judge = np.array([-0.171, -0.224, 0.119, 0.19, -0.696, 0.249, -0.11, -0.563]), Judge("right")
+    floor, goal = Floor({}, {"right": wedged}), np.array([-0.44, 0.4, 0.18, 0.8, 0.0, 0.24, 0.0, -0.52])
+    floor.run(3.0, lambda _: floor.teleoperate(goal, 0.0 * goal))
+    assert judge.distance(floor.rigs["right"].plant.q) > judge.distance(wedged) - 0.003
+    assert "send torque-off at the robot and move it clear by hand" in floor.status.reason
