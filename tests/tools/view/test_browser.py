@@ -4,6 +4,7 @@ import colorsys
 import os
 import re
 import signal
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -55,6 +56,7 @@ def comes_to_life(browser):
 
 
 def turns_grey(browser, why):
+    time.sleep(1.0)  # Until then, a frame that was already on its way may rightly bring the colour back.
     eventually(lambda: why in browser.text("age"), lambda: browser.text("age"))
     assert browser.text("age").startswith("NOT LIVE")
     assert browser.driver.title.startswith("NOT LIVE")
