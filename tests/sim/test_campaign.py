@@ -91,3 +91,9 @@ def test_the_command_takes_a_follower(follower, capsys, monkeypatch):
     assert (sum(report["faults_injected"].values()), report["violations"]) == (3, [])
     with pytest.raises(InputError, match="no built-in model 'xarm9'"):
         campaign(follower="xarm9")
+
+
+@pytest.mark.parametrize("seed", [468, 487])
+@pytest.mark.slow
+def test_an_arm_that_has_given_way_reaches_its_speed_limit_within_its_jerk_limit(seed):
+    assert run_once(seed, follower="xarm6").violations == []

@@ -25,6 +25,13 @@ _OVERLOADED, _SHALLOW, _BACKING_OUT, _FASTEST_OUT = 1.3, 0.005, 15.0, 1.5
 many bounds and radians, the command backs out at this many depths a second, up to these rad/s."""
 
 
+@compiled
+def _taper(room: float, jerk: float, dt: float) -> float:
+    """The most acceleration that can still be brought to zero within `room` rad/s."""
+    step = jerk * dt
+    return math.sqrt(2.0 * jerk * max(room, 0.0) + step * step / 4.0) - step / 2.0
+
+
 class Yielding(Record):
     count: int
     """Of the joints up to the tool. A gripper limits its own force."""
@@ -86,13 +93,14 @@ class Yielding(Record):
     def _toward(self, j: int, speed: float, gained: float, dt: float) -> float:
         """The next speed within the joint's limits.
 
-        The acceleration tapers, so that it does not overshoot.
+        The acceleration tapers, so that it overshoots neither `speed` nor the speed limit.
         """
         most, last, jerk = self.max_speed[j], self.sent_speed[j], self.max_jerk[j]
         error, step, hardest = clamp(speed, -most, most) - last, jerk * dt, self.max_acceleration[j]
         error -= gained  # What the reference has just gained is passed on, or the give would never end.
-        taper = math.sqrt(2.0 * jerk * abs(error) + step * step / 4.0) - step / 2.0
+        taper = _taper(abs(error), jerk, dt)
         before, wanted = self.sent_acceleration[j], clamp(error / max(dt, 1e-6), -taper, taper)
         wanted += gained / max(dt, 1e-6)
+        wanted = clamp(wanted, -_taper(most + last, jerk, dt), _taper(most - last, jerk, dt))
         acceleration = clamp(clamp(wanted, before - step, before + step), -hardest, hardest)
         return clamp(last + acceleration * dt, -most, most)
